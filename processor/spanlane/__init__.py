@@ -1,0 +1,1 @@
+"""spanlane: the debugger for AI agents."""

@@ -1,0 +1,1 @@
+"""Everything that touches ClickHouse: engines, schema, the batching writer and queries."""

@@ -1,0 +1,54 @@
+"""What spanlane needs of ClickHouse, whether embedded or a server."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+Params = Mapping[str, str | int | float | list[str] | list[int]]
+"""Values for ClickHouse's own `{name:Type}` placeholders."""
+
+
+class StoreError(Exception):
+    """The engine refused a statement, or could not be reached."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class SqlResult:
+    """The answer to a user's SQL, in the format that it asked for."""
+
+    body: bytes
+    format: str
+    rows_read: int = 0
+
+
+class Engine(Protocol):
+    """Every method blocks, may be called from any thread at once, and raises only `StoreError`."""
+
+    @property
+    def exclusive(self) -> bool:
+        """No other process can write to this store."""
+
+    def execute(self, sql: str, params: Params | None = None) -> None: ...
+
+    def query(self, sql: str, params: Params | None = None) -> pa.Table:
+        """Strings come back as Arrow strings; an empty result may have no columns."""
+
+    def insert(self, table: str, rows: pa.Table) -> None:
+        """Insert by column name, and return once the rows are durable."""
+
+    def user_sql(
+        self,
+        sql: str,
+        default_format: str,
+        params: Mapping[str, str] | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> SqlResult:
+        """Run a user's statement as a reader of the `spanlane` database, who can reach nothing else."""
+
+    def close(self) -> None: ...
