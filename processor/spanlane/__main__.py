@@ -1,0 +1,3 @@
+from spanlane.cli import main
+
+main()

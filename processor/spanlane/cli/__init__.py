@@ -1,0 +1,44 @@
+"""The `spanlane` command. Each command imports what is slow only when it runs, so that all of them start fast."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from spanlane.cli.serve import serve
+from spanlane.cli.terminal import CommandError, complain
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(serve)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"spanlane {version('spanlane')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """The debugger for AI agents: point an OpenTelemetry exporter at it and see what the agents did.
+
+    Commands other than `serve` talk to the server at SPANLANE_URL (default http://127.0.0.1:4318),
+    with the key in SPANLANE_API_KEY if it needs one.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="spanlane")
+    except CommandError as error:
+        complain(str(error))
+        sys.exit(1)

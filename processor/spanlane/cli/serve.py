@@ -1,0 +1,92 @@
+"""`spanlane serve`."""
+
+import math
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spanlane.cli.terminal import CommandError
+
+
+def _positive(days: float | None) -> float | None:
+    if days is not None and not 0 < days < math.inf:
+        raise typer.BadParameter("give a number of days above 0, or leave it out to keep everything")
+    return days
+
+
+def serve(
+    data: Annotated[
+        Path, typer.Option(envvar="SPANLANE_DATA", metavar="DIR", help="Folder of the embedded store.")
+    ] = Path("spanlane-data"),
+    clickhouse: Annotated[
+        str | None,
+        typer.Option(envvar="SPANLANE_CLICKHOUSE", metavar="URL", help="Store in this ClickHouse server instead."),
+    ] = None,
+    clickhouse_reader: Annotated[
+        str | None,
+        typer.Option(
+            envvar="SPANLANE_CLICKHOUSE_READER",
+            metavar="URL",
+            help="The same server as a read-only user, for users' SQL.",
+        ),
+    ] = None,
+    host: Annotated[
+        str,
+        typer.Option(
+            envvar="SPANLANE_HOST",
+            metavar="ADDRESS",
+            help="Address to listen on. Any but loopback needs SPANLANE_ADMIN_KEY.",
+        ),
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(envvar="SPANLANE_PORT", min=0, max=65535, metavar="PORT", help="OTLP/HTTP and the API.")
+    ] = 4318,
+    grpc_port: Annotated[
+        int, typer.Option(envvar="SPANLANE_GRPC_PORT", min=0, max=65535, metavar="PORT", help="OTLP/gRPC.")
+    ] = 4317,
+    sql_port: Annotated[
+        int,
+        typer.Option(
+            envvar="SPANLANE_SQL_PORT", min=0, max=65535, metavar="PORT", help="ClickHouse's HTTP interface, read-only."
+        ),
+    ] = 8123,
+    prices: Annotated[
+        Path | None,
+        typer.Option(envvar="SPANLANE_PRICES", metavar="FILE", help="Your own model prices, over the built-in ones."),
+    ] = None,
+    retention_days: Annotated[
+        float | None,
+        typer.Option(
+            envvar="SPANLANE_RETENTION_DAYS",
+            metavar="DAYS",
+            callback=_positive,
+            help="Delete a run this long after its last span arrived. Without it, nothing expires.",
+        ),
+    ] = None,
+) -> None:
+    """Receive traces, and serve the API and SQL.
+
+    Setting SPANLANE_ADMIN_KEY makes every port ask for a key. It has no flag: command lines are public.
+    """
+    from spanlane import server
+    from spanlane.settings import Settings, StartupError
+
+    try:
+        server.serve(
+            Settings(
+                data=data,
+                clickhouse=clickhouse,
+                clickhouse_reader=clickhouse_reader,
+                host=host,
+                port=port,
+                grpc_port=grpc_port,
+                sql_port=sql_port,
+                prices=prices,
+                retention_days=retention_days,
+                admin_key=os.environ.get("SPANLANE_ADMIN_KEY", "").strip() or None,
+            )
+        )
+    except StartupError as error:
+        raise CommandError(str(error)) from error

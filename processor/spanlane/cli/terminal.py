@@ -1,0 +1,52 @@
+"""Everything that the commands print goes through here, so that users' text stays text."""
+
+import json
+import re
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+# What a terminal would obey or can't encode: controls other than tab and newline, bidi overrides, lone surrogates.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class CommandError(Exception):
+    """Ends the command with this message and exit code 1."""
+
+
+def safe(text: str) -> str:
+    """The text with unsafe characters spelled out, in a way that is also valid inside a JSON string."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
+
+
+def block(value: object, style: str = "") -> Text:
+    """A value whole: text as it is, anything else as indented JSON."""
+    return Text(safe(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)), style)
+
+
+def line(value: object, style: str = "", width: int = 500) -> Text:
+    """A value on one line of at most `width` cells."""
+    source = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = Text(safe(" ".join(source.split())), style)
+    text.truncate(width, overflow="ellipsis")
+    return text
+
+
+def print_json(value: object) -> None:
+    print(block(value).plain)
+
+
+def note(message: str) -> None:
+    """A remark for the person at the terminal, kept out of what a pipe receives."""
+    err.print(block(message, "dim"), soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    err.print(Text.assemble(("error: ", "bold red"), block(message)), soft_wrap=True)
