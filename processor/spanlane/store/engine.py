@@ -1,4 +1,12 @@
-"""What spanlane needs of ClickHouse, whether embedded or a server."""
+"""What spanlane needs of ClickHouse, whether embedded or a server.
+
+Users read only `spanlane.*`. A view there reaches the tables in `spanlane_store` when it is declared
+
+    CREATE OR REPLACE VIEW spanlane.x DEFINER = CURRENT_USER SQL SECURITY DEFINER AS SELECT ...
+
+ClickHouse stores the creator's name, so the view outlives restarts; on a server that account must go on existing.
+The reader's time and memory limits hold inside such a view, unless the view's own SETTINGS change them.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +16,15 @@ import pyarrow as pa
 
 Params = Mapping[str, str | int | float | list[str] | list[int]]
 """Values for ClickHouse's own `{name:Type}` placeholders."""
+
+QUERY_SETTINGS = {
+    "session_timezone": "UTC",
+    "output_format_arrow_string_as_string": "1",
+    "output_format_arrow_compression_method": "none",
+    "async_insert": "0",
+    "max_query_size": str(16 << 20),
+}
+"""What both engines set for spanlane's own statements, so that they answer alike."""
 
 
 class StoreError(Exception):

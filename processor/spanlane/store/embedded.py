@@ -1,0 +1,170 @@
+"""ClickHouse inside this process, through chDB."""
+
+import fcntl
+import os
+import shutil
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import chdb
+import pyarrow as pa
+
+from spanlane.store import confinement, wire
+from spanlane.store.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
+
+_CONFIG = Path(__file__).with_name("embedded.xml")
+_FULL_BELOW_BYTES = 1 << 20
+
+
+class EmbeddedEngine:
+    """An `Engine` whose files are in `data/clickhouse`. A process can have one open at a time."""
+
+    exclusive = True
+
+    def __init__(self, data: Path) -> None:
+        folder = data.resolve() / "clickhouse"
+        if "?" in str(folder):
+            raise StoreError(f"The embedded store cannot be in a path that contains '?': {data}")
+        self._address = f"{folder}?config-file={_CONFIG}"
+        # The engine takes its users only from an absolute path, which the file cannot know of itself.
+        os.environ["SPANLANE_ENGINE_CONFIG"] = str(_CONFIG)
+        self._idle: list[Any] = []
+        self._busy = 0
+        self._closed = False
+        self._changed = threading.Condition()
+        self._readers: set[Any] = set()
+        self._reader_slots = threading.Semaphore(confinement.MAX_RUNNING)
+        self._lock = _claim(folder)
+        try:
+            self.execute("CREATE DATABASE IF NOT EXISTS spanlane")
+            names = self.query("SELECT name FROM system.settings WHERE alias_for = ''")["name"].to_pylist()
+            tables = self.query("SHOW TABLES FROM system")["name"].to_pylist()
+            for statement in confinement.statements(names, tables):
+                self.execute(statement)
+        except StoreError as error:
+            self.close()
+            # On a full disk the engine complains of a file that it cannot read.
+            cause = "the disk is full" if shutil.disk_usage(folder).free < _FULL_BELOW_BYTES else error
+            raise StoreError(f"Cannot open the store in {data}: {cause}", error.code) from error
+
+    def execute(self, sql: str, params: Params | None = None) -> None:
+        with self._pooled() as connection:
+            connection.query(sql, "Null", params=wire.param_texts(params))
+
+    def query(self, sql: str, params: Params | None = None) -> pa.Table:
+        with self._pooled() as connection:
+            return wire.from_arrow_stream(connection.query(sql, "ArrowStream", params=wire.param_texts(params)).bytes())
+
+    def insert(self, table: str, rows: pa.Table) -> None:
+        with (
+            self._pooled() as connection,
+            connection.send_insert(wire.insert_statement(table, rows), "ArrowStream") as stream,
+        ):
+            stream.append(wire.to_arrow_stream(rows))
+            stream.finish()
+
+    def user_sql(
+        self,
+        sql: str,
+        default_format: str,
+        params: Mapping[str, str] | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> SqlResult:
+        with self._reader() as reader:
+            # chDB would run a whole script, each statement with limits of its own. This parses exactly one.
+            parsed = (
+                reader.query(
+                    "SELECT formatQuerySingleLine({sql:String})", "RawBLOB", params=wire.param_texts({"sql": sql})
+                )
+                .bytes()
+                .decode(errors="replace")
+            )
+            for name, value in (settings or {}).items():
+                if not name.isidentifier():
+                    raise StoreError(f"Unknown setting {name!r}", 115)
+                reader.query(f"SET {name} = {wire.quote(value)}")
+            result = reader.query(sql, default_format, params=dict(params or {}))
+            return SqlResult(result.bytes(), wire.named_format(parsed) or default_format, result.storage_rows_read())
+
+    def close(self) -> None:
+        """Stop users' queries, wait for spanlane's own statements, and release the folder."""
+        with self._changed:
+            if self._closed:
+                return
+            self._closed = True
+            while self._busy:
+                for reader in self._readers:
+                    reader.interrupt()
+                self._changed.wait(0.1)
+        while self._idle:
+            self._idle.pop().close()
+        os.close(self._lock)
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._changed:
+            if self._closed:
+                raise StoreError("The store is closed")
+            self._busy += 1
+        try:
+            yield
+        except (RuntimeError, UnicodeError) as error:
+            raise wire.store_error(str(error)) from error
+        finally:
+            with self._changed:
+                self._busy -= 1
+                self._changed.notify_all()
+
+    @contextmanager
+    def _pooled(self) -> Iterator[Any]:
+        """The pool never shrinks, which also keeps the engine running: it stops with its last connection."""
+        with self._in_use():
+            with self._changed:
+                connection = self._idle.pop() if self._idle else None
+            if connection is None:
+                connection = chdb.connect(self._address)
+                connection.query("SET " + ", ".join(f"{k} = {wire.quote(v)}" for k, v in QUERY_SETTINGS.items()))
+            try:
+                yield connection
+            finally:
+                self._idle.append(connection)
+
+    @contextmanager
+    def _reader(self) -> Iterator[Any]:
+        """A new confined connection each time, so that nothing one request sets can reach the next."""
+        if not self._reader_slots.acquire(timeout=confinement.MAX_WAIT_SECONDS):
+            raise StoreError(f"Too many simultaneous queries: {confinement.MAX_RUNNING} run at a time", 202)
+        try:
+            address = f"{self._address}&restrict_local_filesystem_access=1&database=spanlane"
+            with self._in_use(), closing(chdb.connect(address)) as reader:
+                with self._changed:
+                    self._readers.add(reader)
+                try:
+                    yield reader
+                finally:
+                    with self._changed:
+                        self._readers.remove(reader)
+        finally:
+            self._reader_slots.release()
+
+
+def _claim(folder: Path) -> int:
+    """Make the folder private, and lock it for as long as the returned descriptor is open."""
+    try:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        folder.chmod(0o700)
+        lock = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise StoreError(f"Cannot open the store in {folder.parent}: {error.strerror}") from error
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        raise StoreError(
+            f"Another spanlane server is using {folder.parent}. Stop it, or choose another folder with --data."
+        ) from None
+    return lock

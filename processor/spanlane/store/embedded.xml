@@ -1,0 +1,48 @@
+<!-- The embedded engine shares one process with the receivers, and the whole of it should fit in 1 GB. -->
+<clickhouse>
+    <max_server_memory_usage>838860800</max_server_memory_usage>
+    <merges_mutations_memory_usage_soft_limit>209715200</merges_mutations_memory_usage_soft_limit>
+    <!-- A cgroup's figure would count other processes against the cap. -->
+    <memory_worker_use_cgroup>0</memory_worker_use_cgroup>
+    <memory_worker_dynamic_hard_limit>0</memory_worker_dynamic_hard_limit>
+
+    <mark_cache_size>33554432</mark_cache_size>
+    <index_mark_cache_size>8388608</index_mark_cache_size>
+    <primary_index_cache_size>16777216</primary_index_cache_size>
+    <statistics_cache_size>8388608</statistics_cache_size>
+    <query_condition_cache_size>8388608</query_condition_cache_size>
+    <compiled_expression_cache_size>8388608</compiled_expression_cache_size>
+    <columns_cache_size>0</columns_cache_size>
+
+    <background_pool_size>2</background_pool_size>
+    <max_thread_pool_free_size>16</max_thread_pool_free_size>
+
+    <merge_tree>
+        <!-- A merge holds one block of each source part, so these bound its memory. -->
+        <merge_max_block_size_bytes>1048576</merge_max_block_size_bytes>
+        <max_parts_to_merge_at_once>16</max_parts_to_merge_at_once>
+        <!-- This engine deletes source parts at once, so their successor must be on disk by then. -->
+        <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
+    </merge_tree>
+
+    <users_config from_env="SPANLANE_ENGINE_CONFIG"/>
+    <profiles>
+        <default>
+            <max_threads>2</max_threads>
+            <max_bytes_before_external_group_by>100000000</max_bytes_before_external_group_by>
+            <max_bytes_before_external_sort>100000000</max_bytes_before_external_sort>
+            <max_bytes_ratio_before_external_group_by>0</max_bytes_ratio_before_external_group_by>
+            <max_bytes_ratio_before_external_sort>0</max_bytes_ratio_before_external_sort>
+            <input_format_parallel_parsing>0</input_format_parallel_parsing>
+            <output_format_parallel_formatting>0</output_format_parallel_formatting>
+        </default>
+    </profiles>
+    <!-- The engine listens on nothing: only this process can act as this user. -->
+    <users>
+        <default>
+            <password></password>
+            <profile>default</profile>
+            <access_management>1</access_management>
+        </default>
+    </users>
+</clickhouse>

@@ -1,0 +1,134 @@
+"""A ClickHouse server or cluster, through clickhouse-connect."""
+
+import re
+from collections import UserString
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import clickhouse_connect
+import pyarrow as pa
+from clickhouse_connect.driver.client import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError
+from urllib3.exceptions import HTTPError
+
+from spanlane.store import wire
+from spanlane.store.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
+
+_CONNECT_SECONDS = 5
+_ANSWER_SECONDS = 120
+_PLACEHOLDER = re.compile(r"\{\s*(\w+)\s*:\s*([^{}]+?)\s*\}")
+# An insert is acknowledged once its shard has it, and an error cannot come in the middle of an answer.
+_SETTINGS = QUERY_SETTINGS | {"distributed_foreground_insert": "1", "wait_end_of_query": "1"}
+
+
+class RemoteEngine:
+    """An `Engine` at `http(s)://user:password@host:port`. Users' SQL runs as the account in `reader_url`."""
+
+    exclusive = False
+
+    def __init__(self, url: str, reader_url: str | None = None) -> None:
+        self._client = _connect(url, _SETTINGS)
+        self._reader_url = reader_url
+        self._reader: Client | None = None
+        if reader_url:
+            _address(reader_url)
+
+    def execute(self, sql: str, params: Params | None = None) -> None:
+        with _store_errors():
+            self._client.raw_query(_inline(sql, params or {}))
+
+    def query(self, sql: str, params: Params | None = None) -> pa.Table:
+        with _store_errors():
+            body = self._client.raw_query(
+                _inline(sql, params or {}), transport_settings={"X-ClickHouse-Format": "ArrowStream"}
+            )
+            return wire.from_arrow_stream(body)
+
+    def insert(self, table: str, rows: pa.Table) -> None:
+        with _store_errors():
+            self._client.raw_insert(table, rows.column_names, wire.to_arrow_stream(rows), fmt="ArrowStream")
+
+    def user_sql(
+        self,
+        sql: str,
+        default_format: str,
+        params: Mapping[str, str] | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> SqlResult:
+        if not self._reader_url:
+            raise StoreError(
+                "SQL is off: start the server with --clickhouse-reader, the URL of an account "
+                "that may only SELECT from the spanlane database.",
+                497,
+            )
+        # Connected on first use, since the database that it opens may not exist at start.
+        self._reader = self._reader or _connect(self._reader_url, {"wait_end_of_query": "1"}, "spanlane")
+        # The values are in ClickHouse's spelling already, and the client would escape a `str` again.
+        used = {found[1] for found in _PLACEHOLDER.finditer(sql)}
+        verbatim = {name: UserString(text) for name, text in (params or {}).items() if name in used}
+        with _store_errors():
+            body = self._reader.raw_query(sql, verbatim, {**(settings or {}), "default_format": default_format})
+        return SqlResult(body, wire.named_format(sql) or default_format)
+
+    def close(self) -> None:
+        self._client.close()
+        if self._reader:
+            self._reader.close()
+
+
+def _address(url: str) -> str:
+    """The URL without its credentials."""
+    try:
+        parts = urlsplit(url)
+        if (
+            parts.scheme in ("http", "https")
+            and parts.hostname
+            and "@" not in parts.path + parts.query + parts.fragment
+        ):
+            return f"{parts.scheme}://{parts.hostname}{f':{parts.port}' if parts.port else ''}"
+    except ValueError:
+        pass
+    raise StoreError("A ClickHouse URL looks like http://user:password@host:8123, with the password percent-encoded.")
+
+
+def _connect(url: str, settings: Mapping[str, str], database: str | None = None) -> Client:
+    address = _address(url)
+    try:
+        return clickhouse_connect.get_client(
+            dsn=url,
+            interface=urlsplit(url).scheme,
+            database=database,
+            settings=dict(settings),
+            autogenerate_session_id=False,
+            connect_timeout=_CONNECT_SECONDS,
+            send_receive_timeout=_ANSWER_SECONDS,
+            query_retries=0,
+            client_name="spanlane",
+        )
+    except (ClickHouseError, HTTPError, ValueError) as error:
+        cause = wire.store_error(str(error))
+        raise StoreError(f"Cannot use ClickHouse at {address}: {cause}", cause.code) from None
+
+
+@contextmanager
+def _store_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ClickHouseError, HTTPError, pa.ArrowException, UnicodeError) as error:
+        raise wire.store_error(str(error)) from error
+
+
+def _inline(sql: str, params: Params) -> str:
+    """Write parameters as literals: a server takes at most 128 KiB in a bound one, under 4,000 trace ids."""
+
+    def literal(placeholder: re.Match[str]) -> str:
+        name, kind = placeholder.groups()
+        if name not in params:
+            return placeholder[0]
+        value = params[name]
+        if kind == "Identifier":
+            return wire.quote_name(str(value))
+        return f"CAST({wire.quote(value if isinstance(value, str) else wire.param_text(value))} AS {kind})"
+
+    return _PLACEHOLDER.sub(literal, sql)
