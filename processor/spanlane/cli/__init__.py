@@ -1,12 +1,17 @@
 """The `spanlane` command. Each command imports what is slow only when it runs, so that all of them start fast."""
 
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from spanlane.cli.demo import demo
+from spanlane.cli.importing import import_files
+from spanlane.cli.rebuild import rebuild
+from spanlane.cli.runs import runs
 from spanlane.cli.serve import serve
+from spanlane.cli.show import show
+from spanlane.cli.sql import sql
 from spanlane.cli.terminal import CommandError, complain
 
 app = typer.Typer(
@@ -17,10 +22,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(serve)
+app.command()(demo)
+app.command()(runs)
+app.command()(show)
+app.command()(sql)
+app.command("import")(import_files)
+app.command()(rebuild)
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"spanlane {version('spanlane')}")
         raise typer.Exit
 

@@ -1,7 +1,10 @@
 """Everything that the commands print goes through here, so that users' text stays text."""
 
 import json
+import os
 import re
+import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -10,7 +13,9 @@ from rich.text import Text
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
-out = Console(markup=False, emoji=False, highlight=False)
+# A pipe has no edge, so nothing is cropped to fit it.
+_width = None if sys.stdout.isatty() or "COLUMNS" in os.environ else sys.maxsize
+out = Console(markup=False, emoji=False, highlight=False, width=_width)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 # What a terminal would obey or can't encode: controls other than tab and newline, bidi overrides, lone surrogates.
@@ -31,12 +36,26 @@ def block(value: object, style: str = "") -> Text:
     return Text(safe(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)), style)
 
 
-def line(value: object, style: str = "", width: int = 500) -> Text:
+def line(value: object, style: str = "", width: int = sys.maxsize) -> Text:
     """A value on one line of at most `width` cells."""
     source = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     text = Text(safe(" ".join(source.split())), style)
     text.truncate(width, overflow="ellipsis")
     return text
+
+
+def print_lines(lines: Iterable[Text]) -> None:
+    for text in lines:
+        text.rstrip()
+        out.print(text, soft_wrap=True)
+
+
+def print_field(label: Text, value: Text, indent: int) -> None:
+    """A label, and beside it a value that wraps under itself."""
+    label.truncate(indent, pad=True)
+    value.expand_tabs(4)
+    rows = value.wrap(out, max(out.width - indent, 20))
+    print_lines(Text.assemble(" " * indent if number else label, row) for number, row in enumerate(rows))
 
 
 def print_json(value: object) -> None:

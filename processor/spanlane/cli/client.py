@@ -1,0 +1,106 @@
+"""The connection to a running server, with every failure turned into a sentence."""
+
+import contextlib
+import ipaddress
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import httpx
+
+from spanlane.cli.terminal import CommandError
+
+DEFAULT_URL = "http://127.0.0.1:4318"
+PROTOBUF = "application/x-protobuf"
+
+
+class Refused(CommandError):
+    """The server answered with an error."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self.response = response
+        message = _reason(response)
+        if response.status_code in (401, 403):
+            message += "\nSet SPANLANE_API_KEY to a key that this server accepts."
+        super().__init__(message)
+
+
+class Client:
+    def __init__(self) -> None:
+        self.url = _server_url()
+        self.is_local = _is_local(self.url.host)
+        key = os.environ.get("SPANLANE_API_KEY", "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise CommandError("SPANLANE_API_KEY has characters that no key has. Copy it again.")
+        self.headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._http = httpx.Client(base_url=self.url, headers=self.headers, trust_env=not self.is_local)
+
+    @property
+    def address(self) -> str:
+        """The server's URL, fit to print."""
+        return str(self.url.copy_with(userinfo=b"")).rstrip("/")
+
+    def request(self, method: str, path: str, *, wait: float | None = 120, **options: Any) -> httpx.Response:
+        try:
+            response = self._http.request(method, path, timeout=httpx.Timeout(wait, connect=5), **options)
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise CommandError(
+                f"can't reach a server at {self.address} ({error}).\n"
+                "Start one with `spanlane serve`, or set SPANLANE_URL to where it runs."
+            ) from error
+        except httpx.HTTPError as error:
+            raise CommandError(f"no answer from {self.address} ({str(error) or type(error).__name__}).") from error
+        if not response.is_success:
+            raise Refused(response)
+        return response
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        response = self.request(method, path, **options)
+        try:
+            return response.json()
+        except ValueError as error:
+            raise CommandError(f"{self.address} didn't answer with JSON. Is SPANLANE_URL right?") from error
+
+    def get(self, path: str, **params: str | int | None) -> Any:
+        return self.call("GET", path, params={name: value for name, value in params.items() if value is not None})
+
+    def items(self, path: str, key: str) -> Iterator[Any]:
+        """Every item of a paged list."""
+        cursor = None
+        while True:
+            page = self.get(path, cursor=cursor)
+            yield from page[key]
+            if not (cursor := page["next"]):
+                return
+
+
+def _server_url() -> httpx.URL:
+    try:
+        url = httpx.URL(os.environ.get("SPANLANE_URL", "").strip() or DEFAULT_URL)
+    except httpx.InvalidURL as error:
+        raise CommandError(f"SPANLANE_URL is not a URL: {error}") from error
+    if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
+        raise CommandError(f"SPANLANE_URL must look like {DEFAULT_URL}")
+    return url
+
+
+def _is_local(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def _reason(response: httpx.Response) -> str:
+    """The API says why in `detail`, and OTLP in a google.rpc.Status of the request's own encoding."""
+    reason = None
+    if response.headers.get("content-type") == PROTOBUF:
+        from google.rpc.status_pb2 import Status
+
+        reason = Status.FromString(response.content).message
+    else:
+        with contextlib.suppress(ValueError, AttributeError):  # A proxy's page, or another program on the port.
+            body = response.json()
+            reason = body.get("detail") or body.get("message")
+    return str(reason or f"{response.url.path} answered {response.status_code} {response.reason_phrase}")

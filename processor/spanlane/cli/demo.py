@@ -1,0 +1,56 @@
+"""`spanlane demo`."""
+
+import os
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from spanlane.cli.table import Column, print_table
+from spanlane.cli.terminal import CommandError, JsonFlag, err, print_json
+from spanlane.cli.units import counted
+
+
+def demo(
+    runs: Annotated[
+        int | None,
+        typer.Option(min=1, max=100_000, metavar="N", help="Send this many, spread over the last six hours."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same runs, under new ids.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Send made-up multi-agent runs, one of every kind, through a real OpenTelemetry exporter."""
+    from spanlane import demo as scripted
+    from spanlane.cli.client import Client
+
+    client = Client()
+    # The exporter would retry for ten seconds and only log why. An empty request finds a wrong address or key at once.
+    client.request("POST", "/v1/traces", json={})
+    # These are meant for the user's own apps: they could switch our spans off, or send us another backend's key.
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        del os.environ[name]
+
+    played = scripted.one_of_each(seed) if runs is None else scripted.many(runs, seed)
+    try:
+        with err.status("Sending"):
+            sent = scripted.send(
+                played, f"{str(client.url).rstrip('/')}/v1/traces", client.headers, not client.is_local
+            )
+    except scripted.ExportFailed as error:
+        raise CommandError(f"{client.address} stopped taking spans after {counted(error.runs_sent, 'run')}.") from error
+
+    if as_json:
+        print_json({"runs": [{"id": id_, "kind": kind} for id_, kind in sent]})
+        return
+    print(f"Sent {counted(len(sent), 'run')} to {client.address}.\n")
+    examples = {kind: id_ for id_, kind in sent}
+    tips = {f"spanlane show {id_[:8]}": kind for kind, id_ in examples.items()}
+    tips["spanlane runs"] = "all of them"
+    tips["spanlane runs --status error"] = "those that failed"
+    print_table(
+        [
+            Column("Try", [Text(command, "cyan") for command in tips]),
+            Column("to see", [Text(what) for what in tips.values()], crop_to=20),
+        ]
+    )
+    print('\nOr ask in SQL:\nspanlane sql "SELECT agent, round(sum(cost_usd), 4) AS usd FROM steps GROUP BY agent"')

@@ -1,0 +1,198 @@
+"""Reads OTLP requests out of files, one at a time.
+
+The Collector's file exporter writes JSON a request a line. With `format: proto` or `compression: zstd`, each request
+follows its length in four big-endian bytes and is compressed alone; newer releases can compress the whole file instead.
+"""
+
+import codecs
+import gzip
+import io
+import itertools
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_REQUEST = 64 << 20
+JSON_KEYS = {"traces": "resourceSpans", "logs": "resourceLogs", "metrics": "resourceMetrics"}
+
+_TOO_BIG = f"larger than the {MAX_REQUEST >> 20} MiB that one request may have"
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_BROKEN_STREAM = (OSError, EOFError, zlib.error, zstd.ZstdError)
+_REQUEST_START = re.compile(rb'\{\s*"resource(Spans|Logs|Metrics)"')
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_VARINT, _FIXED64, _BYTES = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Record:
+    """One request. The bodies of records of one signal and encoding can be joined into a larger request."""
+
+    place: str
+    signal: str
+    is_json: bool
+    body: bytes  # For JSON, the items of the top-level list, without its brackets.
+    items: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    place: str
+    message: str
+
+
+def read(file: io.BufferedIOBase) -> Iterator[Record | Problem]:
+    """The file's requests, and a problem in place of each that can't be read."""
+    try:
+        head, stream = _peek(file)
+        if head.startswith(_GZIP):
+            head, stream = _peek(gzip.GzipFile(fileobj=stream))
+        elif head.startswith(_ZSTD):
+            head, stream = _peek(zstd.ZstdFile(stream))
+
+        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            yield Problem("", "UTF-16 text. OTLP files are UTF-8: save it as that")
+        elif head and head[0] < ord("\t"):  # No text starts so, and every length that we could take does.
+            yield from _frames(stream)
+        else:
+            for number, text in _json_texts(stream):
+                yield from _from_json(f"line {number}", text)
+    except _BROKEN_STREAM as error:
+        yield Problem("", f"can't read to the end: {error}")
+
+
+class _Rewound(io.RawIOBase):
+    """A stream with its first bytes put back, since a pipe can't seek."""
+
+    def __init__(self, head: bytes, rest: io.BufferedIOBase) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        # One read at a time, so that what precedes a break in a compressed stream is still delivered.
+        return self._head.readinto(buffer) or self._rest.readinto1(buffer)
+
+
+def _peek(stream: io.BufferedIOBase) -> tuple[bytes, io.BufferedReader]:
+    head = stream.read(4)
+    return head, io.BufferedReader(_Rewound(head, stream), 1 << 18)
+
+
+def _frames(stream: io.BufferedReader) -> Iterator[Record | Problem]:
+    for number in itertools.count(1):
+        place = f"record {number}"
+        if not (prefix := stream.read(4)):
+            return
+        size = int.from_bytes(prefix, "big")
+        if size > MAX_REQUEST:
+            yield Problem(place, f"{_TOO_BIG}, or not OTLP. The rest of the file is skipped")
+            return
+        body = stream.read(size)
+        if len(prefix) < 4 or len(body) < size:
+            yield Problem(place, "the file ends in the middle of it")
+            return
+        try:
+            if body.startswith(_ZSTD):
+                body = zstd.ZstdFile(io.BytesIO(body)).read(MAX_REQUEST + 1)
+            if len(body) > MAX_REQUEST:
+                yield Problem(place, _TOO_BIG)
+            else:
+                yield from (_from_json if body.startswith(b"{") else _from_protobuf)(place, body)
+        except (DecodeError, EOFError, zstd.ZstdError) as error:
+            yield Problem(place, f"not OTLP: {error}")
+
+
+def _lines(stream: io.BufferedReader) -> Iterator[bytes]:
+    """Lines, of which an overlong one is cut just past the limit."""
+    while text := stream.readline(MAX_REQUEST + 2):
+        rest = text
+        while rest and not rest.endswith(b"\n"):
+            rest = stream.readline(1 << 20)
+        yield text.removeprefix(codecs.BOM_UTF8)
+
+
+def _json_texts(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
+    """Each JSON text with the number of its first line: a line, or the lines up to where its brackets close."""
+    pending, first, depth = bytearray(), 0, 0
+    for number, text in enumerate(_lines(stream), 1):
+        starts_request = _REQUEST_START.match(text)
+        if starts_request and pending:  # The line before was cut short: don't let it swallow this one.
+            yield first, bytes(pending)
+            pending.clear()
+        if starts_request and text[-64:].rstrip().endswith(b"}"):
+            yield number, text
+        elif pending or text.strip():
+            if not pending:
+                first, depth = number, 0
+            if len(pending) <= MAX_REQUEST:
+                pending += text
+            bare = _JSON_STRING.sub(b"", text)
+            depth += bare.count(b"{") + bare.count(b"[") - bare.count(b"}") - bare.count(b"]")
+            if depth <= 0:
+                yield first, bytes(pending)
+                pending.clear()
+    if pending:
+        yield first, bytes(pending)
+
+
+class _Scope(msgspec.Struct, rename="camel"):
+    spans: list[msgspec.Raw] | None = None
+    log_records: list[msgspec.Raw] | None = None
+
+
+class _Resource(msgspec.Struct, rename="camel"):
+    scope_spans: list[_Scope] | None = None
+    scope_logs: list[_Scope] | None = None
+
+
+def _from_json(place: str, text: bytes) -> Iterator[Record | Problem]:
+    if len(text) > MAX_REQUEST:
+        yield Problem(place, _TOO_BIG)
+        return
+    try:
+        request = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+        if request and request.keys().isdisjoint(JSON_KEYS.values()):
+            yield Problem(place, "not an OTLP request: it has neither resourceSpans nor resourceLogs")
+        for signal, key in JSON_KEYS.items():
+            if key in request and (resources := msgspec.json.decode(request[key], type=list[_Resource] | None)):
+                scopes = [scope for each in resources for scope in each.scope_spans or each.scope_logs or ()]
+                items = sum(len(scope.spans or scope.log_records or ()) for scope in scopes)
+                yield Record(place, signal, True, bytes(memoryview(request[key])[1:-1]), items)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        yield Problem(place, f"not OTLP/JSON: {error}")
+
+
+def _from_protobuf(place: str, body: bytes) -> Iterator[Record]:
+    # All signals nest alike (request, resource, scope, item), and the file doesn't say which one it holds.
+    items = [item for resource in _nested(body, 1) for scope in _nested(resource, 2) for item in _nested(scope, 2)]
+    if not items:
+        return
+    fields = {(field.field_number, field.wire_type) for field in _fields(items[0])}
+    if fields & {(6, _VARINT), (7, _FIXED64), (8, _FIXED64)}:  # A span's kind, start and end.
+        signal = "traces"
+    else:
+        signal = "metrics" if (1, _BYTES) in fields else "logs"  # A metric's name, where a log record has its time.
+    yield Record(place, signal, False, body, len(items))
+
+
+def _fields(message: bytes) -> list[Any]:
+    fields = UnknownFieldSet(Empty.FromString(message))
+    return [fields[index] for index in range(len(fields))]
+
+
+def _nested(message: bytes, number: int) -> list[bytes]:
+    return [field.data for field in _fields(message) if (field.field_number, field.wire_type) == (number, _BYTES)]

@@ -1,0 +1,126 @@
+"""`spanlane runs`."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+from rich.text import Text
+
+from spanlane.cli import units
+from spanlane.cli.table import Column, fits, print_table
+from spanlane.cli.terminal import JsonFlag, line, note, print_json
+
+_PAGE = 1000
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_FIRST_TO_GO = ("TOKENS", "TOOLS", "LLM", "AGENTS", "COST", "TIME", "APP")
+
+
+class Status(StrEnum):
+    ok = "ok"
+    error = "error"
+    paused = "paused"
+    running = "running"
+    incomplete = "incomplete"
+
+
+def _timestamp(text: str | None) -> str | None:
+    if text is None:
+        return None
+    try:
+        if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.strip()):
+            return (datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2]])).isoformat()
+        return datetime.fromisoformat(text.strip()).astimezone(UTC).isoformat()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter(
+            "give an age (90s, 30m, 2h, 7d, 1w) or a time (2026-05-01, 2026-05-01T14:30)"
+        ) from None
+
+
+def _name(help_: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar="NAME", help=help_)
+
+
+def _time(help_: str) -> Any:
+    return typer.Option(metavar="WHEN", callback=_timestamp, help=help_)
+
+
+def runs(
+    app: Annotated[str | None, _name("Of this app.")] = None,
+    environment: Annotated[str | None, _name("In this deployment environment.")] = None,
+    status: Annotated[
+        Status | None, typer.Option(case_sensitive=False, metavar="STATUS", help=f"One of {', '.join(Status)}.")
+    ] = None,
+    agent: Annotated[str | None, _name("In which this agent ran.")] = None,
+    tool: Annotated[str | None, _name("That called this tool.")] = None,
+    model: Annotated[str | None, _name("That called this model.")] = None,
+    finding: Annotated[str | None, typer.Option(metavar="KIND", help="With a finding such as orphan_span.")] = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Of this session.")] = None,
+    user: Annotated[str | None, typer.Option(metavar="ID", help="Of this user.")] = None,
+    since: Annotated[str | None, _time("Started since: 30m, 2h, 7d, or a date and time.")] = None,
+    until: Annotated[str | None, _time("Started before, in the same forms.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="How many to list.")] = 20,
+    as_json: JsonFlag = False,
+) -> None:
+    """List runs, newest first."""
+    from spanlane.cli.client import Client
+
+    filters = {
+        "app": app,
+        "environment": environment,
+        "status": status,
+        "agent": agent,
+        "tool": tool,
+        "model": model,
+        "finding": finding,
+        "session_id": session,
+        "user_id": user,
+        "since": since,
+        "until": until,
+    }
+    client = Client()
+    found: list[dict[str, Any]] = []
+    cursor = None
+    while len(found) < limit:
+        page = client.get("/api/runs", **filters, limit=min(limit - len(found), _PAGE), cursor=cursor)
+        found += page["runs"]
+        if not (cursor := page["next"]):
+            break
+
+    if as_json:
+        print_json({"runs": found, "next": cursor})
+    elif found:
+        _print_runs(found)
+        if cursor:
+            note(f"The newest {len(found):,}. For more, raise --limit.")
+    elif any(filters.values()):
+        note("No run matches.")
+    else:
+        note(f"No runs yet. Point an OTLP exporter at {client.address}, or try `spanlane demo`.")
+
+
+def _print_runs(found: list[dict[str, Any]]) -> None:
+    size = units.id_length(run["id"] for run in found)
+    columns = [
+        Column("RUN", [line(run["id"][:size], "cyan") for run in found]),
+        Column("STARTED", [Text(units.moment(run["started_at"], brief=True), "dim") for run in found]),
+        Column("STATUS", [_status(run) for run in found]),
+        Column("APP", [line(run["app"], width=40) for run in found], crop_to=12),
+        Column("AGENTS", [line(", ".join(run["agents"]) or units.UNKNOWN, width=48) for run in found], crop_to=14),
+        Column("TIME", [Text(units.duration(run["duration_ms"])) for run in found], right=True),
+        Column("LLM", [Text(units.count(run["llm_calls"])) for run in found], right=True),
+        Column("TOOLS", [Text(units.count(run["tool_calls"])) for run in found], right=True),
+        Column("TOKENS", [Text(units.tokens(run["input_tokens"], run["output_tokens"])) for run in found], right=True),
+        Column("COST", [Text(units.cost(run["cost_usd"])) for run in found], right=True),
+        Column("INPUT", [line(run["input_summary"] or run["name"], width=100) for run in found], crop_to=20),
+    ]
+    for title in _FIRST_TO_GO:
+        if not fits(columns):
+            columns = [column for column in columns if column.title != title]
+    print_table(columns)
+
+
+def _status(run: dict[str, Any]) -> Text:
+    findings = len(run["findings"])
+    return Text.assemble(units.status(run["status"]), (f" !{findings}" if findings else "", "yellow"))

@@ -1,0 +1,88 @@
+"""`spanlane sql`."""
+
+import json
+import re
+import sys
+from typing import Annotated, Any
+
+import typer
+from rich.text import Text
+
+from spanlane.cli.table import Column, fits, print_table
+from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, safe
+from spanlane.cli.units import counted
+
+_NUMERIC = re.compile(r"(Nullable\(|LowCardinality\()*(U?Int\d|Float|Decimal)")
+
+
+def sql(
+    query: Annotated[
+        str | None, typer.Argument(metavar="[QUERY]", help="ClickHouse SQL. Without it, or with -, standard input.")
+    ] = None,
+    format_: Annotated[
+        str | None,
+        typer.Option("--format", "-f", metavar="NAME", help="A ClickHouse output format, such as CSVWithNames."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a read-only query on the views runs, steps, debug_events, findings and otel_traces.
+
+    For example: `spanlane sql "SELECT model, sum(cost_usd) FROM steps GROUP BY model"`
+    """
+    from spanlane.cli.client import Client
+
+    if as_json and format_:
+        raise typer.BadParameter("give either --json or --format")
+    if query == "-" or (query is None and not sys.stdin.isatty()):
+        try:
+            query = sys.stdin.buffer.read().decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise CommandError(f"the query is not UTF-8: {error}") from error
+    if not query or not query.strip():
+        raise CommandError('no query. Try: spanlane sql "SHOW TABLES"')
+
+    body = Client().request("POST", "/api/sql", json={"sql": query, "format": format_ or "JSONCompact"}).content
+    if format_:
+        _print_raw(body)
+        return
+    try:
+        result = json.loads(body)
+        meta, data = result["meta"], result["data"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise CommandError("the result is not a table. In place of a FORMAT clause, use --format.") from error
+    if as_json:
+        print_json([dict(zip((column["name"] for column in meta), row, strict=True)) for row in data])
+    else:
+        _print_rows(meta, data)
+        note(counted(len(data), "row"))
+
+
+def _print_raw(body: bytes) -> None:
+    if sys.stdout.isatty():
+        sys.stdout.write(safe(body.decode(errors="replace")))
+    else:
+        sys.stdout.buffer.write(body)
+
+
+def _print_rows(meta: list[dict[str, str]], data: list[list[Any]]) -> None:
+    lone_row = len(data) == 1  # There is room to show it whole.
+    columns = [
+        Column(
+            column["name"],
+            [Text("NULL", "dim") if row[index] is None else line(row[index]) for row in data],
+            right=bool(_NUMERIC.match(column["type"])),
+            crop_to=None if lone_row or _NUMERIC.match(column["type"]) else 32,
+        )
+        for index, column in enumerate(meta)
+    ]
+    if fits(columns):
+        print_table(columns)
+        return
+    indent = max(line(column.title).cell_len for column in columns) + 2
+    for number, row in enumerate(data):
+        if number:
+            out.print()
+        for column, value in zip(columns, row, strict=True):
+            print_field(
+                line(column.title, "bold"), block(value) if isinstance(value, str) else column.cells[number], indent
+            )
