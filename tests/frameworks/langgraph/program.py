@@ -1,0 +1,255 @@
+"""LangChain's and LangGraph's agents, swarms and supervisors.
+
+Variants: openinference, traceloop, langsmith (add -private to turn content capture off), langfuse, mlflow, openlit.
+"""
+
+import os
+from pathlib import Path
+
+from rig import MODEL, Rig, call, delegate, fail, hand, say, uncounted
+
+rig = Rig(
+    [
+        r"Successfully transferred (back )?to \w+",
+        r"Transferring back to \w+",
+        r"Ask agent \S+ for help",
+        r"Tool execution requires approval",
+    ]
+)
+dialect, _, private = rig.variant.partition("-")
+SERVICE = "harbour"
+
+
+def openinference():
+    from openinference.instrumentation.langchain import LangChainInstrumentor
+
+    if private:
+        os.environ.update(OPENINFERENCE_HIDE_INPUTS="true", OPENINFERENCE_HIDE_OUTPUTS="true")
+    LangChainInstrumentor().instrument(tracer_provider=rig.provider(SERVICE))
+
+
+def traceloop():
+    from opentelemetry.instrumentation.langchain import LangchainInstrumentor
+
+    if private:
+        os.environ.update(TRACELOOP_TRACE_CONTENT="false")
+    LangchainInstrumentor().instrument(tracer_provider=rig.provider(SERVICE))
+
+
+def langsmith():
+    os.environ.update(LANGSMITH_TRACING="true", LANGSMITH_TRACING_MODE="otel", LANGSMITH_ENDPOINT=rig.url)
+    if private:
+        os.environ.update(LANGSMITH_HIDE_INPUTS="true", LANGSMITH_HIDE_OUTPUTS="true")
+    from langchain_core.tracers.langchain import wait_for_all_tracers
+
+    rig.flushes.append(wait_for_all_tracers)
+    rig.provider(SERVICE)
+
+
+def langfuse():
+    from langfuse import Langfuse
+    from langfuse.langchain import CallbackHandler
+
+    os.environ.update(OTEL_SERVICE_NAME=SERVICE)
+    rig.flushes.append(Langfuse(public_key="mock", secret_key="mock", base_url=rig.url).flush)
+    return [CallbackHandler()]
+
+
+def mlflow():
+    os.environ.update(OTEL_SERVICE_NAME=SERVICE, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=f"{rig.url}/v1/traces")
+    del os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]  # it turns on metrics, which need a tracking server
+    import mlflow.langchain
+    from mlflow.tracing.provider import provider
+
+    mlflow.langchain.autolog()
+    rig.flushes.append(lambda: provider.get().force_flush())
+
+
+def openlit():
+    import openlit
+
+    rig.provider(SERVICE)
+    Path("prices.json").write_text("{}")  # or it downloads a price list
+    openlit.init(
+        application_name=SERVICE,
+        disable_metrics=True,
+        pricing_json="prices.json",
+    )
+
+
+callbacks = {f.__name__: f for f in (openinference, traceloop, langsmith, langfuse, mlflow, openlit)}[dialect]()
+
+from langchain.agents import create_agent  # noqa: E402
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call  # noqa: E402
+from langchain_core.messages import ToolMessage  # noqa: E402
+from langchain_core.tools import tool  # noqa: E402
+from langchain_openai import ChatOpenAI  # noqa: E402
+from langgraph.checkpoint.memory import InMemorySaver  # noqa: E402
+from langgraph.graph import START, MessagesState, StateGraph  # noqa: E402
+from langgraph.prebuilt import create_react_agent  # noqa: E402
+from langgraph.types import interrupt  # noqa: E402
+from langgraph_supervisor import create_supervisor  # noqa: E402
+from langgraph_swarm import create_handoff_tool, create_swarm  # noqa: E402
+from openai import BadRequestError  # noqa: E402
+
+model = ChatOpenAI(model=MODEL, max_retries=0, stream_usage=True)
+
+
+@tool
+def read_tide(quay: str) -> str:
+    """Report the tide."""
+    return f"High water at {quay} 🌊"
+
+
+@tool
+def book_berth(berth: int) -> str:
+    """Reserve a berth."""
+    if berth == 13:
+        raise ValueError("no such berth")
+    return f"Berth {berth} is booked"
+
+
+@tool
+def raise_bridge(minutes: int) -> str:
+    """Raise the bridge, once a person agrees."""
+    return interrupt(f"Raise the bridge for {minutes} minutes?")
+
+
+@wrap_tool_call
+def recover(request, handler):
+    try:
+        return handler(request)
+    except (ValueError, BadRequestError) as error:
+        return ToolMessage(f"Failed: {error}", tool_call_id=request.tool_call["id"], status="error")
+
+
+def agent(name, *tools, **options):
+    return create_agent(model, [read_tide, book_berth, *tools], system_prompt=f"You are {name}.", name=name, **options)
+
+
+def react_agent(name, *tools):
+    return create_react_agent(model, [read_tide, book_berth, *tools], prompt=f"You are {name}.", name=name)
+
+
+def as_tool(inner):
+    @tool(f"ask_{inner.name}", description="Ask a colleague.")
+    def ask_colleague(question: str) -> str:
+        return inner.invoke({"messages": [("user", question)]})["messages"][-1].content
+
+    return ask_colleague
+
+
+def swarm(make, **targets):
+    agents = [
+        make(name, *(create_handoff_tool(agent_name=other, description="Pass the call on.") for other in others))
+        for name, others in targets.items()
+    ]
+    return create_swarm(agents, default_active_agent=agents[0].name).compile()
+
+
+def graph(*edges):
+    builder = StateGraph(MessagesState)
+    for _, name in edges:
+        builder.add_node(name, agent(name))
+    for edge in edges:
+        builder.add_edge(*edge)
+    return builder.compile(name="arrival")
+
+
+def ask(name):
+    return delegate(f"ask_{name}", name, question="What do you advise?")
+
+
+def to(name):
+    return hand(f"transfer_to_{name}", name)
+
+
+def record(name, top, script, stream=False, **facts):
+    if private and name not in ("relay", "three_deep", "react_nested", "paused"):
+        return
+    if dialect == "openlit" and len(script) > 1:  # it gives a graph inside another no span of its own
+        facts["not_in_trace"] = ["agents", "tool_calls", "handoffs", "nested", "parallel"]
+    session = f"call-{name}"
+    config = {"configurable": {"thread_id": session}, "callbacks": callbacks}
+    if dialect == "langfuse":
+        config["metadata"] = {"langfuse_session_id": session}
+    question = {"messages": [("user", "May the Ærø ferry dock at noon?")]}
+    with rig.scenario(name, script, session_id=session, **facts):
+        if stream:
+            list(top.stream(question, config, stream_mode="messages"))
+        else:
+            top.invoke(question, config)
+
+
+TIDE, BERTH, DONE = call("read_tide", quay="North Quay"), call("book_berth", berth=4), say("Dock at noon.")
+PAIR = {"pilot": [TIDE, say("Deep enough.")], "docker": [BERTH, DONE]}
+RELAY = {"radio": [to("pilot")], "pilot": [TIDE, to("docker")], "docker": [BERTH, DONE]}
+
+record("single", agent("master"), {"master": [[TIDE, BERTH], DONE]})
+record("streaming", agent("master"), {"master": [TIDE, DONE]}, stream=True)
+record("relay", swarm(agent, radio=["pilot"], pilot=["docker"], docker=[]), RELAY)
+record(
+    "handback",
+    swarm(agent, radio=["pilot"], pilot=["radio"]),
+    {"radio": [to("pilot"), DONE], "pilot": [TIDE, to("radio")]},
+    agent_starts=["radio", "pilot", "radio"],
+)
+record(
+    "three_deep",
+    agent("master", as_tool(agent("pilot", as_tool(agent("lookout"))))),
+    {"master": [ask("pilot"), DONE], "pilot": [ask("lookout"), say()], "lookout": [TIDE, say()]},
+)
+record("sequence", graph((START, "pilot"), ("pilot", "docker")), PAIR)
+record("parallel", graph((START, "pilot"), (START, "docker")), PAIR, parallel=[list(PAIR)])
+record(
+    "parallel_subagents",
+    agent("master", as_tool(agent("pilot")), as_tool(agent("docker"))),
+    {"master": [[ask("pilot"), ask("docker")], DONE]} | PAIR,
+    parallel=[list(PAIR)],
+)
+record(
+    "called_twice",
+    agent("master", as_tool(agent("pilot"))),
+    {"master": [ask("pilot"), ask("pilot"), DONE], "pilot": [say("Wait."), say("Now.")]},
+    agent_starts=["master", "pilot", "pilot"],
+)
+record(
+    "subagent_dies",
+    agent("master", as_tool(agent("pilot")), middleware=[recover]),
+    {"master": [ask("pilot"), DONE], "pilot": [TIDE, fail()]},
+)
+record("tool_error", agent("master", middleware=[recover]), {"master": [call("book_berth", ok=False, berth=13), DONE]})
+record("failed", agent("master"), {"master": [TIDE, fail()]}, raises=BadRequestError, status="error")
+record(
+    "paused",
+    agent("master", middleware=[HumanInTheLoopMiddleware({"book_berth": True})], checkpointer=InMemorySaver()),
+    {"master": [TIDE, uncounted("book_berth", berth=4)]},
+    status="paused",
+)
+record(
+    "paused_in_tool",
+    agent("master", raise_bridge, checkpointer=InMemorySaver()),
+    {"master": [uncounted("raise_bridge", minutes=5)]},
+    status="paused",
+)
+record("react_single", react_agent("master"), {"master": [TIDE, DONE]})
+record("react_relay", swarm(react_agent, radio=["pilot"], pilot=["docker"], docker=[]), RELAY)
+record(
+    "react_nested",
+    react_agent("master", as_tool(react_agent("pilot"))),
+    {"master": [ask("pilot"), DONE], "pilot": [TIDE, say()]},
+)
+record(
+    "supervisor",
+    create_supervisor(
+        [agent("pilot")],
+        model=model,
+        prompt="You are master.",
+        supervisor_name="master",
+    ).compile(),
+    {"master": [to("pilot"), DONE], "pilot": [TIDE, say()]},
+    agent_starts=["master", "pilot", "master"],
+    # The library itself hands back, with a transfer_back_to_master message that no model wrote.
+    handoffs=[["master", "pilot"], ["pilot", "master"]],
+)
+rig.save()
