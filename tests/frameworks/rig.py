@@ -48,6 +48,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import tunnel
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -347,6 +348,8 @@ class Rig:
         resource = Resource.create({"service.name": service})
         traces, logs = TracerProvider(resource=resource), LoggerProvider(resource=resource)
         traces.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        if path := os.environ.get("RIG_TUNNEL"):  # the live test's server gets the spans too
+            traces.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{tunnel.entrance(path)}/v1/traces")))
         logs.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
         trace.set_tracer_provider(traces)
         _logs.set_logger_provider(logs)
