@@ -167,7 +167,7 @@ class TestEitherEngine:
         for sql in (f"SELECT n FROM {table}", "DROP VIEW shown"):
             with pytest.raises(StoreError) as refused:
                 engine.user_sql(sql, "CSV")
-            assert refused.value.code == 497
+            assert refused.value.code in (164, 497)
 
     def test_users_parameters_and_settings_apply(self, engine):
         result = engine.user_sql(

@@ -51,6 +51,7 @@ _SYSTEM_TABLES = (
     "numbers",
     "numbers_mt",
     "one",
+    "parts",  # lists only the tables that its reader may see
     "settings",
     "tables",
     "time_zones",
@@ -76,6 +77,6 @@ def statements(setting_names: Iterable[str], system_tables: Iterable[str]) -> li
         f"REVOKE ALL ON *.* FROM {READER}",
         f"GRANT SELECT ON spanlane.* TO {READER}",
         f"ALTER USER {READER} SETTINGS {', '.join(settings)}",
-        f"CREATE ROW POLICY OR REPLACE hidden ON {hidden} USING 0 TO {READER}",
-        f"CREATE ROW POLICY OR REPLACE shown ON {hidden} USING 1 TO ALL EXCEPT {READER}",
+        # A policy addressed to the reader alone has no effect in this engine.
+        f"CREATE ROW POLICY OR REPLACE hidden ON {hidden} USING currentUser() != '{READER}' TO ALL",
     ]

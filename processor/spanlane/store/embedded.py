@@ -13,6 +13,7 @@ import chdb
 import pyarrow as pa
 
 from spanlane.store import confinement, wire
+from spanlane.store.answer import answer
 from spanlane.store.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
 
 _CONFIG = Path(__file__).with_name("embedded.xml")
@@ -74,20 +75,7 @@ class EmbeddedEngine:
         settings: Mapping[str, str] | None = None,
     ) -> SqlResult:
         with self._reader() as reader:
-            # chDB would run a whole script, each statement with limits of its own. This parses exactly one.
-            parsed = (
-                reader.query(
-                    "SELECT formatQuerySingleLine({sql:String})", "RawBLOB", params=wire.param_texts({"sql": sql})
-                )
-                .bytes()
-                .decode(errors="replace")
-            )
-            for name, value in (settings or {}).items():
-                if not name.isidentifier():
-                    raise StoreError(f"Unknown setting {name!r}", 115)
-                reader.query(f"SET {name} = {wire.quote(value)}")
-            result = reader.query(sql, default_format, params=dict(params or {}))
-            return SqlResult(result.bytes(), wire.named_format(parsed) or default_format, result.storage_rows_read())
+            return answer(reader, sql, default_format, params or {}, settings or {})
 
     def close(self) -> None:
         """Stop users' queries, wait for spanlane's own statements, and release the folder."""

@@ -1,6 +1,7 @@
 """How values, rows and errors are spelled on their way to and from ClickHouse."""
 
 import re
+from collections.abc import Sequence
 
 import pyarrow as pa
 
@@ -61,6 +62,19 @@ def to_arrow_stream(rows: pa.Table) -> bytes:
 
 def from_arrow_stream(body: bytes) -> pa.Table:
     return pa.ipc.open_stream(body).read_all() if body else pa.table({})
+
+
+def native_header(columns: Sequence[tuple[str, str]]) -> bytes:
+    """A Native block that has these names and types, and no rows."""
+    return _varint(len(columns)) + b"\0" + b"".join(native_string(name) + native_string(kind) for name, kind in columns)
+
+
+def native_string(text: str) -> bytes:
+    return _varint(len(text.encode())) + text.encode()
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
 
 
 def store_error(message: str) -> StoreError:
