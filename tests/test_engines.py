@@ -216,6 +216,16 @@ class TestEmbedded:
         assert stat.S_IMODE((data / "clickhouse").stat().st_mode) == 0o700
         assert list(tmp_path.iterdir()) == [data]
 
+    def test_what_spills_to_disk_is_private_and_removed(self, tmp_path):
+        with closing(EmbeddedEngine(tmp_path)) as opened:
+            opened.query(
+                "SELECT number FROM numbers(200000) ORDER BY -number SETTINGS max_bytes_before_external_sort = 1"
+            )
+            spill = Path(opened.query("SELECT path FROM system.disks WHERE name = 'default'")["path"][0].as_py())
+            assert (spill / "tmp").is_dir()
+            assert stat.S_IMODE(spill.stat().st_mode) == 0o700
+        assert not spill.exists()
+
     def test_closing_stops_a_users_query(self, tmp_path):
         with ThreadPoolExecutor(1) as threads, closing(EmbeddedEngine(tmp_path)) as opened:
             endless = threads.submit(opened.user_sql, "SELECT max(number) FROM system.numbers", "CSV")

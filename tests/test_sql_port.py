@@ -293,6 +293,7 @@ class TestConfinement:
             ("max_result_bytes", "0"),
             ("max_threads", "64"),
             ("timeout_overflow_mode", "break"),
+            ("max_insert_block_size_rows", "5"),  # another name of a fixed setting
             ("profile", "default"),
         ],
     )

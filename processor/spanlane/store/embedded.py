@@ -41,15 +41,18 @@ class EmbeddedEngine:
         self._lock = _claim(folder)
         try:
             self.execute("CREATE DATABASE IF NOT EXISTS spanlane")
+            # Large queries spill to a folder of the engine's choosing, which it would let anyone read.
+            spill = self.query("SELECT value FROM system.server_settings WHERE name = 'path'")["value"][0].as_py()
+            Path(spill).mkdir(mode=0o700, exist_ok=True)
             names = self.query("SELECT name FROM system.settings WHERE alias_for = ''")["name"].to_pylist()
             tables = self.query("SHOW TABLES FROM system")["name"].to_pylist()
             for statement in confinement.statements(names, tables):
                 self.execute(statement)
-        except StoreError as error:
+        except (StoreError, OSError) as error:
             self.close()
             # On a full disk the engine complains of a file that it cannot read.
             cause = "the disk is full" if shutil.disk_usage(folder).free < _FULL_BELOW_BYTES else error
-            raise StoreError(f"Cannot open the store in {data}: {cause}", error.code) from error
+            raise StoreError(f"Cannot open the store in {data}: {cause}") from error
 
     def execute(self, sql: str, params: Params | None = None) -> None:
         with self._pooled() as connection:

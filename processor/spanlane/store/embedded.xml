@@ -1,7 +1,8 @@
-<!-- The embedded engine shares one process with the receivers, and the whole of it should fit in 1 GB. -->
+<!-- The embedded engine shares one process with the receivers, and the whole of it should fit in 1 GB.
+     The cap counts only the engine's own heap: not Python's, nor about 200 MB of mapped code. -->
 <clickhouse>
-    <max_server_memory_usage>838860800</max_server_memory_usage>
-    <merges_mutations_memory_usage_soft_limit>209715200</merges_mutations_memory_usage_soft_limit>
+    <max_server_memory_usage>734003200</max_server_memory_usage>
+    <merges_mutations_memory_usage_soft_limit>134217728</merges_mutations_memory_usage_soft_limit>
     <!-- A cgroup's figure would count other processes against the cap. -->
     <memory_worker_use_cgroup>0</memory_worker_use_cgroup>
     <memory_worker_dynamic_hard_limit>0</memory_worker_dynamic_hard_limit>
@@ -18,9 +19,11 @@
     <max_thread_pool_free_size>16</max_thread_pool_free_size>
 
     <merge_tree>
-        <!-- A merge holds one block of each source part, so these bound its memory. -->
+        <!-- A merge holds a block of each source part and a buffer for each column, so these bound its memory. -->
         <merge_max_block_size_bytes>1048576</merge_max_block_size_bytes>
         <max_parts_to_merge_at_once>16</max_parts_to_merge_at_once>
+        <min_columns_to_activate_adaptive_write_buffer>1</min_columns_to_activate_adaptive_write_buffer>
+        <vertical_merge_algorithm_min_rows_to_activate>8192</vertical_merge_algorithm_min_rows_to_activate>
         <!-- This engine deletes source parts at once, so their successor must be on disk by then. -->
         <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
     </merge_tree>
