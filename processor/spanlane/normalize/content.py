@@ -1,0 +1,121 @@
+"""Find a span's input and output, whether they came as attributes, span events or log records."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from spanlane.normalize.dialect import Keys
+from spanlane.normalize.messages import Json, message, raw_messages
+from spanlane.normalize.plan import PLANS, Path, Plan
+from spanlane.normalize.record import BODY, Part, Record
+from spanlane.normalize.values import first, loads
+
+_ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_CHOICE = "gen_ai.choice"
+_CARRIERS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
+"""Events whose attributes are as good as the span's own."""
+
+
+def as_event(log: Record) -> Part:
+    name = log.name or log.attributes.get("event.name", "")
+    return Part(log.attributes, log.types, name=name, time=log.start or log.end)
+
+
+class Content:
+    __slots__ = ("attributes", "events", "plan")
+
+    def __init__(self, record: Record, events: Sequence[Part]) -> None:
+        attributes = record.attributes
+        for event in events:
+            if event.name in _CARRIERS:
+                attributes = event.attributes | attributes
+        self.attributes, self.events = attributes, events
+        self.plan: Plan = PLANS[record.origin.scope.name, tuple(attributes)]
+
+    def input_messages(self, newest_first: bool = False) -> Iterator[Json]:
+        """Converted one at a time, as a summary needs only the last few."""
+        fields, flat = self.plan.fields, self.plan.flat_input
+        raws = self._listed(fields.input_messages, output=False)
+        if not raws and flat:
+            return (message(self._unflatten(paths), "user") for paths in (flat[::-1] if newest_first else flat))
+        raws = raws or self._from_events(output=False) or self._listed(fields.input, output=False)
+        return (message(raw, "user") for raw in (reversed(raws) if newest_first else raws))
+
+    def output_messages(self) -> list[Json]:
+        fields = self.plan.fields
+        raws = (
+            self._listed(fields.output_messages, output=True)
+            or list(map(self._unflatten, self.plan.flat_output))
+            or self._from_events(output=True)
+            or self._listed(fields.output, output=True)
+        )
+        if calls := first(self.attributes, fields.output_calls):
+            raws = [*raws, {"role": "assistant", "tool_calls": loads(calls)}]
+        return [message(raw, "assistant") for raw in raws]
+
+    def system_message(self) -> Json | None:
+        text = first(self.attributes, self.plan.fields.system)
+        return message({"role": "system", "content": loads(text)}, "system") if text else None
+
+    def input_text(self) -> str | None:
+        fields = self.plan.fields
+        return first(self.attributes, fields.arguments + fields.input) or self._event_text("gen_ai.tool.message")
+
+    def output_text(self) -> str | None:
+        fields = self.plan.fields
+        return first(self.attributes, fields.result + fields.output) or self._event_text(_CHOICE)
+
+    def _event_text(self, name: str) -> str | None:
+        for event in self.events:
+            if event.name == name:
+                return first(event.attributes, tuple(k for k in ("content", "message") if k in event.attributes))
+        return None
+
+    def _listed(self, keys: Keys, output: bool) -> list[Any]:
+        text = first(self.attributes, keys)
+        raws = raw_messages(loads(text)) if text else []
+        if raws and type(raws[0]) is dict and "event.name" in raws[0]:
+            # One list holds the whole exchange, and the reply is at its end.
+            split = len(raws)
+            while split and type(last := raws[split - 1]) is dict and last.get("role", "assistant") == "assistant":
+                split -= 1
+            return raws[split:] if output else raws[:split]
+        return raws
+
+    def _from_events(self, output: bool) -> list[Any]:
+        raws = []
+        for event in self.events:
+            role = ("assistant" if event.name == _CHOICE else None) if output else _ROLE_OF_EVENT.get(event.name)
+            if role:
+                whole = event.attributes.get(BODY) or event.attributes.get("gen_ai.event.content")
+                raw = loads(whole) if whole else {key: _structured(text) for key, text in event.attributes.items()}
+                raw = raw if type(raw) is dict else {"content": raw}
+                inner = raw.get("message") or raw.get("content")
+                if type(inner) is dict and not inner.keys().isdisjoint(("parts", "content", "tool_calls", "role")):
+                    raw = raw | {"message": None, "content": None} | inner
+                raws.append(raw | {"role": raw.get("role") or role})
+        return raws
+
+    def _unflatten(self, paths: list[tuple[Path, str]]) -> Any:
+        root: dict[str | int, Any] = {}
+        nested = False
+        for path, key in paths:
+            holder = root
+            for step in path[:-1]:
+                inner = holder.get(step)
+                if type(inner) is not dict:
+                    inner = holder[step] = {}
+                holder, nested = inner, True
+            holder[path[-1]] = self.attributes[key]
+        return _with_lists(root) if nested or any(type(step) is int for step in root) else root
+
+
+def _structured(text: str) -> Any:
+    return loads(text) if text[:2] == "[{" else text
+
+
+def _with_lists(value: Any) -> Any:
+    if type(value) is not dict:
+        return value
+    if all(type(key) is int for key in value):
+        return [_with_lists(value[index]) for index in sorted(value)]
+    return {str(key): _with_lists(inner) for key, inner in value.items()}

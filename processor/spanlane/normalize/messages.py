@@ -1,0 +1,163 @@
+"""Turn the message shapes of model providers and frameworks into those of the GenAI conventions."""
+
+from typing import Any
+
+from spanlane.normalize.values import ABSENT, dumps, loads
+
+Json = dict[str, Any]
+
+_ROLES = {
+    "human": "user",
+    "ai": "assistant",
+    "AIMessageChunk": "assistant",
+    "model": "assistant",
+    "developer": "system",
+    "function": "tool",
+    "tool-response": "tool",
+    "tool-call": "assistant",
+    **{role: role for role in ("system", "user", "assistant", "tool")},
+}
+_LISTS = ("messages", "choices", "generations", "contents", "candidates", "output", "input", "prompt")
+_TEXTS = frozenset(("text", "input_text", "output_text", "summary_text", "refusal"))
+_CALLS = frozenset(("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call"))
+_RESULTS = frozenset(("tool_call_response", "tool-result", "tool_result", "function_call_output", "function_result"))
+
+
+def pick(holder: Json, *keys: str) -> Any:
+    for key in keys:
+        if (value := holder.get(key)) is not None:
+            return value
+    return None
+
+
+def raw_messages(value: Any) -> list[Any]:
+    """The messages in a request, a response or a list, still in their own shape."""
+    if type(value) is dict:
+        if "role" not in value:
+            for key in _LISTS:
+                inner = value.get(key)
+                if inner and (type(inner) is list or (type(inner) is str and key in ("input", "prompt"))):
+                    config = value.get("config")
+                    system = pick(value, "system", "instructions") if key != "output" else None
+                    system = system or (config.get("system_instruction") if type(config) is dict else None)
+                    return [{"role": "system", "content": system}] * bool(system) + raw_messages(inner)
+        return [value] if value else []
+    if type(value) is list:
+        return value[0] if value and type(value[0]) is list else value
+    return [] if value is None else [value]
+
+
+def message(raw: Any, role: str) -> Json:
+    """One message as `{role, parts}`. `role` is for a shape that doesn't say."""
+    if type(raw) is not dict:
+        return {"role": role, "parts": _parts(raw)}
+    finish = raw.get("finish_reason")
+    if "role" not in raw:
+        for key in ("message", "kwargs", "data", "content", "kwargs"):
+            inner = raw.get(key)
+            if type(inner) is dict and ("content" in inner or "parts" in inner or "tool_calls" in inner):
+                raw = inner
+        kind = raw.get("type")
+        if type(kind) is str and kind in _ROLES:
+            role = _ROLES[kind]
+        elif not ("parts" in raw or "tool_calls" in raw or "message" in raw or ("content" in raw and not kind)):
+            part = _part(raw)
+            roles = {"tool_call": "assistant", "reasoning": "assistant", "tool_call_response": "tool"}
+            return {"role": roles.get(part["type"], role), "parts": [part]}
+    if type(said := raw.get("role")) is str:
+        role = _ROLES.get(said, said)
+    content = pick(raw, "parts", "content", "contents", "blocks", "message")
+    parts = _parts(content)
+    if role == "tool" and not any(part["type"] == "tool_call_response" for part in parts):
+        response = _joined_text(parts) if all(part["type"] == "text" for part in parts) else content
+        parts = [{"type": "tool_call_response", "id": pick(raw, "tool_call_id", "id"), "response": response}]
+    if type(calls := raw.get("tool_calls")) is list:
+        seen = [part.get("id") for part in parts if part["type"] == "tool_call"]
+        parts += [_call(call) for call in calls if type(call) is dict and (call.get("id") or 0) not in seen]
+    result = {"role": role, "parts": parts}
+    if finish := finish or raw.get("finish_reason"):
+        result["finish_reason"] = finish
+    return result
+
+
+def text_of(message: Json) -> str:
+    return _joined_text(message["parts"])
+
+
+def plain(value: Any) -> str:
+    """A tool's result as text."""
+    if type(value) is str:
+        return value
+    if type(value) is list and value and all(type(part) is dict and type(part.get("text")) is str for part in value):
+        return "\n".join(part["text"] for part in value)
+    if type(value) is dict and value.keys() == {"type", "value"}:
+        return plain(value["value"])
+    return dumps(value)
+
+
+def _joined_text(parts: list[Json]) -> str:
+    return "\n".join(text for part in parts if part["type"] == "text" and type(text := part.get("content")) is str)
+
+
+def _parts(content: Any) -> list[Json]:
+    if type(content) is str:
+        return [] if len(content) < 17 and content in ABSENT else [{"type": "text", "content": content}]
+    if type(content) is list:
+        return [part for part in map(_part, content) if part != _NO_TEXT]
+    return [] if content is None else [_part(content)]
+
+
+_NO_TEXT = {"type": "text", "content": ""}
+
+
+def _part(raw: Any) -> Json:
+    if type(raw) is not dict:
+        return {"type": "text", "content": raw if type(raw) is str else dumps(raw)}
+    kind = raw.get("type") or raw.get("block_type")
+    if type(kind) is not str:
+        # Gemini and Bedrock name a part by its one key.
+        if type(inner := pick(raw, "toolUse", "function_call", "functionCall")) is dict:
+            return _call(inner)
+        if type(inner := pick(raw, "toolResult", "function_response", "functionResponse")) is dict:
+            return _result(inner)
+        if type(inner := pick(raw, "inline_data", "inlineData")) is dict:
+            return {"type": "blob", "mime_type": pick(inner, "mime_type", "mimeType"), "content": inner.get("data")}
+        text = raw.get("text")
+        return {"type": "reasoning" if raw.get("thought") else "text", "content": dumps(raw) if text is None else text}
+    if kind in _TEXTS:
+        return {"type": "text", "content": pick(raw, "content", "text", "refusal")}
+    if kind in _CALLS:
+        return _call(raw)
+    if kind in _RESULTS:
+        return _result(raw)
+    if kind in ("reasoning", "thinking"):
+        return {"type": "reasoning", "content": pick(raw, "content", "text", "thinking", "summary")}
+    if kind in ("image_url", "input_image", "image"):
+        address = pick(raw, "image_url", "image", "url")
+        while type(address) is dict:
+            address = pick(address, "url", "image")
+        if type(address) is str:
+            head, inline, data = address.partition(";base64,")
+            if inline:
+                return {"type": "blob", "modality": "image", "mime_type": head.removeprefix("data:"), "content": data}
+            return {"type": "uri", "modality": "image", "uri": address}
+    return raw if "type" in raw and raw["type"] == kind else raw | {"type": kind}
+
+
+def _call(raw: Json) -> Json:
+    function = raw["function"] if type(raw.get("function")) is dict else raw
+    arguments = pick(function, "arguments", "args", "input")
+    return {
+        "type": "tool_call",
+        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "id"),
+        "name": pick(function, "name", "toolName"),
+        "arguments": loads(arguments) if type(arguments) is str else arguments,
+    }
+
+
+def _result(raw: Json) -> Json:
+    return {
+        "type": "tool_call_response",
+        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_use_id", "id"),
+        "response": pick(raw, "response", "result", "output", "content"),
+    }

@@ -1,0 +1,112 @@
+"""A span as assembly sees it: the same fields whatever its dialect, with content cut down to short summaries."""
+
+from msgspec import Struct
+
+AGENT, LLM, TOOL, HANDOFF = "agent", "llm", "tool", "handoff"
+EMBEDDING, RETRIEVAL, WORKFLOW, STEP = "embedding", "retrieval", "workflow", "step"
+
+FINISHED, STARTED, NOTE = 0, 1, 2
+"""A record is a finished span, the report that one has started, or a log record that adds to one."""
+
+FINE, FAILED, PAUSED, DIVERTED = 0, 1, 2, 3
+"""How a span ended. DIVERTED is an exception used as control flow."""
+
+NAME_LIMIT = 256
+
+
+class Usage(Struct, array_like=True, frozen=True, gc=False):
+    """`input` includes both kinds of cached tokens."""
+
+    input: int | None
+    output: int | None
+    cache_read: int | None = None
+    cache_write: int | None = None
+
+
+class Failure(Struct, array_like=True, frozen=True, gc=False):
+    type: str | None
+    message: str | None
+    stack: str | None
+
+
+class Call(Struct, array_like=True, frozen=True, gc=False):
+    """A tool call that a model asked for, or with no `name`, the result that it was given back."""
+
+    id: str | None
+    name: str | None
+    content: str | None
+
+
+class Stated(Struct, array_like=True, frozen=True, gc=False):
+    """A debug event in the sender's own words."""
+
+    id: str | None
+    debug_type: str
+    time: int
+    data: str
+
+
+class Facts(Struct, array_like=True, omit_defaults=True, gc=False):
+    """Stored beside each record. Fields that are usually unset come last, where they take no room."""
+
+    service: str
+    environment: str
+    library: str
+    """The instrumentation scope."""
+    kind: str = STEP
+    form: int = FINISHED
+    session: str | None = None
+    within: str | None = None
+    """An agent's name that descendants inherit: that agent starts where it changes."""
+    agent: str | None = None
+    """On an agent span, its name. On any other, only a claim about who it works for."""
+    input: str | None = None
+    """For a tool, its arguments as JSON; otherwise the text of the latest request."""
+    output: str | None = None
+    tool: str | None = None
+    call_id: str | None = None
+    """The id of a tool call, or of a model's response."""
+    model: str | None = None
+    provider: str | None = None
+    usage: Usage | None = None
+    calls: tuple[Call, ...] = ()
+    requested_model: str | None = None
+    user: str | None = None
+    title: str | None = None
+    """A better name than the span's own."""
+    outcome: int = FINE
+    failure: Failure | None = None
+    graph: bool = False
+    """A graph that its instrumentation calls an agent whether or not it is one."""
+    hides_failure: bool = False
+    """An agent span that reports success even when its last model call killed it."""
+    turn_of: str | None = None
+    """An agent without a span, which owns this step and the siblings that follow."""
+    agent_above: int = 0
+    """This step only occurs inside an agent, whose span is this many levels up."""
+    delegates_to: str | None = None
+    """The agent that this tool asks to work for it, wherever that agent's spans are; empty if it names none."""
+    handed_back: bool = False
+    """This model call's history ends with another agent's giving control back."""
+    transfer_to: str | None = None
+    """The agent that this step may be handing over to; empty if it names none."""
+    transfer_from: str | None = None
+    addressee: str | None = None
+    """Where a message went. It is a handoff when the step that sent it has `transfer_from`."""
+    pseudo_tool: bool = False
+    """It returns the agent's result, and is a handoff if it runs an agent."""
+    stated: tuple[Stated, ...] = ()
+    remote_parent: bool = False
+    dropped: int = 0
+    started_as: tuple[str, str] | None = None
+    """The parent's id and the name of a span that has only started."""
+
+
+class Span(Struct, gc=False):
+    span_id: str
+    parent_id: str
+    name: str
+    start: int
+    end: int
+    fingerprint: int
+    facts: Facts

@@ -1,0 +1,64 @@
+"""Where a span's facts are. It depends only on which keys the span has, so it is worked out once for each set."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Mapping
+
+from spanlane.memo import Memo
+from spanlane.normalize.dialect import Fields, Keys
+from spanlane.normalize.dialects import DIALECTS
+
+Path = tuple[str | int, ...]
+Flat = list[list[tuple[Path, str]]]
+"""Messages in order, each as the paths inside it and the attributes that hold them."""
+
+_FIELDS = [field.name for field in dataclasses.fields(Fields)]
+_WRAPPERS = frozenset(("message", "message_content", "tool_call"))
+_MAX_PATH = 12
+
+
+class Plan:
+    __slots__ = ("classifiers", "counts", "fields", "flat_input", "flat_output", "kinds", "refiners")
+
+    def __init__(self, shape: tuple[str, Keys]) -> None:
+        library, keys = shape
+        present = set(keys)
+        dialects = [
+            dialect
+            for dialect in DIALECTS
+            if not (dialect.markers or dialect.library)
+            or not present.isdisjoint(dialect.markers)
+            or (dialect.library and dialect.library in library)
+        ]
+        found: defaultdict[str, Keys] = defaultdict(tuple)
+        for dialect in dialects:
+            for name in _FIELDS:
+                found[name] += tuple(filter(present.__contains__, getattr(dialect.fields, name)))
+        self.fields = fields = Fields(**found)
+        self.counts = bool(fields.input_tokens or fields.output_tokens or fields.usage)
+        self.kinds: list[tuple[str, Mapping[str, str]]] = [
+            (key, meanings) for dialect in dialects for key, meanings in dialect.kinds.items() if key in present
+        ]
+        self.flat_input = _flat(keys, tuple(prefix for dialect in dialects for prefix in dialect.flat_input))
+        self.flat_output = _flat(keys, tuple(prefix for dialect in dialects for prefix in dialect.flat_output))
+        self.classifiers = [dialect.classify for dialect in dialects if dialect.classify]
+        self.refiners = [dialect.refine for dialect in dialects if dialect.refine]
+
+
+def _flat(keys: Keys, prefixes: Keys) -> Flat:
+    for prefix in prefixes:
+        messages: defaultdict[int, list[tuple[Path, str]]] = defaultdict(list)
+        for key in keys:
+            if key.startswith(prefix):
+                index, *path = (
+                    int(step) if step.isascii() and step.isdigit() and len(step) < 19 else step
+                    for step in key[len(prefix) :].split(".", _MAX_PATH)
+                )
+                if isinstance(index, int) and (inner := tuple(step for step in path if step not in _WRAPPERS)):
+                    messages[index].append((inner, key))
+        if messages:
+            return [messages[index] for index in sorted(messages)]
+    return []
+
+
+PLANS: Memo[tuple[str, Keys], Plan] = Memo(Plan, lambda shape: 500 + sum(map(len, shape[1])), 4 << 20)

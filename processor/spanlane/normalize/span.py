@@ -1,0 +1,155 @@
+"""Read one record's facts."""
+
+import logging
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from spanlane.memo import Memo
+from spanlane.normalize import transfers
+from spanlane.normalize.content import Content, as_event
+from spanlane.normalize.dialects.genai import OPERATIONS
+from spanlane.normalize.model import (
+    AGENT,
+    EMBEDDING,
+    HANDOFF,
+    LLM,
+    NAME_LIMIT,
+    NOTE,
+    STARTED,
+    STEP,
+    TOOL,
+    Facts,
+    Span,
+    Stated,
+)
+from spanlane.normalize.outcome import read_outcome
+from spanlane.normalize.record import BODY, REMOTE_PARENT, STATUS_ERROR, Part, Record, typed
+from spanlane.normalize.summaries import summarize_exchange, summarize_task, summarize_tool, tool_arguments
+from spanlane.normalize.usage import read_usage
+from spanlane.normalize.values import dumps, first, label, loads_object, shrink
+
+log = logging.getLogger(__name__)
+
+START_EVENT = "spanlane.span.start"
+START_NAME, START_PARENT = "spanlane.span.name", "spanlane.span.parent_id"
+
+_STATED = {f"agent.{kind}": kind for kind in ("classification", "routing", "handoff", "data_sharing")}
+_lowered: Memo[str, str] = Memo(lambda text: text.strip('"').lower(), len)
+
+
+def normalize(record: Record) -> Span:
+    origin = record.origin
+    facts = Facts(origin.service, origin.environment, origin.scope.name[:NAME_LIMIT])
+    try:
+        if not record.is_log:
+            _read(record, record.events, facts)
+        elif (event := as_event(record)).name == START_EVENT:
+            name, parent = record.attributes.get(START_NAME, ""), record.attributes.get(START_PARENT, "")
+            facts.form, facts.started_as = (
+                STARTED,
+                (parent[:16].lower() if parent.strip("0") else "", name[:NAME_LIMIT]),
+            )
+            _read(replace(record, name=name, parent_id=parent, message=""), (), facts)
+        else:
+            facts.form = NOTE
+            if event.name.startswith(("gen_ai.", "agent.")):
+                _read(replace(record, name="", message=""), (event,), facts)
+    except Exception:
+        # The record is stored whole all the same, and a later normalizer will read it again.
+        log.exception("Could not read all of span %s in run %s", record.span_id, record.trace_id)
+    name = record.name[:NAME_LIMIT]
+    return Span(record.span_id, record.parent_id, name, record.start, record.end, record.fingerprint, facts)
+
+
+def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
+    content = Content(record, events)
+    plan, attributes = content.plan, content.attributes
+    fields = plan.fields
+    facts.kind = _kind(record, content, facts.form == NOTE)
+    if fields.session:
+        facts.session = label(first(attributes, fields.session))
+    if fields.user:
+        facts.user = label(first(attributes, fields.user))
+    if fields.within:
+        facts.within = label(first(attributes, fields.within))
+    if fields.agent:
+        facts.agent = label(first(attributes, fields.agent))
+    if fields.title:
+        facts.title = label(first(attributes, fields.title))
+    if facts.kind == AGENT:
+        facts.agent = facts.agent or label(first(attributes, fields.own_name))
+    elif facts.kind == TOOL:
+        facts.tool = label(first(attributes, fields.tool + fields.own_name))
+    for classify in plan.classifiers:
+        classify(record, facts)
+
+    kind = facts.kind
+    if kind in (LLM, EMBEDDING, AGENT) or (plan.counts and (fields.input_tokens or fields.output_tokens)):
+        _read_model(content, facts)
+    if kind == LLM:
+        summarize_exchange(content, facts)
+    elif kind == TOOL:
+        _read_tool(record, content, facts)
+    elif kind == HANDOFF:
+        facts.transfer_from = facts.transfer_from or label(first(attributes, fields.transfer_from))
+        facts.transfer_to = facts.transfer_to or label(first(attributes, fields.transfer_to)) or ""
+    elif kind == AGENT or not record.parent_id:
+        summarize_task(content, facts)
+
+    if events or record.status == STATUS_ERROR or fields.error_type:
+        read_outcome(record, attributes, events, fields, facts)
+        facts.stated = tuple(_stated(event) for event in events if event.name in _STATED)
+    facts.remote_parent = record.flags & REMOTE_PARENT == REMOTE_PARENT
+    facts.dropped = record.dropped_attributes + record.dropped_events + record.dropped_links
+    for refine in plan.refiners:
+        refine(record, facts)
+
+
+def _kind(record: Record, content: Content, is_note: bool) -> str:
+    attributes, plan = content.attributes, content.plan
+    for key, meanings in plan.kinds:
+        if kind := meanings.get(_lowered[attributes[key]]):
+            return kind
+    if is_note:
+        return LLM
+    if plan.kinds:
+        return STEP
+    # Older spellings declare no kind, and some instrumentations lose it when a span fails.
+    operation, _, subject = record.name.partition(" ")
+    fields = plan.fields
+    has_model = fields.model or fields.requested_model
+    if has_model and (plan.counts or fields.provider or plan.flat_input or fields.input_messages):
+        return OPERATIONS.get(operation, LLM)
+    return OPERATIONS.get(operation, STEP) if subject and ("_" in operation or has_model) else STEP
+
+
+def _read_model(content: Content, facts: Facts) -> None:
+    attributes, fields = content.attributes, content.plan.fields
+    if content.plan.counts:
+        facts.usage = read_usage(attributes, fields)
+    if facts.usage or facts.kind != AGENT:
+        requested = label(first(attributes, fields.requested_model))
+        facts.model = label(first(attributes, fields.model)) or requested
+        facts.requested_model = requested if requested != facts.model else None
+        facts.provider = label(first(attributes, fields.provider))
+    if facts.kind == LLM:
+        facts.call_id = label(first(attributes, fields.response_id))
+
+
+def _read_tool(record: Record, content: Content, facts: Facts) -> None:
+    facts.tool = tool = facts.tool or record.name.removeprefix("execute_tool ")[:NAME_LIMIT]
+    facts.call_id = label(first(content.attributes, content.plan.fields.call_id))
+    text = content.input_text()
+    arguments = tool_arguments(text) if text else None
+    summarize_tool(arguments, content.output_text(), facts)
+    if facts.transfer_to is None:
+        facts.transfer_to = transfers.transfer_target(tool, arguments)
+    facts.delegates_to = transfers.delegate(tool, arguments)
+
+
+def _stated(event: Part) -> Stated:
+    data = loads_object(event.attributes.get(BODY)) | typed(event.attributes, event.types)
+    event_id = label(data.get("event.id"))
+    data = {key: value for key, value in data.items() if key not in (BODY, "event.id", "event.name")}
+    return Stated(event_id, _STATED[event.name], min(event.time, (1 << 63) - 1), dumps(shrink(data, 16_000)))

@@ -1,0 +1,148 @@
+"""The few hundred characters of a span's content that assembly, lists and dashboards need."""
+
+import ast
+import re
+import warnings
+from itertools import islice
+from typing import Any
+
+from spanlane.normalize.content import Content
+from spanlane.normalize.messages import Json, message, plain, raw_messages, text_of
+from spanlane.normalize.model import PAUSED, Call, Facts
+from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, loads, shrink
+
+_MAX_CALLS = 200
+_WHOLE_ARGUMENTS = 1000
+_REQUEST_KEYS = ("input", "inputs", "task", "query", "question", "prompt", "message", "user_msg", "args", "kwargs")
+_ANSWER_KEYS = ("raw", "final_output", "answer", "output", "outputs", "result", "response", "content", "text")
+_is_repr = re.compile(r"""[A-Za-z_.]+\((?:\w+=|\))|<[\w.]+ object|[\[{]+["']""").match
+_tool_message_repr = re.compile(r"""content=(['"])(.{0,2000}?)\1 name=""").match
+
+warnings.filterwarnings("ignore", module="<unknown>")  # what `literal_eval` says of escapes in senders' text
+
+
+def summarize_exchange(content: Content, facts: Facts) -> None:
+    """A model call: the latest request, the tool results that came since its last reply, and what it answered."""
+    calls: list[Call] = []
+    newest = True
+    for said in islice(content.input_messages(newest_first=True), _MAX_CALLS):
+        if said["role"] == "user" and (text := text_of(said)):
+            facts.input = clip(text.strip())
+            break
+        if newest and said["role"] == "assistant":
+            newest = False
+            facts.handed_back = any(str(part.get("name")).startswith("transfer_back_to_") for part in said["parts"])
+        elif newest:
+            calls += [
+                Call(label(part["id"]), None, clip(plain(part["response"])))
+                for part in said["parts"]
+                if part["type"] == "tool_call_response" and part["id"] and part["response"] is not None
+            ]
+    replies = content.output_messages()
+    _summarize_replies(replies, facts)
+    for reply in replies:
+        for part in reply["parts"]:
+            if part["type"] == "tool_call" and (name := label(part["name"])):
+                asked = part["arguments"]
+                calls.append(Call(label(part["id"]), name, None if asked is None else _bounded(asked)))
+    facts.calls = tuple(calls[:_MAX_CALLS])
+
+
+def summarize_task(content: Content, facts: Facts) -> None:
+    """An agent or a root: what it was asked, and its answer, where they can be told from a dump of its state."""
+    if content.plan.fields.input and not content.plan.fields.input_messages:
+        facts.input = _find(content.input_text(), "user", _REQUEST_KEYS)
+    else:
+        asked = (text_of(said) for said in content.input_messages(newest_first=True) if said["role"] == "user")
+        facts.input = clip(next(filter(None, asked), "")) or None
+    if content.plan.fields.output and not content.plan.fields.output_messages:
+        facts.output = _find(content.output_text(), "assistant", _ANSWER_KEYS)
+    else:
+        _summarize_replies(content.output_messages(), facts)
+
+
+def _summarize_replies(replies: list[Json], facts: Facts) -> None:
+    for reply in replies:
+        if reply["role"] == "assistant" and (text := text_of(reply)):
+            facts.output = clip(text.strip())
+    if replies and (
+        replies[-1].get("finish_reason") == "interrupt"
+        or any(part["type"].endswith("approval_request") for part in replies[-1]["parts"])
+    ):
+        facts.outcome = PAUSED
+
+
+def _find(text: str | None, role: str, keys: tuple[str, ...]) -> str | None:
+    value = loads(text) if text else None
+    for _ in range(6):
+        if type(value) is str:
+            return clip(value) if value and not _is_repr(value) else None
+        if type(value) is dict and "messages" not in value and "role" not in value:
+            inner = next((value[key] for key in keys if value.get(key)), None)
+            value = inner if inner or len(value) != 1 else next(iter(value.values()))
+        elif type(value) is list and value and type(value[0]) is str:
+            value = value[0]
+        else:
+            break
+    for raw in reversed(raw_messages(value)[-_MAX_CALLS:] if type(value) in (dict, list) else []):
+        if type(raw) is dict and (said := message(raw, ""))["role"] == role and (found := text_of(said)):
+            return clip(found)
+    return None
+
+
+def tool_arguments(text: str) -> Any:
+    """Without the envelopes that instrumentations put around a function's arguments."""
+    value = _literal(text)
+    if type(value) is not dict:
+        return value
+    if "input_str" in value:
+        return value.get("inputs") or _literal(str(value["input_str"]))
+    if type(value.get("kwargs")) is dict and value.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
+        return ({"args": value["args"]} if value.get("args") else {}) | value["kwargs"]
+    return value
+
+
+def _literal(text: str) -> Any:
+    if text[:2] != "{'" or len(text) > 2 * _WHOLE_ARGUMENTS:
+        return loads(text)
+    try:
+        return loads(dumps(ast.literal_eval(text)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+
+
+def _bounded(arguments: Any) -> str:
+    """Always a JSON object."""
+    if type(arguments) is not dict:
+        arguments = {"input": arguments}
+    text = dumps(arguments)
+    return (
+        text if len(text) <= _WHOLE_ARGUMENTS and text.count("[") + text.count("{") < 30 else dumps(shrink(arguments))
+    )
+
+
+def summarize_tool(arguments: Any, result: str | None, facts: Facts) -> None:
+    if arguments is not None:
+        facts.input = _bounded(arguments)
+    if result is not None:
+        facts.output = clip(_result_text(loads(result), result))
+
+
+def _result_text(value: Any, whole: str) -> str:
+    if found := _tool_message_repr(whole):
+        return found[2]
+    original = value
+    while type(value) is dict:
+        if "raw_output" in value and "tool_name" in value:
+            value = value["raw_output"]
+        elif "tool_call_id" in value or (type(value.get("content")) is list and "isError" in value):
+            value = value.get("content")
+        elif value.get("type") in ("tool", "constructor") and (inner := value.get("data") or value.get("kwargs")):
+            value = inner
+        elif "output" in value and value.keys() <= {"output", "kwargs"}:
+            value = value["output"]
+        else:
+            break
+    if value is original and type(value) is dict and "\\u" not in whole[: 6 * SUMMARY_LIMIT]:
+        return whole
+    return plain(value)

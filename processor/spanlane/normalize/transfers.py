@@ -1,0 +1,31 @@
+"""Recognise, by a tool's name and arguments, a transfer of control or a request to another agent."""
+
+import re
+from typing import Any
+
+from spanlane.normalize.values import label
+
+_transfer = re.compile(
+    r"(?:transfer(?:_back)?|hand_?off)[_ -]to[_ -](.*)|hand_?off|transferTo(.*)", re.I | re.S
+).fullmatch
+_delegation = re.compile(r"(?:delegate|ask|transfer|forward)[_ ].*to[_ ](?:coworker|member)s?", re.I | re.S).fullmatch
+_TARGET_KEYS = ("agent_name", "to_agent", "target_agent", "agent", "target")
+_DELEGATE_KEYS = ("coworker", "member_id", "agent_name")
+
+
+def _named(arguments: Any, keys: tuple[str, ...]) -> str:
+    return next(filter(None, (label(arguments.get(key)) for key in keys)), "") if type(arguments) is dict else ""
+
+
+def transfer_target(tool: str, arguments: Any) -> str | None:
+    """Whom this tool hands over to: empty if it doesn't say, and None if it is no transfer."""
+    found = _transfer(tool)
+    if not found:
+        return None
+    suffix = found[1] or found[2] or ""
+    return _named(arguments, _TARGET_KEYS) if suffix.lower() in ("", "agent") else suffix
+
+
+def delegate(tool: str, arguments: Any) -> str | None:
+    """Whom this tool asks to do a task and report back, in the same terms."""
+    return _named(arguments, _DELEGATE_KEYS) if _delegation(tool) else None

@@ -1,0 +1,101 @@
+"""Read attribute text as names, counts and JSON, and cut it down to summaries."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+SUMMARY_LIMIT = 240
+
+ABSENT = frozenset(("", "null", "None", "__REDACTED__", "[REDACTED]", "<redacted>", "<elided>", "<not specified>"))
+"""What instrumentations write in place of a value that they lack or withhold."""
+
+_MAX_COUNT = 10**12
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+
+
+def first(attributes: Mapping[str, str], keys: tuple[str, ...]) -> str | None:
+    for key in keys:
+        text = attributes[key]
+        if len(text) > 16 or text not in ABSENT:
+            return text
+    return None
+
+
+def label(value: Any) -> str | None:
+    """A name or an id. Some dialects JSON-encode even these."""
+    if type(value) is str and value[:1] == '"':
+        value = loads(value)
+    if type(value) is int:
+        return str(value)[:256]
+    return value[:256] if type(value) is str and value not in ABSENT else None
+
+
+def loads(text: str) -> Any:
+    """The value of a JSON object, array or string. Any other text is its own value."""
+    if text[:1] in '{["':
+        try:
+            return _decode(text)
+        except (msgspec.DecodeError, RecursionError):
+            pass
+    return text
+
+
+def loads_object(text: str | None) -> dict[str, Any]:
+    value = loads(text) if text else None
+    return value if type(value) is dict else {}
+
+
+def dumps(value: Any) -> str:
+    return _encode(value).decode()
+
+
+def count(value: Any) -> int | None:
+    """A token count, or None for anything that isn't a whole number of them."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return int(number) if 0 <= number <= _MAX_COUNT and number.is_integer() and type(value) is not bool else None
+
+
+def clip(text: str, limit: int = SUMMARY_LIMIT) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def shrink(value: Any, budget: int = 2000) -> Any:
+    """The same shape in about `budget` characters."""
+    left = budget
+
+    def visit(item: Any, depth: int) -> Any:
+        nonlocal left
+        left -= 6
+        if type(item) is str:
+            item = clip(item, max(24, min(left, budget // 4)))
+            left -= len(item)
+        elif type(item) in (dict, list) and depth > 8:
+            return "…"
+        elif type(item) is dict:
+            kept: dict[str, Any] = {}
+            for key, inner in item.items():
+                if left < 0:
+                    return kept | {"…": "…"}
+                left -= min(len(key), 100)
+                kept[clip(key, 100)] = visit(inner, depth + 1)
+            return kept
+        elif type(item) is list:
+            items: list[Any] = []
+            for inner in item:
+                if left < 0:
+                    return [*items, "…"]
+                items.append(visit(inner, depth + 1))
+            return items
+        return item
+
+    return visit(value, 0)
+
+
+def fold(name: str) -> str:
+    """A name without its case and punctuation, as it survives being made into a tool's name."""
+    return "".join(filter(str.isalnum, name)).casefold()
