@@ -1,0 +1,164 @@
+"""Find each turn of each agent, and the steps that it owns."""
+
+from bisect import bisect_left
+from collections import defaultdict
+
+from spanlane.normalize.model import AGENT, HANDOFF, LLM, STEP, TOOL, WORKFLOW
+from spanlane.normalize.values import fold
+from spanlane.runs.tree import Agent, Node, Tree, by_time
+
+WORK = (LLM, TOOL, HANDOFF)
+_INSTANT = 1_000_000
+_NEARBY = 64
+
+
+def find_agents(tree: Tree) -> list[Agent]:
+    """In the order of their starts. Sets every node's `owner`."""
+    agents = _open_agents(tree)
+    for node in tree.timeline:
+        if node.kind in WORK and node.owner:
+            node.owner.work.append(node)
+    agents = _drop_wrappers(tree, agents)
+    for agent in agents:
+        if agent.asked_by and agent.asked_by.owner and agent.asked_by.owner.start < agent.start:
+            agent.parent = agent.asked_by.owner
+        if not agent.spanless:
+            agent.node.kind = AGENT
+    agents.sort(key=by_time)
+    return agents
+
+
+def _open_agents(tree: Tree) -> list[Agent]:
+    implied = {top for node in tree.nodes if node.facts.agent_above and (top := _above(node))}
+    graphs_say = bool(implied) or any(node.facts.within for node in tree.nodes)
+    agents: list[Agent] = []
+    lost = _lost_agents(tree, agents)
+    # For each node: the inherited name, and the nearest tool beneath its agent's start.
+    context: dict[Node | None, tuple[str | None, Node | None]] = {None: (None, None)}
+    turns: dict[Node | None, Agent] = {}
+    for node in tree.nodes:
+        facts, parent = node.facts, node.parent
+        within, tool = context[parent]
+        owner = parent.owner if parent else lost.get(node)
+        if facts.turn_of or parent in turns:
+            turn = turns.get(parent)
+            if facts.turn_of and not (turn and turn.name == facts.turn_of):
+                turn = turns[parent] = Agent(facts.turn_of, node, owner, tool, inferred=True)
+                turn.spanless = True
+                agents.append(turn)
+            if turn:
+                turn.end = max(turn.end, node.end)
+                turn.spans = [node] if facts.turn_of else turn.spans
+                owner, tool = turn, None
+
+        declared = node.kind == AGENT and not (facts.graph and graphs_say)
+        if node.kind == AGENT:
+            node.kind = STEP if declared else WORKFLOW
+        name = facts.agent if declared else None
+        if facts.within and facts.within != within:
+            name = within = facts.within
+        elif node in implied:
+            name = name or node.name
+        if name or declared:
+            if owner and tool is None and name in (None, owner.name) and (name or owner.name):
+                owner.spans += [node] * bool(name)
+            else:
+                owner, tool = Agent(name, node, owner, tool, inferred=not declared), None
+                owner.spanless = node.kind in WORK
+                agents.append(owner)
+        node.owner = owner
+        if node.children:
+            context[node] = within, node if node.kind == TOOL else tool
+            if facts.delegates_to and node.kind == TOOL:
+                delegate = turns[node] = Agent(facts.delegates_to, node, owner, node, inferred=True)
+                delegate.spanless = True
+                agents.append(delegate)
+    return agents
+
+
+def _above(node: Node) -> Node | None:
+    top: Node | None = node
+    for _ in range(node.facts.agent_above):
+        top = top and top.parent
+    return top
+
+
+def _lost_agents(tree: Tree, agents: list[Agent]) -> dict[Node, Agent]:
+    """Agents whose own span has not arrived, or never will, known from the steps that they left behind."""
+    by_parent: dict[str, Agent] = {}
+    owners: dict[Node, Agent] = {}
+    for top in tree.orphans:
+        first, agent = top, by_parent.get(top.span.parent_id)
+        while first.kind not in (LLM, TOOL, AGENT) and first.children:
+            first = first.children[0]
+        if not agent and first.kind in (LLM, TOOL) and not first.facts.within:
+            name = first.facts.agent
+            caller = _unanswered_call(tree, top) if not name and first.kind == LLM and tree.roots else None
+            # An agent's steps may hang from several missing parents, one for each turn of its loop.
+            if name and agents and agents[-1].name == name:
+                agent = agents[-1]
+            elif name or caller:
+                agent = Agent(name or (caller and caller[0]), top, None, None, inferred=True)
+                agent.spanless, agent.spans, agent.asked_by = True, [], caller and caller[1]
+                agents.append(agent)
+        if agent:
+            agent.end = max(agent.end, top.end)
+            owners[top] = by_parent[top.span.parent_id] = agent
+    return owners
+
+
+def _unanswered_call(tree: Tree, orphan: Node) -> tuple[str, Node] | None:
+    """The one tool that a model asked for, in a step that was open around the orphan and has no span for it."""
+    at = bisect_left(tree.timeline, by_time(orphan), key=by_time)
+    for node in reversed(tree.timeline[max(0, at - _NEARBY) : at]):
+        step = node.parent
+        if node.kind == LLM and step and node.end <= orphan.start and orphan.end <= step.end:
+            asked = {call.name for call in node.facts.calls if call.name}
+            asked -= {child.facts.tool or child.facts.agent for child in step.children[:_NEARBY] if child is not node}
+            return (asked.pop(), node) if len(asked) == 1 else None
+    return None
+
+
+def _drop_wrappers(tree: Tree, agents: list[Agent]) -> list[Agent]:
+    """Remove what only wraps or marks an agent whose work is elsewhere."""
+    busy = defaultdict(list)
+    for agent in sorted(agents, key=by_time):
+        if agent.work and agent.name:
+            busy[fold(agent.name)].append(agent)
+    any_named = any(agent.name for agent in agents)
+    parents = {agent.parent for agent in agents}
+    heirs: dict[Agent | None, Agent | None] = {}
+    for agent in agents:
+        if agent.parent and agent.parent in heirs:
+            agent.caller, agent.parent = agent.caller or agent.parent.caller, heirs[agent.parent]
+        if agent.work:
+            continue
+        if agent.name is None:
+            wrapper = any_named or agent in parents
+        elif agent.caller is agent.node:
+            wrapper = True  # a delegation to an agent that has a span of its own, or that never ran
+        else:
+            wrapper = agent not in parents and _is_marker(agent, busy.get(fold(agent.name), []))
+        if wrapper:
+            heirs[agent] = agent.parent
+            if agent.name is None and not agent.node.parent:
+                agent.node.kind = WORKFLOW
+            if agent.name and not agent.spanless:
+                agent.node.usage = None
+    if heirs:
+        for node in tree.nodes:
+            node.owner = heirs.get(node.owner, node.owner)
+    kept = [agent for agent in agents if agent not in heirs]
+    # A model wrote the delegate's name, perhaps in another case than its author did.
+    spelled = {fold(agent.name): agent.name for agent in kept if agent.name and not agent.inferred}
+    for agent in kept:
+        if agent.name and agent.caller is agent.node:
+            agent.name = spelled.get(fold(agent.name), agent.name)
+    return kept
+
+
+def _is_marker(agent: Agent, namesakes: list[Agent]) -> bool:
+    if namesakes and agent.end - agent.start < _INSTANT and not agent.running:
+        return True
+    at = bisect_left(namesakes, agent.end, key=lambda other: other.start)
+    return any(other.end > agent.start for other in namesakes[max(0, at - _NEARBY) : at])

@@ -1,0 +1,159 @@
+"""A run from its spans. The result depends only on the set of spans: not on their order, nor on repeats."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from spanlane.normalize.model import FAILED, LLM, PAUSED, TOOL, Span
+from spanlane.normalize.values import clip
+from spanlane.runs import model
+from spanlane.runs.agents import find_agents
+from spanlane.runs.events import Events, milliseconds, request_of
+from spanlane.runs.handoffs import find_handoffs
+from spanlane.runs.layers import MODEL_KINDS, merge_layers
+from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
+from spanlane.runs.nesting import find_callers, find_parallel
+from spanlane.runs.outcomes import failure_origins, run_status, settle_agents, settle_steps
+from spanlane.runs.prices import Prices
+from spanlane.runs.tree import Agent, Node, Tree
+
+N = TypeVar("N", int, float)
+
+_STATUS = {FAILED: model.ERROR, PAUSED: model.PAUSED}
+
+
+def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices) -> Assembled:
+    tree = Tree(records)
+    if not tree.nodes:
+        nothing = Run(run_id, tenant, None, "", None, None, model.RUNNING, Instant(0), 0, 0, [], [], [], 0, 0)
+        return Assembled(nothing, [], [], [], [], tree.record_count)
+    settle_steps(tree)
+    merge_layers(tree)
+    agents = find_agents(tree)
+    if len(agents) > 1:
+        find_callers(tree, agents)
+    handoffs = find_handoffs(tree, agents)
+    if len(agents) > 1:
+        find_parallel(agents)
+    for index, agent in enumerate(agents):
+        agent.index = index
+        if agent.caller and agent.caller.kind == TOOL:
+            agent.caller.called = agent.caller.called or agent
+    status = run_status(tree, agents, settle_agents(tree, agents))
+    origins = failure_origins(tree, agents)
+    events = Events(tree, agents, handoffs, origins)
+    steps = [_step(node, prices) for node in tree.timeline]
+    run = _run(run_id, tenant, tree, agents, status, events)
+    paid = [step for step, node in zip(steps, tree.timeline, strict=True) if node.usage]
+    run.input_tokens = _total(step.input_tokens for step in paid)
+    run.output_tokens = _total(step.output_tokens for step in paid)
+    run.cached_input_tokens = _total(step.cached_input_tokens for step in paid)
+    cost = _total(step.cost_usd for step in paid)
+    run.cost_usd = cost and round(cost, 12)
+    if status == model.ERROR and origins:
+        run.error = _error(max(origins, key=lambda node: (node.kind == LLM, node.end, node.rank))) or "failed"
+    sources = [node.span for node in tree.timeline]
+    return Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
+
+
+def _total(values: Iterable[N | None]) -> N | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
+
+
+def _error(node: Node) -> str | None:
+    failure = node.failure
+    return clip(": ".join(filter(None, (failure.type, failure.message)))) or None if failure else None
+
+
+def _step(node: Node, prices: Prices) -> Step:
+    facts, usage, owner, span = node.facts, node.usage, node.owner, node.span
+    step = Step(
+        span.span_id,
+        span.parent_id or None,
+        node.kind,
+        facts.title or span.name,
+        owner.label if owner else None,
+        owner.index if owner else None,
+        facts.model if usage or node.kind in MODEL_KINDS else None,
+        facts.tool if node.kind == TOOL else None,
+        node.called.label if node.called else None,
+        model.RUNNING if facts.form else _STATUS.get(node.outcome, model.OK),
+        Instant(node.start),
+        milliseconds(node.start, node.end),
+    )
+    if usage:
+        step.input_tokens, step.output_tokens, step.cached_input_tokens = usage.input, usage.output, usage.cache_read
+        step.cost_usd = prices.cost(facts, usage, node.start)
+    if node.failure:
+        step.error = _error(node)
+    return step
+
+
+def _agent_runs(agents: list[Agent]) -> list[AgentRun]:
+    depths: dict[Agent | None, int] = {None: -1}
+    for agent in agents:
+        chain = []
+        above: Agent | None = agent
+        while above and above not in depths:
+            chain.append(above)
+            above = above.parent
+        for each in reversed(chain):
+            depths[each] = depths[each.parent] + 1
+    return [
+        AgentRun(
+            agent.index,
+            agent.label,
+            agent.node.span.span_id,
+            agent.parent.index if agent.parent else None,
+            agent.parent.label if agent.parent else None,
+            depths[agent],
+            agent.caller.span.span_id if agent.caller else None,
+            _STATUS.get(agent.outcome) or (model.RUNNING if agent.running or not agent.spans else model.OK),
+            Instant(agent.start),
+            milliseconds(agent.start, agent.end),
+            list(agent.parallel_with),
+        )
+        for agent in agents
+    ]
+
+
+def _nearest_root(tree: Tree, field: str) -> str | None:
+    best, depth = None, len(tree.nodes) + 1
+    for node in tree.timeline:
+        if node.depth < depth and (value := getattr(node.facts, field)):
+            best, depth = value, node.depth
+            if not depth:
+                break
+    return best
+
+
+def _run(run_id: str, tenant: str, tree: Tree, agents: list[Agent], status: str, events: Events) -> Run:
+    top, start = tree.nodes[0], tree.timeline[0].start
+    calls = [node for node in tree.timeline if node.kind in MODEL_KINDS]
+    run = Run(
+        run_id,
+        tenant or top.facts.service,
+        top.facts.environment or None,
+        top.name,
+        _nearest_root(tree, "session"),
+        _nearest_root(tree, "user"),
+        status,
+        Instant(start),
+        milliseconds(start, max(node.end for node in tree.nodes)),
+        len(tree.nodes),
+        list(dict.fromkeys(agent.label for agent in agents)),
+        list(dict.fromkeys(node.facts.model for node in calls if node.facts.model)),
+        list(events.tools),
+        len(calls),
+        events.tool_calls,
+        findings=tree.findings,
+    )
+    run.input_summary = top.facts.input or (request_of(agents[0]) if agents else None)
+    run.input_summary = run.input_summary or next((node.facts.input for node in calls if node.facts.input), None)
+    if status == model.OK:
+        outermost = [agent for agent in agents if not agent.parent]
+        last = max(outermost, key=lambda agent: (agent.end, agent.start)) if outermost else None
+        call = last.last_model_call() if last else next(reversed(calls), None)
+        speakers = (top, last.node if last and not last.spanless else None, call)
+        run.output_summary = next((node.facts.output for node in speakers if node and node.facts.output), None)
+    return run

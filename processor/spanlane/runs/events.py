@@ -1,0 +1,217 @@
+"""A run's debug events: those that the sender stated, and those that follow from its spans."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from spanlane.normalize.model import FAILED, FINE, LLM, PAUSED, TOOL, Call, Facts, Failure, Stated
+from spanlane.normalize.transfers import delegate, transfer_target
+from spanlane.normalize.values import clip, fold, label, loads_object
+from spanlane.runs.handoffs import Handoff
+from spanlane.runs.model import Event, Instant
+from spanlane.runs.tree import Agent, Node, Tree
+
+_encode = msgspec.json.Encoder().encode
+_reads_as_error = re.compile(r"(?:Error|Exception|Traceback)\b").match
+_NO_FAILURE = Failure(None, None, None)
+
+_FIELDS = {
+    "classification": ("intent", "rationale", "selected_agent"),
+    "routing": ("from_agent", "to_agent", "is_parallel"),
+    "handoff": ("from_agent", "to_agent", "shared_data_summary"),
+    "data_sharing": ("from_agent", "to_agent", "data_key", "data_summary"),
+}
+
+
+def milliseconds(start: int, end: int) -> float:
+    return (end - start) // 1000 / 1000
+
+
+def request_of(agent: Agent) -> str | None:
+    asked = agent.node.facts.input if not agent.spanless else None
+    return asked or next((node.facts.input for node in agent.work if node.kind == LLM), None)
+
+
+class Events:
+    def __init__(self, tree: Tree, agents: list[Agent], handoffs: list[Handoff], origins: list[Node]) -> None:
+        self._ordered: list[tuple[int, int, int, int, Event]] = []
+        self._tool_counts: Counter[Agent | None] = Counter()
+        self._answered = {call.id: call.content for node in tree.timeline for call in node.facts.calls if not call.name}
+        self.tools: dict[str, None] = {}
+        self._add_tools(tree, agents)
+        routed = self._add_stated(tree)
+        for agent in agents:
+            self._add_agent(agent, routed)
+        for handoff in handoffs:
+            if not handoff.stated:
+                self._add_handoff(handoff)
+        for node in origins:
+            failure = node.failure or _NO_FAILURE
+            message = failure.message or (node.facts.output if node.kind == TOOL else None)
+            data = {"type": failure.type, "message": message, "stack": failure.stack}
+            self._add("error", node.key, node, node.owner, (node.end, 1, -node.depth), False, data)
+        self.tool_calls = self._tool_counts.total()
+
+    def in_order(self) -> list[Event]:
+        return [entry[-1] for entry in sorted(self._ordered)]
+
+    def _add(
+        self,
+        kind: str,
+        key: str,
+        node: Node,
+        agent: Agent | None,
+        when: tuple[int, int, int],
+        inferred: bool,
+        data: Any,
+    ) -> None:
+        """`when` is the time and, among events of the same instant, the order in which they make sense."""
+        name, span_id = agent.label if agent else None, node.span.span_id
+        event = Event(f"{kind}:{key}", kind, name, Instant(when[0]), span_id, inferred, Raw(_encode(data)))
+        self._ordered.append((*when, len(self._ordered), event))
+
+    def _add_tools(self, tree: Tree, agents: list[Agent]) -> None:
+        requests: dict[Agent | None, list[Call]] = {}
+        for node in tree.timeline:
+            facts = node.facts
+            if node.kind == LLM:
+                requests[node.owner] = [call for call in facts.calls if call.name]
+            elif node.kind == TOOL and not node.running and node.outcome != PAUSED:
+                # What the span lacks is in the messages around it.
+                asked = _take_request(requests.get(node.owner, []), facts)
+                arguments = facts.input
+                if asked and asked.content and (not arguments or _is_bare_value_of(arguments, asked.content)):
+                    arguments = asked.content
+                result = facts.output or self._answered.get(facts.call_id or (asked.id if asked else None))
+                if result is None and node.failure:
+                    result = node.failure.message and clip(node.failure.message)
+                data = self._tool(node.owner, facts.tool or node.name, arguments, result, node.outcome != FAILED)
+                data["duration_ms"] = milliseconds(node.start, node.end)
+                data["called_agent"] = node.called and node.called.label
+                self._add("tool_result", node.key, node, node.owner, (node.end, 2, -2 * node.depth), False, data)
+        for node, later, call, result in _calls_without_spans(tree, agents) if self._answered else ():
+            data = self._tool(node.owner, call.name or "", call.content, result, not _reads_as_error(result or ""))
+            at = bisect_left(agents, node.end, key=lambda agent: agent.start)
+            meanwhile = (agent for agent in agents[at : at + 16] if agent.end <= later.start and not agent.caller)
+            data["called_agent"] = next((a.label for a in meanwhile if node.owner and a.parent is node.owner), None)
+            self._add("tool_result", f"{node.key}:{call.id}", node, node.owner, (later.start, 2, 0), True, data)
+
+    def _tool(
+        self, owner: Agent | None, name: str, arguments: str | None, result: str | None, ok: bool
+    ) -> dict[str, Any]:
+        self._tool_counts[owner] += 1
+        self.tools[name] = None
+        args = Raw(arguments) if arguments else None
+        return {
+            "tool": name,
+            "args": args,
+            "result_summary": result,
+            "duration_ms": None,
+            "success": ok,
+            "called_agent": None,
+        }
+
+    def _add_stated(self, tree: Tree) -> set[str]:
+        routed: set[str] = set()
+        seen: set[str] = set()
+        holders = [(node, node.facts.stated) for node in tree.timeline if node.facts.stated]
+        holders += [(Node(note, 0), note.facts.stated) for note in tree.loose_notes if note.facts.stated]
+        for node, events in holders:
+            for position, event in enumerate(events):
+                key = event.id or f"{node.key}:{event.time if node.facts.form else position}"
+                if f"{event.debug_type}:{key}" not in seen:
+                    seen.add(f"{event.debug_type}:{key}")
+                    data = self._add_one_stated(key, node, event)
+                    if event.debug_type == "routing":
+                        routed.add(fold(str(data["to_agent"])))
+        return routed
+
+    def _add_one_stated(self, key: str, node: Node, event: Stated) -> dict[str, Any]:
+        data = dict.fromkeys(_FIELDS[event.debug_type]) | loads_object(event.data)
+        if "from_agent" in data and data["from_agent"] is None and node.owner:
+            data["from_agent"] = node.owner.label
+        self._add(
+            event.debug_type, key, node, node.owner, (event.time or node.start, 3, 2 * node.depth + 1), False, data
+        )
+        added = self._ordered[-1][-1]
+        added.agent = added.agent or label(data.get("from_agent"))
+        return data
+
+    def _add_agent(self, agent: Agent, routed: set[str]) -> None:
+        node, parent, others = agent.node, agent.parent, list(agent.parallel_with)
+        key = node.key + "+" * (agent.caller is node)
+        when = agent.start, 3, 2 * node.depth
+        if parent and not agent.caller and not agent.handed_from and fold(agent.label) not in routed:
+            routing = {"from_agent": parent.label, "to_agent": agent.label, "is_parallel": bool(others)}
+            self._add("routing", key, node, parent, when, True, routing)
+        start = {"input_summary": request_of(agent), "parent_agent": parent and parent.label, "parallel_with": others}
+        self._add("agent_start", key, node, agent, when, agent.inferred, start)
+        # An agent known only from its steps is not known to have ended, unless it died.
+        if not agent.running and (agent.spans or agent.outcome != FINE):
+            end = {
+                "duration_ms": milliseconds(agent.start, agent.end),
+                "tool_calls_count": self._tool_counts[agent],
+                "success": agent.outcome != FAILED,
+            }
+            when = (
+                (agent.end, 2, -2 * node.depth - (agent.caller is node))
+                if agent.end > agent.start
+                else (agent.end, 4, 0)
+            )
+            self._add("agent_end", key, node, agent, when, agent.inferred, end)
+
+    def _add_handoff(self, handoff: Handoff) -> None:
+        source, target, node = handoff.source, handoff.target, handoff.node
+        data = {
+            "from_agent": source.label if source else handoff.source_name,
+            "to_agent": target.label if target else handoff.target_name,
+            "shared_data_summary": handoff.shared and clip(handoff.shared),
+        }
+        time = node.end if node.kind == LLM else node.start
+        when = min(time, target.start) if target else time, 2, -(1 << 30)
+        self._add("handoff", node.key, node, source, when, handoff.inferred, data)
+
+
+def _take_request(requests: list[Call], tool: Facts) -> Call | None:
+    for call in requests:
+        if call.id == tool.call_id if call.id and tool.call_id else call.name == tool.tool:
+            requests.remove(call)
+            return call
+    return None
+
+
+def _is_bare_value_of(arguments: str, requested: str) -> bool:
+    """Some instrumentations record a lone argument without its name."""
+    return arguments.startswith('{"input":') and [*loads_object(requested).values()] == [
+        loads_object(arguments)["input"]
+    ]
+
+
+def _calls_without_spans(tree: Tree, agents: list[Agent]) -> Iterator[tuple[Node, Node, Call, str | None]]:
+    """Tools that nothing instrumented: one model call asked for them, and the next was given their results."""
+    spanned: set[str] = set()
+    previous: dict[Agent | None, Node] = {}
+    for node in tree.timeline:
+        if node.kind == LLM:
+            if asker := previous.get(node.owner):
+                results = {call.id: call.content for call in node.facts.calls if not call.name}
+                for call in asker.facts.calls:
+                    if not (name := call.name) or call.id not in results:
+                        continue
+                    spanned = spanned or {
+                        fold(x) for x in {n.facts.tool or "" for n in tree.timeline} | {a.label for a in agents}
+                    }
+                    if (
+                        fold(name) not in spanned
+                        and transfer_target(name, None) is None
+                        and delegate(name, None) is None
+                    ):
+                        yield asker, node, call, results.pop(call.id)
+            previous[node.owner] = node
+        elif node.facts.tool:
+            previous.pop(node.owner, None)

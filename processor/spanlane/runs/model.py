@@ -1,0 +1,118 @@
+"""What is derived from a run's spans. The API serves these as they are, and the store has a column for each field."""
+
+from datetime import UTC, datetime, timedelta
+
+from msgspec import Raw, Struct
+
+from spanlane.normalize.model import Span
+
+OK, ERROR, PAUSED, RUNNING, INCOMPLETE = "ok", "error", "paused", "running", "incomplete"
+
+PATIENCE_SECONDS = 600
+"""How long after its last arrival a run with no root still reads as running."""
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Instant(int):
+    """Nanoseconds since 1970."""
+
+    __slots__ = ()
+
+    def moment(self) -> datetime:
+        return _EPOCH + timedelta(microseconds=self // 1000)
+
+    @classmethod
+    def of(cls, moment: datetime) -> "Instant":
+        return cls((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000)
+
+
+class Finding(Struct, gc=False):
+    kind: str
+    span_id: str
+    message: str
+
+
+class Step(Struct, gc=False):
+    """A span, with only the tokens and cost that no other step accounts for."""
+
+    span_id: str
+    parent_span_id: str | None
+    kind: str
+    name: str
+    agent: str | None
+    agent_run: int | None
+    model: str | None
+    tool: str | None
+    called_agent: str | None
+    status: str
+    started_at: Instant
+    duration_ms: float
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    cost_usd: float | None = None
+    error: str | None = None
+
+
+class AgentRun(Struct, gc=False):
+    """One turn of an agent at the work, from taking over to finishing or handing off."""
+
+    index: int
+    agent: str
+    span_id: str
+    parent: int | None
+    parent_agent: str | None
+    depth: int
+    called_by: str | None
+    status: str
+    started_at: Instant
+    duration_ms: float
+    parallel_with: list[str]
+
+
+class Event(Struct, tag="debug", gc=False):
+    id: str
+    debug_type: str
+    agent: str | None
+    time: Instant
+    span_id: str
+    inferred: bool
+    data: Raw
+
+
+class Run(Struct):
+    id: str
+    app: str
+    environment: str | None
+    name: str
+    session_id: str | None
+    user_id: str | None
+    status: str
+    started_at: Instant
+    duration_ms: float
+    span_count: int
+    agents: list[str]
+    models: list[str]
+    tools: list[str]
+    llm_calls: int
+    tool_calls: int
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    cost_usd: float | None = None
+    input_summary: str | None = None
+    output_summary: str | None = None
+    error: str | None = None
+    findings: list[Finding] = []
+
+
+class Assembled(Struct):
+    run: Run
+    steps: list[Step]
+    agent_runs: list[AgentRun]
+    events: list[Event]
+    sources: list[Span]
+    """The span behind each step, with its log records joined."""
+    record_count: int
+    """Distinct spans and log records. It only grows, so it orders a run's generations."""

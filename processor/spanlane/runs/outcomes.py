@@ -1,0 +1,109 @@
+"""What became of each agent and of the run, and where each failure began."""
+
+from spanlane.normalize.model import DIVERTED, FAILED, FINE, LLM, PAUSED, STEP, TOOL
+from spanlane.runs import model
+from spanlane.runs.tree import Agent, Node, Tree
+
+
+def settle_steps(tree: Tree) -> None:
+    """A span that only says "error" above an exception that was control flow saw that same exception."""
+    for node in reversed(tree.nodes):
+        parent = node.parent
+        if node.outcome in (PAUSED, DIVERTED) and parent and parent.outcome == FAILED:
+            failure = parent.failure
+            bare = not (failure and (failure.type or failure.message))
+            if bare and not any(child.outcome == FAILED for child in parent.children[-20:]):
+                parent.outcome, parent.failure = node.outcome, None
+
+
+def settle_agents(tree: Tree, agents: list[Agent]) -> bool:
+    """Sets each agent's outcome, and tells whether the run is waiting for a person."""
+    for agent in agents:
+        last = agent.work[-1] if agent.work else None
+        facts = agent.node.facts
+        # Its span may report success after a fatal model call. With no answer to show, the call is believed.
+        silent = agent.spanless or facts.hides_failure or (facts.input and not facts.output)
+        died = silent and not agent.running and last and last.kind == LLM and last.outcome == FAILED
+        if died or any(node.outcome == FAILED for node in agent.spans):
+            # One that has handed off only passes on its successor's exception.
+            inherited = agent.handed_to and agent.handed_to.end <= agent.node.end
+            agent.outcome = FINE if inherited else FAILED
+        elif agent.node.outcome == PAUSED and last and last.kind == TOOL and not (last.facts.output or last.outcome):
+            last.outcome = PAUSED
+    waiting = [node for node in tree.timeline if node.outcome == PAUSED]
+    if not waiting:
+        return False
+    resumed = {
+        (node.owner and node.owner.name, node.facts.tool): node.start
+        for node in tree.timeline
+        if node.kind in (LLM, TOOL) and node.outcome != PAUSED
+    }
+    paused = False
+    for node in waiting:
+        name = node.owner and node.owner.name
+        later = [resumed.get((name, None), 0), resumed.get((name, node.facts.tool), 0)]
+        if max(later if name else resumed.values(), default=0) < node.end:
+            paused, agent_up = True, node.owner
+            while agent_up and agent_up.outcome == FINE:
+                agent_up.outcome, agent_up = PAUSED, agent_up.parent
+    return paused
+
+
+def run_status(tree: Tree, agents: list[Agent], paused: bool) -> str:
+    finished = [root for root in tree.roots if not root.running]
+    if finished:
+        failed = any(root.outcome == FAILED for root in finished)
+        # An agent whose ancestors are missing may have had a caller that recovered.
+        beneath_root = _beneath(tree.roots) if tree.orphans else None
+        failed = failed or any(
+            agent.outcome == FAILED and not agent.parent and not agent.caller
+            for agent in agents
+            if beneath_root is None or agent.node in beneath_root
+        )
+    else:
+        last = next((node for node in reversed(tree.timeline) if node.kind == LLM), None)
+        tops = tree.orphans + [node for root in tree.roots for node in root.children]
+        failed = bool(last and last.outcome == FAILED and any(top.outcome == FAILED for top in tops))
+    if failed:
+        return model.ERROR
+    if paused:
+        return model.PAUSED
+    return model.OK if finished and len(finished) == len(tree.roots) else model.RUNNING
+
+
+def _beneath(tops: list[Node]) -> set[Node]:
+    found, stack = set(), list(tops)
+    while stack:
+        found.add(node := stack.pop())
+        stack += node.children
+    return found
+
+
+def _is_detail(node: Node) -> bool:
+    """Such as the HTTP request of a failed model call."""
+    parent = node.parent
+    return bool(node.kind == STEP and not node.children and parent and parent.kind == LLM and parent.outcome == FAILED)
+
+
+def failure_origins(tree: Tree, agents: list[Agent]) -> list[Node]:
+    """The failed steps that are not just passing on a failure from beneath them."""
+    if not any(node.outcome == FAILED for node in tree.nodes):
+        return []
+    # A failure also reaches the tool that ran its agent, and a marker of that agent, without a parent link.
+    echoes = {agent.caller for agent in agents if agent.outcome == FAILED}
+    failed_names = {agent.name for agent in agents if agent.outcome == FAILED and agent.work}
+    last_failure: dict[Node | None, int] = {}
+    last_success: dict[Node | None, int] = {}
+    origins = []
+    for node in reversed(tree.nodes):
+        failure, success = last_failure.get(node, -1), last_success.get(node, -1)
+        if node.outcome == FAILED and not _is_detail(node):
+            marker = not node.children and node.kind not in (LLM, TOOL) and node.facts.agent in failed_names
+            if (failure < 0 or success >= failure) and node not in echoes and not marker:
+                origins.append(node)
+            failure = max(failure, node.end)
+        elif node.kind == LLM:
+            success = max(success, node.start)
+        last_failure[node.parent] = max(failure, last_failure.get(node.parent, -1))
+        last_success[node.parent] = max(success, last_success.get(node.parent, -1))
+    return origins

@@ -1,0 +1,245 @@
+"""Join a run's records and link them into a tree, whatever is missing, repeated or out of order."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from copy import copy
+from operator import attrgetter
+
+from spanlane.normalize.model import FAILED, FINE, FINISHED, LLM, NOTE, STARTED, Facts, Failure, Span, Usage
+from spanlane.runs.model import Finding
+
+MAX_SPANS = 500_000
+_MAX_FINDINGS = 20
+"""Of each kind."""
+_YEAR = 365 * 86400 * 10**9
+
+by_time = attrgetter("start", "rank")
+
+
+class Node:
+    """A span, and what assembly has concluded of it. The span and its facts are never changed."""
+
+    __slots__ = (
+        "called",
+        "children",
+        "depth",
+        "end",
+        "facts",
+        "failure",
+        "key",
+        "kind",
+        "outcome",
+        "owner",
+        "parent",
+        "rank",
+        "span",
+        "start",
+        "usage",
+    )
+
+    def __init__(self, span: Span, rank: int) -> None:
+        self.span, self.rank = span, rank
+        self.facts: Facts = span.facts
+        self.key = span.span_id
+        """Unique in the run, and the same as the run grows."""
+        self.start, self.end = span.start, span.end
+        self.kind = span.facts.kind
+        self.outcome = span.facts.outcome
+        self.failure: Failure | None = span.facts.failure
+        self.usage: Usage | None = span.facts.usage
+        self.parent: Node | None = None
+        self.children: list[Node] = []
+        self.depth = 0
+        self.owner: Agent | None = None
+        self.called: Agent | None = None
+
+    @property
+    def name(self) -> str:
+        return self.facts.title or self.span.name
+
+    @property
+    def running(self) -> bool:
+        return self.facts.form == STARTED
+
+
+class Agent:
+    """One turn of an agent."""
+
+    def __init__(
+        self, name: str | None, node: Node, parent: "Agent | None", caller: Node | None, inferred: bool
+    ) -> None:
+        self.name, self.node, self.parent, self.caller, self.inferred = name, node, parent, caller, inferred
+        self.start, self.end, self.rank = node.start, node.end, node.rank
+        self.spans = [node]
+        """The spans that stand for the agent itself."""
+        self.work: list[Node] = []
+        """Its own model calls, tool calls and handoffs, in time order."""
+        self.spanless = False
+        self.asked_by: Node | None = None
+        """The model call that is the only evidence of its name."""
+        self.index = 0
+        self.outcome = FINE
+        self.handed_to: Agent | None = None
+        self.handed_from: Agent | None = None
+        self.parallel_with: dict[str, None] = {}
+
+    @property
+    def label(self) -> str:
+        return self.name or self.node.name.removeprefix("invoke_agent ") or "agent"
+
+    @property
+    def running(self) -> bool:
+        return self.node.running
+
+    def last_model_call(self) -> Node | None:
+        return next((node for node in reversed(self.work) if node.kind == LLM), None)
+
+
+class Tree:
+    def __init__(self, records: Iterable[Span]) -> None:
+        self.findings: list[Finding] = []
+        self._found: defaultdict[str, int] = defaultdict(int)
+        distinct: dict[tuple[str, int], Span] = {}
+        for record in records:
+            other = distinct.setdefault((record.span_id, record.fingerprint), record)
+            if other is not record and other != record and repr(record) < repr(other):
+                distinct[record.span_id, record.fingerprint] = record
+        self.record_count = len(distinct)
+        self.loose_notes: list[Span] = []
+        """Log records whose span has not arrived."""
+        spans = self._join(list(distinct.values()))
+        spans.sort(key=lambda span: (span.start, -span.end, span.span_id, span.fingerprint))
+        if len(spans) > MAX_SPANS:
+            self.find("run_too_large", spans[MAX_SPANS].span_id, f"Only the first {MAX_SPANS:,} spans are assembled")
+            del spans[MAX_SPANS:]
+        self.timeline = [Node(span, rank) for rank, span in enumerate(spans)]
+        """In the order of their starts."""
+        self.roots: list[Node] = []
+        self.orphans: list[Node] = []
+        self.nodes: list[Node] = []
+        """Every parent before its children."""
+        if spans:
+            self._repair_times()
+            self._link()
+
+    def find(self, kind: str, span_id: str, message: str) -> None:
+        self._found[kind] += 1
+        if self._found[kind] <= _MAX_FINDINGS:
+            self.findings.append(Finding(kind, span_id, message))
+
+    def _join(self, records: list[Span]) -> list[Span]:
+        spans = [record for record in records if record.facts.form == FINISHED]
+        if len(spans) == len(records):
+            return spans
+        known = {span.span_id for span in spans}
+        notes: defaultdict[str, list[Span]] = defaultdict(list)
+        logs = (record for record in records if record.facts.form != FINISHED)
+        for log in sorted(logs, key=lambda log: (log.start or log.end, log.end, log.span_id, log.fingerprint)):
+            if log.facts.form == NOTE:
+                notes[log.span_id].append(log)
+            elif log.span_id and log.span_id not in known and log.facts.started_as:
+                known.add(log.span_id)
+                start = log.start or log.end
+                spans.append(Span(log.span_id, *log.facts.started_as, start, start, log.fingerprint, log.facts))
+        spans.sort(key=attrgetter("start", "fingerprint"))
+        joined = [_with_notes(span, notes.pop(span.span_id)) if span.span_id in notes else span for span in spans]
+        self.loose_notes = [note for waiting in notes.values() for note in waiting]
+        return joined
+
+    def _repair_times(self) -> None:
+        timed = [node.start for node in self.timeline if node.start] or [self.timeline[0].end]
+        usual, repaired = timed[len(timed) // 2], False
+        low, high = max(1, usual - _YEAR), usual + _YEAR
+        for node in self.timeline:
+            if low <= node.start <= node.end <= high:
+                continue
+            if not low <= node.start <= high:
+                node.start, problem = node.end if low <= node.end <= high else usual, "has no believable start time"
+            else:
+                problem = "ends before it starts" if 0 < node.end < node.start else "has no believable end time"
+            node.end, repaired = node.start, True
+            self.find("bad_timestamps", node.key, f"{node.name} {problem}, and is shown as an instant")
+        if repaired:
+            self.timeline.sort(key=by_time)
+
+    def _link(self) -> None:
+        by_id: dict[str, Node] = {}
+        namesakes: dict[str, list[Node]] = {}
+        for node in self.timeline:
+            first = by_id.setdefault(node.key, node)
+            if first is not node:
+                namesakes.setdefault(node.key, [first]).append(node)
+                self.find("duplicate_span_id", node.key, f"{first.name} and {node.name} have the same span id")
+                node.key += f"-{node.span.fingerprint:x}"
+            if node.facts.dropped:
+                lost = f"{node.facts.dropped} attributes, events or links"
+                self.find("dropped_attributes", node.span.span_id, f"The sender dropped {lost} of {node.name}")
+        for node in self.timeline:
+            parent_id = node.span.parent_id
+            parent = by_id.get(parent_id)
+            if namesakes and parent_id in namesakes:
+                around = (other for other in namesakes[parent_id][:100] if other.start <= node.start <= other.end)
+                parent = next((other for other in around if other is not node), parent)
+            if parent:
+                node.parent = parent
+                parent.children.append(node)
+            elif not parent_id or node.facts.remote_parent:
+                self.roots.append(node)
+            else:
+                self._orphan(node, f"The parent of {node.name}, {parent_id}, has not arrived")
+        for top in self.roots + self.orphans:
+            self._descend(top)
+        if len(self.nodes) < len(self.timeline):
+            self._break_cycles()
+
+    def _orphan(self, node: Node, message: str) -> None:
+        self.orphans.append(node)
+        node.depth = 1
+        self.find("orphan_span", node.span.span_id, message)
+
+    def _descend(self, top: Node) -> None:
+        stack = [top]
+        while stack:
+            node = stack.pop()
+            self.nodes.append(node)
+            if node.children:
+                for child in node.children:
+                    child.depth = node.depth + 1
+                stack += reversed(node.children)
+
+    def _break_cycles(self) -> None:
+        reached = set(self.nodes)
+        for node in self.timeline:
+            if node in reached:
+                continue
+            walked = set()
+            while node not in walked and node.parent:
+                walked.add(node)
+                node = node.parent
+            if node.parent:
+                node.parent.children.remove(node)
+            node.parent, before = None, len(self.nodes)
+            self._orphan(node, f"{node.name} is its own ancestor")
+            self._descend(node)
+            reached.update(self.nodes[before:])
+
+
+def _with_notes(span: Span, notes: list[Span]) -> Span:
+    """Log records fill in what the span itself doesn't say."""
+    own, facts = span.facts, copy(span.facts)
+    stated_ids = {event.id for event in own.stated}
+    calls, stated = list(own.calls), list(own.stated)
+    for note in (each.facts for each in notes):
+        for event in note.stated:
+            if event.id is None or event.id not in stated_ids:
+                stated_ids.add(event.id)
+                stated.append(event)
+        if note.kind == own.kind:
+            facts.input = own.input or note.input or facts.input
+            facts.output = own.output or note.output or facts.output
+            facts.usage, facts.model = facts.usage or note.usage, facts.model or note.model
+            calls += note.calls if not own.calls else ()
+            if facts.outcome != FAILED:
+                facts.outcome = facts.outcome or note.outcome
+    facts.calls, facts.stated = tuple(calls), tuple(stated)
+    return Span(span.span_id, span.parent_id, span.name, span.start, span.end, span.fingerprint, facts)
