@@ -1,0 +1,81 @@
+-- A trace of which only log records have arrived has a row with no spans, and is not a run yet.
+CREATE OR REPLACE VIEW spanlane.runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    id AS run_id, id, app, environment, name, session_id, user_id,
+    if(r.status = 'running' AND received_at < now() - {patience}, 'incomplete', r.status) AS status,
+    started_at, duration_ms, span_count, agents, models, tools, llm_calls, tool_calls,
+    input_tokens, output_tokens, cached_input_tokens, cost_usd, input_summary, output_summary, error,
+    CAST(arrayZip(`findings.kind`, `findings.span_id`, `findings.message`),
+        'Array(Tuple(kind String, span_id String, message String))') AS findings,
+    received_at, assembled_at, tenant
+FROM spanlane_store.runs AS r FINAL
+WHERE span_count > 0;
+
+CREATE OR REPLACE VIEW spanlane.steps DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    r.id AS run_id, s.span_id AS span_id, s.parent_span_id AS parent_span_id, s.kind AS kind, s.name AS name,
+    s.agent AS agent, s.agent_run AS agent_run, s.model AS model, s.tool AS tool, s.called_agent AS called_agent,
+    s.status AS status, s.started_at AS started_at,
+    addMicroseconds(s.started_at, toInt64(round(s.duration_ms * 1000))) AS ended_at, s.duration_ms AS duration_ms,
+    s.input_tokens AS input_tokens, s.output_tokens AS output_tokens, s.cached_input_tokens AS cached_input_tokens,
+    s.cost_usd AS cost_usd, s.error AS error,
+    r.app AS app, r.environment AS environment, r.session_id AS session_id, r.user_id AS user_id,
+    r.started_at AS run_started_at, r.tenant AS tenant
+FROM spanlane_store.runs AS r FINAL
+ARRAY JOIN steps AS s;
+
+CREATE OR REPLACE VIEW spanlane.agent_runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    r.id AS run_id, a.`index` AS agent_run, a.agent AS agent, a.span_id AS span_id, a.parent AS parent_run,
+    a.parent_agent AS parent_agent, a.depth AS depth, a.called_by AS called_by, a.status AS status,
+    a.started_at AS started_at, addMicroseconds(a.started_at, toInt64(round(a.duration_ms * 1000))) AS ended_at,
+    a.duration_ms AS duration_ms, a.parallel_with AS parallel_with,
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
+FROM spanlane_store.runs AS r FINAL
+ARRAY JOIN agent_runs AS a;
+
+CREATE OR REPLACE VIEW spanlane.debug_events DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    r.id AS run_id, e.id AS id, e.time AS time, e.debug_type AS debug_type, e.agent AS agent, e.span_id AS span_id,
+    e.inferred AS inferred, e.data AS data, position,
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
+FROM spanlane_store.runs AS r FINAL
+ARRAY JOIN events AS e, arrayEnumerate(`events.debug_type`) AS position;
+
+CREATE OR REPLACE VIEW spanlane.findings DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    r.id AS run_id, f.kind AS kind, f.span_id AS span_id, f.message AS message,
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
+FROM spanlane_store.runs AS r FINAL
+ARRAY JOIN findings AS f;
+
+CREATE OR REPLACE VIEW spanlane.otel_traces DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+WITH
+    JSONExtract(events, 'Array(Tuple(time Int64, name String, attributes Map(String, String)))') AS event_list,
+    JSONExtract(links, 'Array(Tuple(trace_id String, span_id String, trace_state String, attributes Map(String, String)))')
+        AS link_list
+SELECT
+    fromUnixTimestamp64Nano(start, 'UTC') AS Timestamp,
+    trace_id AS TraceId,
+    span_id AS SpanId,
+    parent_id AS ParentSpanId,
+    trace_state AS TraceState,
+    name AS SpanName,
+    transform(kind, [1, 2, 3, 4, 5], ['Internal', 'Server', 'Client', 'Producer', 'Consumer'], 'Unspecified') AS SpanKind,
+    service AS ServiceName,
+    JSONExtract(toString(resource), 'attributes', 'Map(String, String)') AS ResourceAttributes,
+    JSONExtractString(scope, 'name') AS ScopeName,
+    JSONExtractString(scope, 'version') AS ScopeVersion,
+    attributes AS SpanAttributes,
+    toUInt64(greatest(duration, 0)) AS Duration,
+    transform(status, [1, 2], ['Ok', 'Error'], 'Unset') AS StatusCode,
+    message AS StatusMessage,
+    arrayMap(e -> fromUnixTimestamp64Nano(e.time, 'UTC'), event_list) AS `Events.Timestamp`,
+    arrayMap(e -> e.name, event_list) AS `Events.Name`,
+    arrayMap(e -> e.attributes, event_list) AS `Events.Attributes`,
+    arrayMap(l -> l.trace_id, link_list) AS `Links.TraceId`,
+    arrayMap(l -> l.span_id, link_list) AS `Links.SpanId`,
+    arrayMap(l -> l.trace_state, link_list) AS `Links.TraceState`,
+    arrayMap(l -> l.attributes, link_list) AS `Links.Attributes`
+FROM spanlane_store.records FINAL
+WHERE NOT is_log;

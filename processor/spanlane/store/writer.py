@@ -1,0 +1,90 @@
+"""The batching writer: requests that are in flight together share one durable insert."""
+
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+
+from spanlane.store import records
+from spanlane.store.assembler import Assembler
+from spanlane.store.engine import Engine, StoreError
+from spanlane.store.records import Arrival
+
+_BATCH_BYTES = 8 << 20
+_LINGER_SECONDS = 0.2
+
+
+class Writer:
+    def __init__(self, engine: Engine, assembler: Assembler) -> None:
+        self._engine, self._assembler = engine, assembler
+        self._changed = threading.Condition()
+        self._queue: list[tuple[Arrival, Future[None]]] = []
+        self._queued_bytes = self._expected = 0
+        self._closing = False
+        self._thread = threading.Thread(target=self._work, name="writer", daemon=True)
+        self._thread.start()
+
+    @contextmanager
+    def expecting(self) -> Iterator[None]:
+        """A request has been received whole and is being decoded, so it is worth waiting for."""
+        with self._changed:
+            self._expected += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._expected -= 1
+                self._changed.notify()
+
+    def submit(self, arrival: Arrival) -> Future[None]:
+        """The future is done when the records are durable."""
+        stored: Future[None] = Future()
+        stored.set_running_or_notify_cancel()
+        with self._changed:
+            if self._closing:
+                raise StoreError("The server is shutting down")
+            self._queue.append((arrival, stored))
+            self._queued_bytes += arrival.size
+            self._changed.notify()
+        return stored
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while self._write(self._take()):
+            pass
+
+    def _take(self) -> list[tuple[Arrival, Future[None]]]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue or self._closing)
+            self._changed.wait_for(lambda: not self._expected or self._queued_bytes >= _BATCH_BYTES, _LINGER_SECONDS)
+            taken, self._queue, self._queued_bytes = self._queue, [], 0
+        return taken
+
+    def _write(self, taken: list[tuple[Arrival, Future[None]]]) -> bool:
+        if not taken:
+            return False
+        arrivals = [arrival for arrival, _ in taken]
+        cursor = self._assembler.cursor
+        try:
+            self._assembler.wait_for_room()
+            batch = cursor.next_batch(self._engine)
+            try:
+                records.insert(self._engine, arrivals, cursor.writer, batch)
+            except Exception:
+                self._assembler.offer(arrivals, batch, certain=False)
+                raise
+            self._assembler.offer(arrivals, batch, certain=True)
+        except Exception as error:
+            for _, stored in taken:
+                stored.set_exception(error)
+            time.sleep(0.05)
+        else:
+            for _, stored in taken:
+                stored.set_result(None)
+        return True
