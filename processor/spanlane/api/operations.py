@@ -1,0 +1,55 @@
+"""Health, metrics, SQL and rebuilding."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+
+from spanlane import metrics
+from spanlane.pipeline import Pipeline
+from spanlane.store.engine import StoreError
+
+
+class SqlQuery(BaseModel):
+    sql: Annotated[str, Field(min_length=1, max_length=262_144)]
+    format: Annotated[str, Field(pattern=r"^\w+$", description="A ClickHouse output format.")] = "JSONCompact"
+
+
+def router(pipeline: Pipeline) -> APIRouter:
+    routes = APIRouter(tags=["Operations"])
+
+    @routes.get("/healthz")
+    async def health() -> dict[str, str]:
+        """The process is alive."""
+        return {"status": "ok"}
+
+    @routes.get("/readyz")
+    def ready() -> dict[str, str]:
+        """The store answers."""
+        try:
+            pipeline.engine.execute("SELECT 1")
+        except StoreError:
+            raise HTTPException(503, "The store does not answer") from None
+        return {"status": "ready"}
+
+    @routes.get("/metrics", response_class=Response)
+    def prometheus_metrics() -> Response:
+        return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
+
+    @routes.post("/api/sql", response_class=Response)
+    def run_sql(query: SqlQuery) -> Response:
+        """Run one read-only statement over the `spanlane` views."""
+        try:
+            result = pipeline.engine.user_sql(query.sql, query.format)
+        except StoreError as error:
+            raise HTTPException(400, str(error)) from None
+        kind = "application/json" if result.format in ("JSON", "JSONCompact") else "application/octet-stream"
+        return Response(result.body, headers={"X-ClickHouse-Format": result.format}, media_type=kind)
+
+    @routes.post("/api/rebuild")
+    def rebuild() -> dict[str, int]:
+        """Derive every run again from its stored spans."""
+        return {"runs": pipeline.deriver.rebuild()}
+
+    return routes

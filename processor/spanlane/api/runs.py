@@ -1,0 +1,114 @@
+"""Runs, their events and their steps."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from msgspec import Struct
+from pydantic import BaseModel
+
+from spanlane.api.replies import bad_cursor, page, reply, returns
+from spanlane.pipeline import Pipeline
+from spanlane.runs.detail import StepDetail, step_detail
+from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
+from spanlane.store import run_rows
+
+PageSize = Annotated[int, Query(ge=1, le=10_000)]
+
+
+class RunPage(Struct):
+    runs: list[Run]
+    next: str | None
+
+
+class EventPage(Struct):
+    events: list[Event]
+    next: str | None
+
+
+class StepPage(Struct):
+    spans: list[Step]
+    next: str | None
+
+
+class AgentRuns(Struct):
+    agents: list[AgentRun]
+
+
+class RunQuery(BaseModel, extra="forbid"):
+    app: str | None = None
+    environment: str | None = None
+    status: Literal["ok", "error", "paused", "running", "incomplete"] | None = None
+    agent: str | None = None
+    tool: str | None = None
+    model: str | None = None
+    finding: str | None = None
+    session_id: str | None = None
+    user_id: str | None = None
+    id_prefix: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50
+    cursor: str | None = None
+
+
+def router(pipeline: Pipeline) -> APIRouter:
+    routes = APIRouter(prefix="/api/runs", tags=["Runs"])
+
+    def find(run_id: str) -> Assembled:
+        found = pipeline.reader.run(run_id.lower()) if re.fullmatch("[0-9a-fA-F]{32}", run_id) else None
+        if found is None:
+            raise HTTPException(404, "No such run. A run's id is its trace id: 32 hex digits.")
+        return found
+
+    Found = Annotated[Assembled, Depends(find)]
+
+    @routes.get("", responses=returns(RunPage))
+    def list_runs(query: Annotated[RunQuery, Query()]) -> Response:
+        """Runs, newest first. `since` and `until` bound their start."""
+        filters = {
+            name: Instant.of(value) // 1000 if isinstance(value, datetime) else value
+            for name, value in query
+            if value and name in run_rows.FILTERS
+        }
+        after = None
+        if query.cursor:
+            if not (parts := re.fullmatch(r"([0-9]{1,16})\.([0-9a-f]{32})", query.cursor)):
+                raise bad_cursor()
+            after = int(parts[1]), parts[2]
+        runs = run_rows.select(pipeline.engine, filters, after, query.limit + 1)
+        last = runs[query.limit - 1] if len(runs) > query.limit else None
+        return reply(RunPage(runs[: query.limit], f"{last.started_at // 1000}.{last.id}" if last else None))
+
+    @routes.get("/{run_id}", responses=returns(Run))
+    def get_run(found: Found) -> Response:
+        return reply(found.run)
+
+    @routes.get("/{run_id}/events", responses=returns(EventPage))
+    def list_events(found: Found, cursor: str | None = None, limit: PageSize = 1000) -> Response:
+        """A run's debug events, in time order."""
+        return reply(EventPage(*page(found.events, lambda event: event.id, cursor, limit)))
+
+    @routes.get("/{run_id}/agents", responses=returns(AgentRuns))
+    def list_agents(found: Found) -> Response:
+        """Each time that an agent took over, in the order of their starts."""
+        return reply(AgentRuns(found.agent_runs))
+
+    @routes.get("/{run_id}/spans", responses=returns(StepPage))
+    def list_steps(found: Found, cursor: str | None = None, limit: PageSize = 1000) -> Response:
+        """A run's steps without their content, in the order of their starts."""
+        return reply(StepPage(*page(found.steps, lambda step: step.span_id, cursor, limit)))
+
+    @routes.get("/{run_id}/spans/{span_id}", responses=returns(StepDetail))
+    def get_step(found: Found, span_id: str, nth: Annotated[int, Query(ge=0)] = 0) -> Response:
+        """One step whole. `nth` chooses among different spans that share an id."""
+        span_id = span_id.lower()
+        matches = [n for n, step in enumerate(found.steps) if step.span_id == span_id]
+        if nth < len(matches):
+            records = pipeline.reader.records(found.run.id, span_id)
+            if detail := step_detail(found.steps[matches[nth]], found.sources[matches[nth]], records):
+                return reply(detail)
+        raise HTTPException(404, "This run has no such span")
+
+    return routes

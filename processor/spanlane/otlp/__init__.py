@@ -1,0 +1,1 @@
+"""OTLP in: the wire formats and the two receivers."""

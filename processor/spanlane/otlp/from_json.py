@@ -1,0 +1,241 @@
+"""Decode OTLP/JSON, leniently: a field of the wrong type is ignored, and protobuf's own JSON is read too."""
+
+import base64
+import binascii
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from spanlane.memo import Memo
+from spanlane.normalize.record import BODY, Origin, Part, Record
+from spanlane.otlp.request import BadRequest, Decoded, Signal, check_depth, spell
+from spanlane.scrub import scrubbed_origin
+
+Json = dict[str, Any]
+
+_NULL = Raw(b"null")
+_HEX = re.compile("[0-9a-fA-F]*").fullmatch
+_ENUMS = {"OK": 1, "ERROR": 2, "INTERNAL": 1, "SERVER": 2, "CLIENT": 3, "PRODUCER": 4, "CONSUMER": 5}
+_U32, _U64 = 1 << 32, 1 << 64
+
+
+class _Scope(Struct, rename="camel"):
+    scope: Raw = _NULL
+    schema_url: Raw = _NULL
+    spans: list[Raw] | None = None
+    log_records: list[Raw] | None = None
+
+
+class _Resource(Struct, rename="camel"):
+    resource: Raw = _NULL
+    schema_url: Raw = _NULL
+    scope_spans: list[_Scope] | None = None
+    scope_logs: list[_Scope] | None = None
+
+
+class _Request(Struct, rename="camel"):
+    resource_spans: list[_Resource] | None = None
+    resource_logs: list[_Resource] | None = None
+
+
+_envelope = msgspec.json.Decoder(_Request).decode
+_loads = msgspec.json.Decoder().decode
+
+
+def decode(body: bytes, signal: Signal) -> Decoded:
+    try:
+        if not re.match(rb'\s*\{\s*"resource_', body):
+            with suppress(msgspec.DecodeError, UnicodeError):
+                return _decode(body, signal)
+        return _decode(_repaired(body), signal)
+    except RecursionError:
+        raise BadRequest("the JSON is nested too deeply") from None
+    except ValueError as error:
+        raise BadRequest(f"the body is not an OTLP {signal} request in JSON: {error}") from None
+
+
+def _repaired(body: bytes) -> bytes:
+    """Strict JSON from what exporters also write: half a surrogate pair, a bare NaN, snake_case field names."""
+
+    def camel(pairs: list[tuple[str, Any]]) -> Json:
+        return {re.sub("_(.)", lambda m: m[1].upper(), key) if "_" in key else key: value for key, value in pairs}
+
+    text = body.decode("utf-8-sig", "replace")
+    value = json.loads(text, object_pairs_hook=camel, parse_constant=str, parse_float=_finite, strict=False)
+    return json.dumps(value, ensure_ascii=False).encode("utf-8", "replace")
+
+
+def _finite(text: str) -> float | str:
+    return text if abs(float(text)) == float("inf") else float(text)
+
+
+def _decode(body: bytes, signal: Signal) -> Decoded:
+    request, decoded, logs = _envelope(body), Decoded(), signal == "logs"
+    if request.resource_spans if logs else request.resource_logs:
+        other = "traces" if logs else "logs"
+        raise BadRequest(f"the body holds {other}: send those to /v1/{other}")
+    read = _log if logs else _span
+    for resource in request.resource_spans or request.resource_logs or ():
+        shared = bytes(resource.resource), bytes(resource.schema_url)
+        for scope in (resource.scope_logs if logs else resource.scope_spans) or ():
+            if items := scope.log_records if logs else scope.spans:
+                decoded.expect_records(len(items))
+                origin = _origins[*shared, bytes(scope.scope), bytes(scope.schema_url)]
+                for item in items:
+                    decoded.add(read(_object(_loads(item)), origin, decoded))
+    return decoded
+
+
+def _object(value: Any) -> Json:
+    return value if type(value) is dict else {}
+
+
+def _objects(value: Any) -> list[Json]:
+    return [item for item in value if type(item) is dict] if type(value) is list else []
+
+
+def _text(value: Any) -> str:
+    return value if type(value) is str else ""
+
+
+def _unsigned(value: Any, limit: int) -> int:
+    if not value:
+        return 0
+    try:
+        number = int(value)
+    except (TypeError, ValueError):
+        try:
+            number = int(float(value))
+        except (TypeError, ValueError, OverflowError):
+            number = _ENUMS.get(_text(value).rpartition("_")[2].upper(), 0)
+    return number if 0 <= number < limit else 0
+
+
+def _id(value: Any) -> str:
+    text = _text(value)
+    if _HEX(text):
+        return text.lower()
+    try:
+        return base64.b64decode(text, validate=True).hex() if text.endswith("=") else ""
+    except ValueError:
+        return ""
+
+
+def _value(value: Any, decoded: Decoded, depth: int = 0) -> Any:
+    """The value of an AnyValue. One that doesn't parse as its declared type is kept as it was written."""
+    check_depth(depth)
+    if type(value) is not dict:
+        return value if type(value) is not list else [_value(item, decoded, depth + 1) for item in value]
+    for kind, inner in value.items():
+        if inner is None:
+            continue
+        if kind in ("arrayValue", "kvlistValue"):
+            items = _objects(_object(inner).get("values"))
+            decoded.expect_values(len(items))
+            if kind == "arrayValue":
+                return [_value(item, decoded, depth + 1) for item in items]
+            return {_text(pair.get("key")): _value(pair.get("value"), decoded, depth + 1) for pair in items}
+        if kind.endswith("Value"):
+            with suppress(TypeError, ValueError, OverflowError, binascii.Error):
+                if kind == "intValue" and type(inner) is str:
+                    return int(inner)
+                if kind == "doubleValue":
+                    return float(inner)
+                if kind == "bytesValue":
+                    return base64.b64decode(inner, validate=True)
+            return inner if type(inner) not in (dict, list) else spell(inner)[0]
+    return None
+
+
+def _attributes(holder: Json, decoded: Decoded) -> tuple[dict[str, str], dict[str, str], int]:
+    pairs = _objects(holder.get("attributes"))
+    decoded.expect_values(len(pairs) + 1)
+    attributes: dict[str, str] = {}
+    types: dict[str, str] = {}
+    for pair in pairs:
+        key, value = pair.get("key"), pair.get("value")
+        if type(key) is not str:
+            key = ""
+        if type(value) is dict and type(text := value.get("stringValue")) is str:
+            attributes[key], kind = text, None
+        else:
+            attributes[key], kind = spell(_value(value, decoded))
+        if kind:
+            types[key] = kind
+        elif key in types:
+            del types[key]
+    return attributes, types, _unsigned(holder.get("droppedAttributesCount"), _U32)
+
+
+def _span(span: Json, origin: Origin, decoded: Decoded) -> Record:
+    get = span.get
+    status = _object(get("status"))
+    attributes, types, dropped = _attributes(span, decoded)
+    return Record(
+        origin,
+        False,
+        _id(get("traceId")),
+        _id(get("spanId")),
+        _id(get("parentSpanId")),
+        _text(get("name")),
+        _unsigned(get("kind"), 256),
+        _unsigned(get("startTimeUnixNano"), _U64),
+        _unsigned(get("endTimeUnixNano"), _U64),
+        _unsigned(status.get("code"), 256),
+        _text(status.get("message")),
+        _unsigned(get("flags"), _U32),
+        _text(get("traceState")),
+        attributes,
+        types,
+        [
+            Part(*_attributes(event, decoded), _text(event.get("name")), _unsigned(event.get("timeUnixNano"), _U64))
+            for event in _objects(get("events"))
+        ],
+        [_link(link, decoded) for link in _objects(get("links"))],
+        dropped,
+        _unsigned(get("droppedEventsCount"), _U32),
+        _unsigned(get("droppedLinksCount"), _U32),
+    )
+
+
+def _link(link: Json, decoded: Decoded) -> Part:
+    return Part(
+        *_attributes(link, decoded),
+        trace_id=_id(link.get("traceId")),
+        span_id=_id(link.get("spanId")),
+        trace_state=_text(link.get("traceState")),
+        flags=_unsigned(link.get("flags"), _U32),
+    )
+
+
+def _log(log: Json, origin: Origin, decoded: Decoded) -> Record:
+    get = log.get
+    if get("body"):
+        log["attributes"] = [*_objects(get("attributes")), {"key": BODY, "value": log["body"]}]
+    attributes, types, dropped = _attributes(log, decoded)
+    ids = _id(get("traceId")), _id(get("spanId")), ""
+    what = _text(get("eventName")), _unsigned(get("severityNumber"), 256)
+    times = _unsigned(get("timeUnixNano"), _U64), _unsigned(get("observedTimeUnixNano"), _U64)
+    rest = 0, _text(get("severityText")), _unsigned(get("flags"), _U32), ""
+    return Record(origin, True, *ids, *what, *times, *rest, attributes, types, [], [], dropped, 0, 0)
+
+
+def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
+    resource, resource_url, scope, scope_url = map(_loads, parts)
+    scope, limits = _object(scope), Decoded()
+    return scrubbed_origin(
+        Part(*_attributes(_object(resource), limits), schema_url=_text(resource_url)),
+        Part(
+            *_attributes(scope, limits),
+            _text(scope.get("name")),
+            version=_text(scope.get("version")),
+            schema_url=_text(scope_url),
+        ),
+    )
+
+
+_origins: Memo[tuple[bytes, bytes, bytes, bytes], Origin] = Memo(_origin, lambda parts: sum(map(len, parts)))

@@ -1,0 +1,158 @@
+"""Decode OTLP/protobuf."""
+
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from spanlane.memo import Memo
+from spanlane.normalize.record import BODY, Origin, Part, Record
+from spanlane.otlp import wire
+from spanlane.otlp.request import BadRequest, Decoded, Signal, check_depth, spell
+from spanlane.scrub import scrubbed_origin
+
+_SMALL = 48
+"""Values up to this many bytes repeat enough to be worth caching."""
+
+
+def decode(body: bytes, signal: Signal) -> Decoded:
+    decoded = Decoded()
+    read = _span if signal == "traces" else _log
+    try:
+        for resource in wire.Request.FromString(body).resources:
+            shared = resource.resource, resource.schema_url
+            for scope in resource.scopes:
+                items = scope.items
+                decoded.expect_records(len(items))
+                if items:
+                    origin = _origins[*shared, scope.scope, scope.schema_url]
+                    for item in items:
+                        decoded.add(read(item, origin, decoded))
+    except DecodeError as error:
+        raise BadRequest(f"the body is not an OTLP {signal} request in protobuf: {error}") from None
+    return decoded
+
+
+def _text(raw: bytes) -> str:
+    return raw.decode("utf-8", "replace")
+
+
+def _value(raw: bytes, decoded: Decoded, depth: int = 0) -> Any:
+    check_depth(depth)
+    for field, value in wire.Value.FromString(raw).ListFields():
+        if field.name == "array":
+            decoded.expect_values(len(value.values))
+            return [_value(item, decoded, depth + 1) for item in value.values]
+        if field.name == "map":
+            decoded.expect_values(len(value.pairs))
+            return {_names[pair.key]: _value(pair.value, decoded, depth + 1) for pair in value.pairs}
+        return _text(value) if field.name == "string" else value
+    return None
+
+
+def _attributes(pairs: Any, decoded: Decoded) -> tuple[dict[str, str], dict[str, str]]:
+    decoded.expect_values(len(pairs) + 1)
+    attributes: dict[str, str] = {}
+    types: dict[str, str] = {}
+    for pair in pairs:
+        key, raw = _names[pair.key], pair.value
+        size = len(raw)
+        kind = None
+        # Nearly every longer value is a string: its tag, a length of one or two bytes, and the text.
+        if size <= _SMALL:
+            attributes[key], kind = _small_values[raw]
+        elif size < 130 and raw[0] == 10 and raw[1] == size - 2:
+            attributes[key] = raw[2:].decode("utf-8", "replace")
+        elif size < 16387 and raw[0] == 10 and raw[1] > 127 and raw[1] - 128 + (raw[2] << 7) == size - 3:
+            attributes[key] = raw[3:].decode("utf-8", "replace")
+        else:
+            attributes[key], kind = spell(_value(raw, decoded))
+        if kind:
+            types[key] = kind
+        elif key in types:
+            del types[key]
+    return attributes, types
+
+
+def _span(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
+    span = wire.Span.FromString(raw)
+    status, events, links = span.status, span.events, span.links
+    attributes, types = _attributes(span.attributes, decoded)
+    return Record(
+        origin,
+        False,
+        span.trace_id.hex(),
+        span.span_id.hex(),
+        span.parent_id.hex(),
+        _names[span.name],
+        span.kind & 0xFF,
+        span.start,
+        span.end,
+        status.code & 0xFF,
+        _names[status.message],
+        span.flags,
+        _names[span.trace_state],
+        attributes,
+        types,
+        [Part(*_attributes(e.attributes, decoded), e.dropped, _names[e.name], e.time) for e in events]
+        if events
+        else [],
+        [_link(link, decoded) for link in links] if links else [],
+        span.dropped_attributes,
+        span.dropped_events,
+        span.dropped_links,
+    )
+
+
+def _link(link: Any, decoded: Decoded) -> Part:
+    return Part(
+        *_attributes(link.attributes, decoded),
+        link.dropped,
+        trace_id=link.trace_id.hex(),
+        span_id=link.span_id.hex(),
+        trace_state=_text(link.trace_state),
+        flags=link.flags,
+    )
+
+
+def _log(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
+    log = wire.Log.FromString(raw)
+    if log.body:
+        log.attributes.add(key=BODY.encode(), value=log.body)
+    attributes, types = _attributes(log.attributes, decoded)
+    ids: tuple[str, str, str] = log.trace_id.hex(), log.span_id.hex(), ""
+    what = _names[log.event_name], int(log.severity & 0xFF), int(log.time), int(log.observed), 0
+    return Record(
+        origin,
+        True,
+        *ids,
+        *what,
+        _names[log.severity_text],
+        log.flags,
+        "",
+        attributes,
+        types,
+        [],
+        [],
+        log.dropped,
+        0,
+        0,
+    )
+
+
+def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
+    resource, scope, limits = wire.Resource.FromString(parts[0]), wire.Scope.FromString(parts[2]), Decoded()
+    return scrubbed_origin(
+        Part(*_attributes(resource.attributes, limits), resource.dropped, schema_url=_text(parts[1])),
+        Part(
+            *_attributes(scope.attributes, limits),
+            scope.dropped,
+            _text(scope.name),
+            version=_text(scope.version),
+            schema_url=_text(parts[3]),
+        ),
+    )
+
+
+_names: Memo[bytes, str] = Memo(_text, len)
+_small_values: Memo[bytes, tuple[str, str | None]] = Memo(lambda raw: spell(_value(raw, Decoded())), len)
+_origins: Memo[tuple[bytes, bytes, bytes, bytes], Origin] = Memo(_origin, lambda parts: sum(map(len, parts)))

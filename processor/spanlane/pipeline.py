@@ -1,0 +1,79 @@
+"""Everything behind the doors, started and stopped in order."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from spanlane import metrics
+from spanlane.price_file import read_prices
+from spanlane.runs.prices import Prices
+from spanlane.settings import Settings, StartupError
+from spanlane.store import cursors, schema
+from spanlane.store.assembler import Assembler
+from spanlane.store.derive import Deriver
+from spanlane.store.engine import Engine, StoreError
+from spanlane.store.reader import Reader
+from spanlane.store.writer import Writer
+
+log = logging.getLogger(__name__)
+
+_RECOVER_SECONDS = 5
+
+
+def open_engine(settings: Settings) -> Engine:
+    if settings.clickhouse:
+        from spanlane.store.remote import RemoteEngine
+
+        return RemoteEngine(settings.clickhouse, settings.clickhouse_reader)
+    from spanlane.store.embedded import EmbeddedEngine
+
+    return EmbeddedEngine(settings.data)
+
+
+class Pipeline:
+    def __init__(self, settings: Settings) -> None:
+        prices = Prices(read_prices(settings.prices) if settings.prices else ())
+        try:
+            self.engine = open_engine(settings)
+        except StoreError as error:
+            raise StartupError(str(error)) from error
+        try:
+            schema.migrate(self.engine)
+        except StoreError as error:
+            self.engine.close()
+            raise StartupError(str(error)) from error
+        self.reader = Reader(self.engine, prices)
+        self.deriver = Deriver(self.engine, prices)
+        self._assembler = Assembler(self.engine, self.deriver)
+        self.writer = Writer(self.engine, self._assembler)
+        metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
+        self._closing = threading.Event()
+        self._chores: list[threading.Thread] = []
+        self._assembler.start()
+        if not self.engine.exclusive:
+            self._every(_RECOVER_SECONDS, "recover", lambda: self.deriver.recover(self._assembler.cursor.writer))
+        if settings.retention_days:
+            kept = settings.retention_days * 86400
+            period = min(max(kept / 10, 1), 3600)
+            self._every(period, "expire", lambda: self.deriver.expire(max(0, cursors.now() - int(kept * 1e6))))
+
+    def close(self) -> None:
+        self._closing.set()
+        self.writer.close()
+        self._assembler.close()
+        for thread in self._chores:
+            thread.join()
+        self.engine.close()
+
+    def _every(self, seconds: float, name: str, chore: Callable[[], None]) -> None:
+        def repeat() -> None:
+            pause = 1.0
+            while not self._closing.wait(pause):
+                pause = seconds
+                try:
+                    chore()
+                except Exception as error:
+                    log.error("Could not %s runs, and will try again: %r", name, error)
+
+        self._chores.append(threading.Thread(target=repeat, name=name, daemon=True))
+        self._chores[-1].start()

@@ -1,0 +1,170 @@
+"""Remove credentials from all text, before anything is stored or logged.
+
+One linear scan over a whole request finds the few records that may hold one; only those are searched text by text.
+A replacement never adds a quote or a backslash, so JSON stays JSON.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+import re2
+from xxhash import xxh3_64_intdigest
+
+from spanlane.normalize.record import BOOL, EMPTY, Origin, Part, Record
+
+MARK = "[redacted]"
+
+_ISSUED = "|".join(
+    (
+        r"sk-[A-Za-z0-9_-]{16,}",  # OpenAI, Anthropic, Langfuse and many that copy them
+        r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
+        r"(?:gh[pousr]|hf|gsk|npm|r8|whsec|pcsk|sl[iva])_[A-Za-z0-9_]{30,}",
+        r"(?:github_pat|lsv2_[a-z]{2}|pylf_v\d)_[A-Za-z0-9_]{20,}",
+        r"(?:glpat|xai|pplx|tvly|nvapi|xapp|xox[abeprs]|pypi)-[A-Za-z0-9_-]{18,}",
+        r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+        r"AIza[A-Za-z0-9_-]{35}",
+        r"ya29\.[A-Za-z0-9_.-]{20,}",
+        r"SG\.[A-Za-z0-9_-]{16,}\.[A-Za-z0-9_-]{16,}",
+        r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{4,}\.[A-Za-z0-9_-]*",
+    )
+)
+_NAME = (
+    "(?i:pass(?:word|wd|phrase)|secret|(?:api|access|secret|private|account|admin|subscription)[_-]?key|"
+    "(?:access|refresh|auth|api|session|security|bearer|bot)[_-]?token|authorization|cookie|credentials?)"
+)
+_ANY_TOKEN = "(?i:token)"
+_IS = r"""\\*["']?\s*[:=]\s*\[?"""
+_WORD = r"""[^\s"'\\&,;<>(){}\[\]]"""
+_OPAQUE = r"[A-Za-z0-9_.~+/=-]"
+
+
+def _random(secret: bytes) -> bool:
+    """Not a word, or words joined by hyphens."""
+    return len(secret) > 5 and not re.fullmatch(rb"(?:[A-Z]?[a-z]{1,15}(?:[-_./:!?]|$))+", secret)
+
+
+def _given(secret: bytes) -> bool:
+    return secret.lower() not in (b"none", b"null", b"true", b"false", b"undefined", b"secretstr")
+
+
+# Each rule: what comes before the secret, the secret, and a last check of it.
+_RULES: list[tuple[str, str, Callable[[bytes], bool]]] = [
+    (
+        "-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----",
+        r"(?:[A-Za-z0-9+/=\s:,]|-[A-Za-z0-9]|\\+[nr/])+",
+        _given,
+    ),
+    ("", _ISSUED, _random),
+    (r"(?i:bearer)(?: +|%20)", _OPAQUE + "{8,}", _random),
+    ("(?i:authorization)" + _IS + r"""\\*["']?[A-Za-z]+(?: +|%20)""", _OPAQUE + "{4,}", _random),
+    (r"""://[^\s/:@"'\\]*:""", r"""[^\s/"'\\]+@""", _given),
+    (r"[?&](?i:key|sig|signature|x-amz-signature|x-goog-signature)=", _WORD + "{16,}", _random),
+    (r"(?i:cookie): *", r"""[^\s="'\\]+=[^\r\n"'\\]+""", _given),
+    (_NAME + r'"\s*:\s*\[?"', r'(?:[^"\\]|\\.)+', _given),
+    (_NAME + r'\\+"\s*:\s*\[?\\+"', r'(?:[^"\\]|\\+[^"\\])+', _given),
+    (_NAME + r'[ \t]*(?:=|: )[ \t]*\\*"', r'[^\s"\\,:}\]](?:[^"\\\n]|\\+[^"\\])*', _given),
+    (_NAME + r"'?\s*[:=]\s*b?'", r"""[^'"\\\n]+""", _given),
+    (_NAME + "=", _WORD + "+", _given),
+    (_NAME + r"(?:[ \t]*:|[ \t]+=|[ \t]is)[ \t]*", _WORD + "+", lambda s: _random(s) and s.isascii()),
+    (_ANY_TOKEN + _IS + r"""\\*["']?""", "[A-Za-z]" + _OPAQUE + "{19,}|[0-9]+[A-Za-z]" + _OPAQUE + "{16,}", _random),
+]
+
+
+def _compile(pattern: str) -> Any:
+    options = re2.Options()
+    options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 32 << 20
+    return re2.compile(pattern.encode(), options)
+
+
+# A bare token starts a word; an escape such as \n or %20 before it also ends the word before.
+_WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-Fa-f]{2})"
+_FINDERS = [(_compile(f"{before or _WORD_START}({secret})"), check) for before, secret, check in _RULES]
+_ANY_RULE = "|".join(f"{before}(?:{secret})" for before, secret, _ in _RULES)
+_in_text = _compile(_ANY_RULE).search
+# In MessagePack an attribute's name is followed by the header of its value, which tells the value's length.
+_in_packed = _compile(rf"{_ANY_RULE}|{_NAME}[\xa1-\xbf\xd9-\xdb]|{_ANY_TOKEN}[\xb0-\xbf\xd9-\xdb]").finditer
+_secret_name = re.compile(f"{_NAME}$").search
+_token_name = re.compile(f"{_ANY_TOKEN}$").search
+_pack = msgspec.msgpack.Encoder(order="sorted").encode
+
+
+def scrub_text(text: str) -> str:
+    raw = text.encode("utf-8", "replace")
+    if not _in_text(raw):
+        return text
+    found = sorted(m.span(1) for finder, check in _FINDERS for m in finder.finditer(raw) if check(m[1]))
+    pieces: list[bytes] = []
+    done = 0
+    for start, end in found:
+        if start >= done:
+            pieces += raw[done:start], MARK.encode(), b"@" * raw.endswith(b"@", start, end)
+        done = max(done, end)
+    return b"".join([*pieces, raw[done:]]).decode("utf-8", "replace")
+
+
+def _scrub_attributes(holder: Record | Part) -> None:
+    attributes, types = {}, {}
+    for key, text in holder.attributes.items():
+        kind = holder.types.get(key)
+        named = _secret_name(key[-40:]) or (_token_name(key[-5:]) and not kind and re.search("[A-Za-z].{15}", text))
+        if named and text and kind not in (BOOL, EMPTY):
+            clean, kind = MARK, None
+        else:
+            clean = scrub_text(text)
+            if kind and clean != text and not _is_json(clean):
+                kind = None
+        key = scrub_text(key)
+        attributes[key] = clean
+        if kind:
+            types[key] = kind
+    holder.attributes, holder.types = attributes, types
+
+
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return False
+    return True
+
+
+def _scrub_part(part: Part) -> None:
+    _scrub_attributes(part)
+    part.name, part.trace_state = scrub_text(part.name), scrub_text(part.trace_state)
+    part.version, part.schema_url = scrub_text(part.version), scrub_text(part.schema_url)
+
+
+def scrubbed_origin(resource: Part, scope: Part) -> Origin:
+    _scrub_part(resource)
+    _scrub_part(scope)
+    return Origin(resource, scope)
+
+
+def _packed(r: Record) -> bytes:
+    return _pack(
+        (r.parent_id, r.name, r.start, r.end, r.status, r.message, r.trace_state, r.attributes, r.events, r.links)
+    )
+
+
+def scrub(records: list[Record]) -> None:
+    """Scrub records in place, and set their fingerprints and sizes from what remains."""
+    packed = list(map(_packed, records))
+    ends = list(accumulate(map(len, packed)))
+    suspects: set[int] = set()
+    for match in _in_packed(b"".join(packed)):
+        start, end = match.span()
+        suspects.update(range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1))
+    for index in suspects:
+        record = records[index]
+        _scrub_attributes(record)
+        record.name, record.message = scrub_text(record.name), scrub_text(record.message)
+        record.trace_state = scrub_text(record.trace_state)
+        for part in record.events + record.links:
+            _scrub_part(part)
+        packed[index] = _packed(record)
+    for record, content in zip(records, packed, strict=True):
+        record.fingerprint, record.size = xxh3_64_intdigest(content) & 0xFFFFFFFF, len(content)

@@ -1,0 +1,123 @@
+"""`spanlane serve`: three ports on one event loop, in front of the pipeline."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+import uvicorn
+import uvloop
+from starlette.types import ASGIApp
+
+from spanlane import sqlport
+from spanlane.access import Guard, is_loopback
+from spanlane.api import create_app
+from spanlane.otlp.grpc_server import create_server
+from spanlane.otlp.ingest import Ingest
+from spanlane.pipeline import Pipeline
+from spanlane.scrub import scrub_text
+from spanlane.settings import Settings, StartupError
+
+_DRAIN_SECONDS = 20
+
+
+class _ScrubbedLog(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return scrub_text(super().format(record))
+
+
+class _Http(uvicorn.Server):
+    def __init__(self, app: ASGIApp) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                http="httptools",
+                ws="none",
+                lifespan="off",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                timeout_keep_alive=120,
+                timeout_graceful_shutdown=_DRAIN_SECONDS,
+            )
+        )
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """One handler stops all the ports."""
+        yield
+
+
+def serve(settings: Settings) -> None:
+    if not is_loopback(settings.host) and not settings.admin_key:
+        raise StartupError(
+            f"Listening on {settings.host} would open your traces to the network. Set SPANLANE_ADMIN_KEY to a long "
+            "random text (such as `openssl rand -hex 24` prints), or leave out --host to stay on loopback."
+        )
+    handler = logging.StreamHandler()
+    handler.setFormatter(_ScrubbedLog("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    with closing(Pipeline(settings)) as pipeline, ExitStack() as sockets:
+        http = sockets.enter_context(_listen(settings.host, settings.port, "--port"))
+        sql = None
+        if not settings.clickhouse:
+            sql = sockets.enter_context(_listen(settings.host, settings.sql_port, "--sql-port"))
+        # Ingest makes millions of short-lived objects and few cycles.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 100)
+        uvloop.run(_run(settings, pipeline, http, sql))
+
+
+def _port_error(port: int, flag: str, cause: object) -> StartupError:
+    return StartupError(f"Cannot listen on port {port}: {cause}. Stop what is using it, or choose another with {flag}.")
+
+
+def _listen(host: str, port: int, flag: str) -> socket.socket:
+    host = host.strip("[]")
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise _port_error(port, flag, error.strerror) from None
+
+
+async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql: socket.socket | None) -> None:
+    guard, ingest = Guard(settings.admin_key), Ingest(pipeline.writer)
+    address = http.getsockname()[0]
+    host = f"[{address}]" if ":" in address else address
+    grpc = create_server(ingest, guard)
+    try:
+        grpc_port = grpc.add_insecure_port(f"{host}:{settings.grpc_port}")
+    except RuntimeError:
+        raise _port_error(settings.grpc_port, "--grpc-port", "the address is in use") from None
+    servers = {_Http(create_app(pipeline, ingest, guard)): http}
+    if sql:
+        servers[_Http(sqlport.create_app(pipeline.engine, guard.check))] = sql
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await grpc.start()
+    tasks = [asyncio.create_task(server.serve([listener])) for server, listener in servers.items()]
+    print(
+        _banner(settings, host, http.getsockname()[1], grpc_port, sql.getsockname()[1] if sql else None),
+        file=sys.stderr,
+    )
+    await stop.wait()
+    for server in servers:
+        server.should_exit = True
+    await asyncio.gather(grpc.stop(_DRAIN_SECONDS), *tasks)
+
+
+def _banner(settings: Settings, host: str, port: int, grpc_port: int, sql_port: int | None) -> str:
+    lines = {
+        "OTLP/HTTP": f"http://{host}:{port}",
+        "OTLP/gRPC": f"{host}:{grpc_port}",
+        "API": f"http://{host}:{port}/docs",
+        "SQL": sql_port and f"http://{host}:{sql_port}",
+        "Store": "a ClickHouse server" if settings.clickhouse else settings.data,
+        "Keys": "required" if settings.admin_key else "off (this machine only)",
+    }
+    return "\n".join(["spanlane is ready", *(f"  {name:<10} {value}" for name, value in lines.items() if value)])

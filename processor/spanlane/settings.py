@@ -1,0 +1,22 @@
+"""How one server is set up."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+class StartupError(Exception):
+    """The server cannot start; the message says why and what to do."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Path = Path("spanlane-data")
+    clickhouse: str | None = field(default=None, repr=False)
+    clickhouse_reader: str | None = field(default=None, repr=False)
+    host: str = "127.0.0.1"
+    port: int = 4318
+    grpc_port: int = 4317
+    sql_port: int = 8123
+    prices: Path | None = None
+    retention_days: float | None = None
+    admin_key: str | None = field(default=None, repr=False)
