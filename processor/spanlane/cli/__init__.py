@@ -1,7 +1,8 @@
 """The `spanlane` command. Each command imports what is slow only when it runs, so that all of them start fast."""
 
+import io
 import sys
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -25,7 +26,7 @@ app.command()(serve)
 app.command()(demo)
 app.command()(runs)
 app.command()(show)
-app.command()(sql)
+app.command(context_settings={"ignore_unknown_options": True})(sql)  # A query may start with a -- comment.
 app.command("import")(import_files)
 app.command()(rebuild)
 
@@ -50,6 +51,7 @@ def _options(
 
 
 def main() -> None:
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # Recorded text is in any language.
     try:
         app(prog_name="spanlane")
     except CommandError as error:

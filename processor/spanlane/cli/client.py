@@ -48,6 +48,8 @@ class Client:
                 f"can't reach a server at {self.address} ({error}).\n"
                 "Start one with `spanlane serve`, or set SPANLANE_URL to where it runs."
             ) from error
+        except UnicodeEncodeError as error:
+            raise CommandError("an argument is not valid UTF-8") from error
         except httpx.HTTPError as error:
             raise CommandError(f"no answer from {self.address} ({str(error) or type(error).__name__}).") from error
         if not response.is_success:
@@ -68,7 +70,7 @@ class Client:
         """Every item of a paged list."""
         cursor = None
         while True:
-            page = self.get(path, cursor=cursor)
+            page = self.get(path, cursor=cursor, limit=10_000)
             yield from page[key]
             if not (cursor := page["next"]):
                 return

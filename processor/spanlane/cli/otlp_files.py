@@ -8,10 +8,12 @@ import codecs
 import gzip
 import io
 import itertools
+import json
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,18 +22,21 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from spanlane.otlp import wire
+from spanlane.otlp.from_json import _repaired, _Resource
+from spanlane.otlp.request import MAX_BYTES
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-MAX_REQUEST = 64 << 20
 JSON_KEYS = {"traces": "resourceSpans", "logs": "resourceLogs", "metrics": "resourceMetrics"}
 
-_TOO_BIG = f"larger than the {MAX_REQUEST >> 20} MiB that one request may have"
+_TOO_BIG = f"larger than the {MAX_BYTES >> 20} MiB that one request may have"
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _BROKEN_STREAM = (OSError, EOFError, zlib.error, zstd.ZstdError)
-_REQUEST_START = re.compile(rb'\{\s*"resource(Spans|Logs|Metrics)"')
+_REQUEST_START = re.compile(rb'\{\s*"resource_?(spans|logs|metrics)"', re.IGNORECASE)
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _VARINT, _FIXED64, _BYTES = 0, 1, 2
 
@@ -68,7 +73,7 @@ def read(file: io.BufferedIOBase) -> Iterator[Record | Problem]:
             yield from _frames(stream)
         else:
             for number, text in _json_texts(stream):
-                yield from _from_json(f"line {number}", text)
+                yield from _from_json(f"line {number}", text, number)
     except _BROKEN_STREAM as error:
         yield Problem("", f"can't read to the end: {error}")
 
@@ -98,7 +103,7 @@ def _frames(stream: io.BufferedReader) -> Iterator[Record | Problem]:
         if not (prefix := stream.read(4)):
             return
         size = int.from_bytes(prefix, "big")
-        if size > MAX_REQUEST:
+        if size > MAX_BYTES:
             yield Problem(place, f"{_TOO_BIG}, or not OTLP. The rest of the file is skipped")
             return
         body = stream.read(size)
@@ -107,18 +112,18 @@ def _frames(stream: io.BufferedReader) -> Iterator[Record | Problem]:
             return
         try:
             if body.startswith(_ZSTD):
-                body = zstd.ZstdFile(io.BytesIO(body)).read(MAX_REQUEST + 1)
-            if len(body) > MAX_REQUEST:
+                body = zstd.ZstdFile(io.BytesIO(body)).read(MAX_BYTES + 1)
+            if len(body) > MAX_BYTES:
                 yield Problem(place, _TOO_BIG)
             else:
-                yield from (_from_json if body.startswith(b"{") else _from_protobuf)(place, body)
+                yield from _from_json(place, body) if body.startswith(b"{") else _from_protobuf(place, body)
         except (DecodeError, EOFError, zstd.ZstdError) as error:
             yield Problem(place, f"not OTLP: {error}")
 
 
 def _lines(stream: io.BufferedReader) -> Iterator[bytes]:
     """Lines, of which an overlong one is cut just past the limit."""
-    while text := stream.readline(MAX_REQUEST + 2):
+    while text := stream.readline(MAX_BYTES + 2):
         rest = text
         while rest and not rest.endswith(b"\n"):
             rest = stream.readline(1 << 20)
@@ -138,7 +143,7 @@ def _json_texts(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
         elif pending or text.strip():
             if not pending:
                 first, depth = number, 0
-            if len(pending) <= MAX_REQUEST:
+            if len(pending) <= MAX_BYTES:
                 pending += text
             bare = _JSON_STRING.sub(b"", text)
             depth += bare.count(b"{") + bare.count(b"[") - bare.count(b"}") - bare.count(b"]")
@@ -149,50 +154,43 @@ def _json_texts(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
         yield first, bytes(pending)
 
 
-class _Scope(msgspec.Struct, rename="camel"):
-    spans: list[msgspec.Raw] | None = None
-    log_records: list[msgspec.Raw] | None = None
-
-
-class _Resource(msgspec.Struct, rename="camel"):
-    scope_spans: list[_Scope] | None = None
-    scope_logs: list[_Scope] | None = None
-
-
-def _from_json(place: str, text: bytes) -> Iterator[Record | Problem]:
-    if len(text) > MAX_REQUEST:
-        yield Problem(place, _TOO_BIG)
-        return
+def _from_json(place: str, text: bytes, first_line: int = 1) -> Sequence[Record | Problem]:
+    if len(text) > MAX_BYTES:
+        return [Problem(place, _TOO_BIG)]
     try:
-        request = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
-        if request and request.keys().isdisjoint(JSON_KEYS.values()):
-            yield Problem(place, "not an OTLP request: it has neither resourceSpans nor resourceLogs")
-        for signal, key in JSON_KEYS.items():
-            if key in request and (resources := msgspec.json.decode(request[key], type=list[_Resource] | None)):
-                scopes = [scope for each in resources for scope in each.scope_spans or each.scope_logs or ()]
-                items = sum(len(scope.spans or scope.log_records or ()) for scope in scopes)
-                yield Record(place, signal, True, bytes(memoryview(request[key])[1:-1]), items)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        yield Problem(place, f"not OTLP/JSON: {error}")
+        with suppress(ValueError):
+            return _from_strict_json(place, text)
+        return _from_strict_json(place, _repaired(text.rstrip()))  # What the server would take, a file may hold too.
+    except json.JSONDecodeError as error:
+        within = f"line {first_line + error.lineno - 1}, " if error.lineno > 1 else ""
+        return [Problem(place, f"not JSON: {error.msg.removesuffix(' at')} at {within}column {error.colno}")]
+    except (ValueError, RecursionError) as error:
+        return [Problem(place, f"not an OTLP request: {error}")]
 
 
-def _from_protobuf(place: str, body: bytes) -> Iterator[Record]:
-    # All signals nest alike (request, resource, scope, item), and the file doesn't say which one it holds.
-    items = [item for resource in _nested(body, 1) for scope in _nested(resource, 2) for item in _nested(scope, 2)]
+def _from_strict_json(place: str, text: bytes) -> list[Record]:
+    request = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    if request and request.keys().isdisjoint(JSON_KEYS.values()):
+        raise ValueError("it has neither resourceSpans nor resourceLogs")
+    records = []
+    for signal, key in JSON_KEYS.items():
+        if key in request and (resources := msgspec.json.decode(request[key], type=list[_Resource] | None)):
+            scopes = [scope for each in resources for scope in each.scope_spans or each.scope_logs or ()]
+            items = sum(len(scope.spans or scope.log_records or ()) for scope in scopes)
+            records.append(Record(place, signal, True, bytes(memoryview(request[key])[1:-1]), items))
+    return records
+
+
+def _from_protobuf(place: str, body: bytes) -> list[Record]:
+    resources = wire.Request.FromString(body).resources
+    items = [item for resource in resources for scope in resource.scopes for item in scope.items]
     if not items:
-        return
-    fields = {(field.field_number, field.wire_type) for field in _fields(items[0])}
+        return []
+    # The file doesn't say which signal it holds, and all of them nest alike. Only an item's own fields differ.
+    first = UnknownFieldSet(Empty.FromString(items[0]))
+    fields = {(first[index].field_number, first[index].wire_type) for index in range(len(first))}
     if fields & {(6, _VARINT), (7, _FIXED64), (8, _FIXED64)}:  # A span's kind, start and end.
         signal = "traces"
     else:
         signal = "metrics" if (1, _BYTES) in fields else "logs"  # A metric's name, where a log record has its time.
-    yield Record(place, signal, False, body, len(items))
-
-
-def _fields(message: bytes) -> list[Any]:
-    fields = UnknownFieldSet(Empty.FromString(message))
-    return [fields[index] for index in range(len(fields))]
-
-
-def _nested(message: bytes, number: int) -> list[bytes]:
-    return [field.data for field in _fields(message) if (field.field_number, field.wire_type) == (number, _BYTES)]
+    return [Record(place, signal, False, body, len(items))]

@@ -14,7 +14,7 @@ from spanlane.cli.terminal import JsonFlag, line, note, print_json
 
 _PAGE = 1000
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_FIRST_TO_GO = ("TOKENS", "TOOLS", "LLM", "AGENTS", "COST", "TIME", "APP")
+_FIRST_TO_GO = ("TOKENS", "TOOLS", "LLM", "APP", "COST", "AGENTS", "TIME")
 
 
 class Status(StrEnum):

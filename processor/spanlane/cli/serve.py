@@ -70,11 +70,11 @@ def serve(
 
     Setting SPANLANE_ADMIN_KEY makes every port ask for a key. It has no flag: command lines are public.
     """
-    from spanlane import server
+    from spanlane.server import serve as run_server
     from spanlane.settings import Settings, StartupError
 
     try:
-        server.serve(
+        run_server(
             Settings(
                 data=data,
                 clickhouse=clickhouse,

@@ -27,7 +27,7 @@ def show(
     run_id: Annotated[
         str | None,
         typer.Argument(
-            metavar="[RUN]", callback=_hex, help="A run's id, or the start of it. Without it, the newest run."
+            metavar="RUN", callback=_hex, help="A run's id, or the start of it. Without it, the newest run."
         ),
     ] = None,
     every_span: Annotated[

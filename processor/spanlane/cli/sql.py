@@ -12,12 +12,13 @@ from spanlane.cli.table import Column, fits, print_table
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, safe
 from spanlane.cli.units import counted
 
+_TABLE = "JSONCompact"
 _NUMERIC = re.compile(r"(Nullable\(|LowCardinality\()*(U?Int\d|Float|Decimal)")
 
 
 def sql(
     query: Annotated[
-        str | None, typer.Argument(metavar="[QUERY]", help="ClickHouse SQL. Without it, or with -, standard input.")
+        str | None, typer.Argument(metavar="QUERY", help="ClickHouse SQL. Without it, or with -, standard input.")
     ] = None,
     format_: Annotated[
         str | None,
@@ -41,15 +42,14 @@ def sql(
     if not query or not query.strip():
         raise CommandError('no query. Try: spanlane sql "SHOW TABLES"')
 
-    body = Client().request("POST", "/api/sql", json={"sql": query, "format": format_ or "JSONCompact"}).content
-    if format_:
-        _print_raw(body)
+    response = Client().request("POST", "/api/sql", json={"sql": query, "format": format_ or _TABLE})
+    if format_ or response.headers.get("X-ClickHouse-Format") != _TABLE:  # The query's own FORMAT clause wins.
+        if as_json:
+            raise CommandError("--json needs a query without a FORMAT clause")
+        _print_raw(response.content)
         return
-    try:
-        result = json.loads(body)
-        meta, data = result["meta"], result["data"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise CommandError("the result is not a table. In place of a FORMAT clause, use --format.") from error
+    result = json.loads(response.content)
+    meta, data = result["meta"], result["data"]
     if as_json:
         print_json([dict(zip((column["name"] for column in meta), row, strict=True)) for row in data])
     else:
@@ -64,18 +64,24 @@ def _print_raw(body: bytes) -> None:
         sys.stdout.buffer.write(body)
 
 
+def _cell(value: object) -> Text:
+    if isinstance(value, str):  # Its spaces are kept: EXPLAIN draws with them.
+        return block(value.replace("\n", "\\n").replace("\t", "\\t"))
+    return Text("NULL", "dim") if value is None else line(value)
+
+
 def _print_rows(meta: list[dict[str, str]], data: list[list[Any]]) -> None:
     lone_row = len(data) == 1  # There is room to show it whole.
     columns = [
         Column(
             column["name"],
-            [Text("NULL", "dim") if row[index] is None else line(row[index]) for row in data],
+            [_cell(row[index]) for row in data],
             right=bool(_NUMERIC.match(column["type"])),
             crop_to=None if lone_row or _NUMERIC.match(column["type"]) else 32,
         )
         for index, column in enumerate(meta)
     ]
-    if fits(columns):
+    if fits(columns) and not (lone_row and any("\n" in str(value) for value in data[0])):
         print_table(columns)
         return
     indent = max(line(column.title).cell_len for column in columns) + 2

@@ -28,12 +28,17 @@ def fits(columns: Sequence[Column]) -> bool:
     return sum(column.narrowest() + GAP for column in columns) - GAP <= out.width
 
 
-def print_table(columns: Sequence[Column], header: bool = True) -> None:
+def print_table(columns: Sequence[Column]) -> None:
+    print_lines(table_lines(columns))
+
+
+def table_lines(columns: Sequence[Column]) -> Iterator[Text]:
+    """The header, if any column has a title, and the rows."""
     widths = _widths(columns)
     rows = list(zip(*(column.cells for column in columns), strict=True))
-    if header:
+    if any(column.title for column in columns):
         rows.insert(0, tuple(line(column.title, "bold") for column in columns))
-    print_lines(Text(" " * GAP).join(_aligned(row, columns, widths)) for row in rows)
+    return (Text(" " * GAP).join(_aligned(row, columns, widths)) for row in rows)
 
 
 def _widths(columns: Sequence[Column]) -> list[int]:

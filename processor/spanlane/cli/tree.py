@@ -8,8 +8,8 @@ from typing import Any
 from rich.text import Text
 
 from spanlane.cli import units
-from spanlane.cli.table import Column, fits, print_table
-from spanlane.cli.terminal import line
+from spanlane.cli.table import Column, fits, table_lines
+from spanlane.cli.terminal import line, out, print_lines
 
 Json = dict[str, Any]
 
@@ -33,8 +33,8 @@ _BAR_WIDTH = 16
 class Node:
     label: Text
     start_ms: float
-    duration_ms: float | None = None
-    span_id: str = ""
+    duration_ms: float = 0
+    span_id: str = ""  # Empty for an event.
     style: str = ""
     parent: "Node | None" = None
     children: list["Node"] = field(default_factory=list)
@@ -74,23 +74,25 @@ def by_agent(agents: list[Json], spans: list[Json], events: list[Json]) -> list[
     for event in events:
         if label := _event_label(event):
             shown.append(Node(label, _ms(event["time"]), parent=homes.get(event["span_id"])))
-    return _roots([*agent_nodes.values(), *shown])
+    return _roots([*shown, *agent_nodes.values()])  # On a tie, a decision comes before the agent that it starts.
 
 
 def print_tree(roots: list[Node]) -> None:
-    rows = list(_walk(roots))
-    if not rows:
-        return
-    nodes = [node for node, _ in rows]
-    size = units.id_length(node.span_id for node in nodes)
-    labels = Column("", [Text.assemble((guides, "dim"), node.label) for node, guides in rows], crop_to=60)
-    times = Column("", [Text(units.duration(node.duration_ms) if node.span_id else "") for node in nodes], right=True)
-    ids = Column("", [line(node.span_id[:size], "dim") for node in nodes])
-    columns = [labels, times, Column("", _bars(nodes)), ids]
+    labels = {node: Text.assemble((guides, "dim"), node.label) for node, guides in _walk(roots)}
+    steps = [node for node in labels if node.span_id]
+    size = units.id_length(node.span_id for node in steps)
+    names = Column("", [labels[node] for node in steps], crop_to=48)
+    times = Column("", [Text(units.duration(node.duration_ms)) for node in steps], right=True)
+    ids = Column("", [line(node.span_id[:size], "dim") for node in steps])
+    columns = [names, times, Column("", _bars(steps)), ids]
     if not fits(columns):
-        labels.crop_to = 20
-        columns = [labels, times, ids]
-    print_table(columns, header=False)
+        names.crop_to = 20
+        columns = [names, times, ids]
+    # An event has nothing on its right, so it gets the whole line.
+    rows = labels | dict(zip(steps, table_lines(columns), strict=True))
+    for row in rows.values():
+        row.truncate(out.width, overflow="ellipsis")
+    print_lines(rows.values())
 
 
 def _span_nodes(spans: list[Json], raw: bool) -> list[Node]:
@@ -147,7 +149,7 @@ def _event_label(event: Json) -> Text | None:
             title, detail = f"+ shared {data.get('data_key')} with {data.get('to_agent')}", data.get("data_summary")
         case _:
             return None
-    return Text.assemble(line(title, "cyan", _LABEL_WIDTH), "  ", line(detail or "", "dim", 60))
+    return Text.assemble(line(title, "cyan", _LABEL_WIDTH), "  ", line(detail or "", "dim", _LABEL_WIDTH))
 
 
 def _ms(timestamp: str) -> float:
@@ -187,13 +189,13 @@ def _walk(roots: list[Node]) -> Iterator[tuple[Node, str]]:
 
 def _bars(nodes: list[Node]) -> list[Text]:
     """When each step ran, on one scale."""
-    timed = [node for node in nodes if node.span_id] or nodes
-    first = min(node.start_ms for node in timed)
-    cell_ms = max(max(node.start_ms + (node.duration_ms or 0) for node in timed) - first, 0.001) / _BAR_WIDTH
+    first = min((node.start_ms for node in nodes), default=0)
+    last = max((node.start_ms + node.duration_ms for node in nodes), default=0)
+    cell_ms = max(last - first, 0.001) / _BAR_WIDTH
 
     def bar(node: Node) -> Text:
         left = min(round((node.start_ms - first) / cell_ms), _BAR_WIDTH - 1)
-        right = round((node.start_ms + (node.duration_ms or 0) - first) / cell_ms)
+        right = round((node.start_ms + node.duration_ms - first) / cell_ms)
         return Text(" " * left + "━" * max(right - left, 1), node.style)
 
-    return [bar(node) if node.span_id else Text() for node in nodes]
+    return [bar(node) for node in nodes]

@@ -188,8 +188,8 @@ class Agent:
 
     def state(self, event: str, **data: Any) -> None:
         """Says what the conventions have no words for."""
-        self.stage.wait(0.2)
         self.span.add_event(f"agent.{event}", data, self.stage.now)
+        self.stage.wait(0.2)
 
     @contextmanager
     def _tool(self, name: str, arguments: Json) -> Iterator[tuple[trace.Span, Callable[[object], None]]]:
