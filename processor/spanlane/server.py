@@ -8,6 +8,7 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from importlib.abc import MetaPathFinder
 
 import uvicorn
 import uvloop
@@ -19,6 +20,7 @@ from spanlane.api import create_app
 from spanlane.otlp.grpc_server import create_server
 from spanlane.otlp.ingest import Ingest
 from spanlane.pipeline import Pipeline
+from spanlane.runs import prices
 from spanlane.scrub import scrub_text
 from spanlane.settings import Settings, StartupError
 
@@ -28,6 +30,14 @@ _DRAIN_SECONDS = 20
 class _ScrubbedLog(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return scrub_text(super().format(record))
+
+
+class _WithoutPandas(MetaPathFinder):
+    """Arrow imports pandas on first use if it can. That would stall the first request for a second, and keep 50 MB."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("spanlane's server does not use pandas", name=name)
 
 
 class _Http(uvicorn.Server):
@@ -58,6 +68,7 @@ def serve(settings: Settings) -> None:
             f"Listening on {settings.host} would open your traces to the network. Set SPANLANE_ADMIN_KEY to a long "
             "random text (such as `openssl rand -hex 24` prints), or leave out --host to stay on loopback."
         )
+    sys.meta_path.insert(0, _WithoutPandas())
     handler = logging.StreamHandler()
     handler.setFormatter(_ScrubbedLog("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
@@ -105,6 +116,8 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
         _banner(settings, host, http.getsockname()[1], grpc_port, sql.getsockname()[1] if sql else None),
         file=sys.stderr,
     )
+    await asyncio.to_thread(prices.load_bundled)
+    gc.freeze()
     await stop.wait()
     for server in servers:
         server.should_exit = True

@@ -10,8 +10,8 @@ from spanlane.otlp import wire
 from spanlane.otlp.request import BadRequest, Decoded, Signal, check_depth, spell
 from spanlane.scrub import scrubbed_origin
 
-_SMALL = 48
-"""Values up to this many bytes repeat enough to be worth caching."""
+_SMALL = 200
+"""Attributes up to this many bytes repeat enough to be worth caching."""
 
 
 def decode(body: bytes, signal: Signal) -> Decoded:
@@ -49,26 +49,23 @@ def _value(raw: bytes, decoded: Decoded, depth: int = 0) -> Any:
     return None
 
 
+def _attribute(raw: bytes, decoded: Decoded) -> tuple[str, str, str | None]:
+    pair = wire.TextPair.FromString(raw)
+    if text := pair.value.string:
+        return _names[pair.key], text.decode("utf-8", "replace"), None
+    return _names[pair.key], *spell(_value(wire.Pair.FromString(raw).value, decoded))
+
+
 def _attributes(pairs: Any, decoded: Decoded) -> tuple[dict[str, str], dict[str, str]]:
     decoded.expect_values(len(pairs) + 1)
     attributes: dict[str, str] = {}
     types: dict[str, str] = {}
-    for pair in pairs:
-        key, raw = _names[pair.key], pair.value
-        size = len(raw)
-        kind = None
-        # Nearly every longer value is a string: its tag, a length of one or two bytes, and the text.
-        if size <= _SMALL:
-            attributes[key], kind = _small_values[raw]
-        elif size < 130 and raw[0] == 10 and raw[1] == size - 2:
-            attributes[key] = raw[2:].decode("utf-8", "replace")
-        elif size < 16387 and raw[0] == 10 and raw[1] > 127 and raw[1] - 128 + (raw[2] << 7) == size - 3:
-            attributes[key] = raw[3:].decode("utf-8", "replace")
-        else:
-            attributes[key], kind = spell(_value(raw, decoded))
+    for raw in pairs[:]:
+        key, text, kind = _small_attributes[raw] if len(raw) <= _SMALL else _attribute(raw, decoded)
+        attributes[key] = text
         if kind:
             types[key] = kind
-        elif key in types:
+        elif types and key in types:
             del types[key]
     return attributes, types
 
@@ -117,10 +114,10 @@ def _link(link: Any, decoded: Decoded) -> Part:
 def _log(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
     log = wire.Log.FromString(raw)
     if log.body:
-        log.attributes.add(key=BODY.encode(), value=log.body)
+        log.attributes.append(wire.Pair(key=BODY.encode(), value=log.body).SerializeToString())
     attributes, types = _attributes(log.attributes, decoded)
     ids: tuple[str, str, str] = log.trace_id.hex(), log.span_id.hex(), ""
-    what = _names[log.event_name], int(log.severity & 0xFF), int(log.time), int(log.observed), 0
+    what: tuple[str, int, int, int, int] = _names[log.event_name], log.severity & 0xFF, log.time, log.observed, 0
     return Record(
         origin,
         True,
@@ -154,5 +151,5 @@ def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
 
 
 _names: Memo[bytes, str] = Memo(_text, len)
-_small_values: Memo[bytes, tuple[str, str | None]] = Memo(lambda raw: spell(_value(raw, Decoded())), len)
+_small_attributes: Memo[bytes, tuple[str, str, str | None]] = Memo(lambda raw: _attribute(raw, Decoded()), len, 4 << 20)
 _origins: Memo[tuple[bytes, bytes, bytes, bytes], Origin] = Memo(_origin, lambda parts: sum(map(len, parts)))

@@ -29,6 +29,13 @@ class OwnPrice:
     cache_write: float
 
 
+def load_bundled() -> Any:
+    """The first call takes a good part of a second, which start-up can't spare."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    return get_snapshot()
+
+
 class Prices:
     def __init__(self, own: Sequence[OwnPrice] = ()) -> None:
         self._own = {(price.model, price.provider): price for price in own}
@@ -53,13 +60,10 @@ class Prices:
         for model in models:
             if own := self._own.get((model, provider)) or self._own.get((model, None)):
                 return own
-        # Importing it takes a good part of a second, which start-up can't spare.
-        from genai_prices.data_snapshot import get_snapshot
-
         for provider_id in dict.fromkeys((provider, provider and provider.partition(".")[0], None)):
             for model in models:
                 try:
-                    return get_snapshot().find_provider_model(model, None, provider_id, None)[1]
+                    return load_bundled().find_provider_model(model, None, provider_id, None)[1]
                 except LookupError:
                     continue
         return None

@@ -22,6 +22,7 @@ QUERY_SETTINGS = {
     "output_format_arrow_string_as_string": "1",
     "output_format_arrow_compression_method": "none",
     "async_insert": "0",
+    "optimize_on_insert": "0",
     "max_query_size": str(16 << 20),
 }
 """What both engines set for spanlane's own statements, so that they answer alike."""

@@ -46,7 +46,7 @@ ENGINE = ReplacingMergeTree(batch)
 PARTITION BY toYYYYMM(fromUnixTimestamp64Micro(batch, 'UTC'))
 PRIMARY KEY (tenant, service, trace_id)
 ORDER BY (tenant, service, trace_id, start, span_id, fingerprint)
-SETTINGS {durable}, min_compress_block_size = 1048576;
+SETTINGS {durable}, min_compress_block_size = 4194304, max_compress_block_size = 4194304, merge_selector_base = 10;
 
 -- One row is one whole generation of a run, so a generation replaces the one before at a stroke, rows that
 -- have gone included. A generation built from more records always wins, whichever process wrote it and when.
@@ -122,7 +122,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.runs (
 )
 ENGINE = ReplacingMergeTree(generation)
 ORDER BY (id, tenant)
-SETTINGS {durable}, index_granularity = 512;
+SETTINGS {durable}, index_granularity = 512, merge_selector_base = 8;
 
 -- Cursors. A writer numbers no batch above its lease, and the runs of its batches up to `assembled` are stored.
 CREATE TABLE IF NOT EXISTS spanlane_store.writers (
