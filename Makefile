@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
+
+.PHONY: run test lint bench dev pins
+
+run: .venv/.run
+	@exec $(BIN)/spanlane serve $(ARGS)
+
+test: dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+bench: dev
+	$(BIN)/python -m bench $(ARGS)
+
+dev: .venv/.dev
+
+# Keeps each pin that still fits pyproject.toml. ARGS=--upgrade moves them all.
+pins:
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+		--quiet --no-header --no-annotate --output-file constraints.txt $(ARGS)
+
+.venv/.python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { echo '$(TOO_OLD)' >&2; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/.run: .venv/.python pyproject.toml constraints.txt
+	@echo 'Installing spanlane in .venv. The first time takes a minute or two.'
+	@$(INSTALL) pip
+	@$(INSTALL) --build-constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.dev: .venv/.run
+	@echo 'Installing the development tools in .venv.'
+	@$(INSTALL) --group dev
+	@touch $@
