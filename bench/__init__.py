@@ -1,0 +1,1 @@
+"""The benchmark. `make bench` runs it; docs/performance.md gives the method."""

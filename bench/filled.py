@@ -1,0 +1,81 @@
+"""A data folder with millions of realistic spans: some are ingested, and SQL copies them back through time."""
+
+import hashlib
+import math
+import shutil
+import sys
+import time
+from contextlib import closing
+from importlib.resources import files
+from pathlib import Path
+
+from spanlane import normalize
+from spanlane.store.embedded import EmbeddedEngine
+from spanlane.store.schema import RECORDS, RUNS
+
+from bench.harness import CACHE, in_parallel, scratch, serving
+from bench.workload import recorded_runs
+
+_INGESTED = 200_000
+_SHIFT = 10**13
+"""Nanoseconds between copies, nearly three hours. All times in one copy then share their first six digits."""
+_LONGEST_RUN = 600 * 10**9
+_SMALL_BLOCKS = "max_block_size = 1024, min_insert_block_size_bytes = 67108864, max_insert_threads = 1, max_threads = 1"
+
+
+def filled(spans: int = 10_000_000) -> Path:
+    """A store of about this many spans, kept under .cache/ until the schema or the normalizer changes.
+
+    Treat it as read-only. It ages, so take time ranges from `max(started_at)`, not from the clock.
+    """
+    schema = sorted(path.read_bytes() for path in files("spanlane.store").joinpath("sql").iterdir())
+    version = hashlib.sha256(repr((schema, normalize.VERSION)).encode()).hexdigest()[:8]
+    data = CACHE / f"store-{spans}-{version}"
+    if not data.exists():
+        for outdated in CACHE.glob(f"store-{spans}-*"):
+            shutil.rmtree(outdated)
+        print(f"Filling {data}, once", file=sys.stderr)
+        with scratch() as folder:
+            _fill(Path(folder, "data"), spans)
+            Path(folder, "data").rename(data)
+    return data
+
+
+def _fill(data: Path, spans: int) -> None:
+    copies = math.ceil(spans / _INGESTED)
+    era = time.time_ns() // _SHIFT - 1
+    traffic = recorded_runs(spans // copies, window=range(era * _SHIFT, (era + 1) * _SHIFT - _LONGEST_RUN))
+    with serving(data) as server:
+        server.ingest(traffic.spans, lambda: in_parallel(server.export, traffic.bodies, 8))
+    with closing(EmbeddedEngine(data)) as engine:
+        for table in (RUNS, RECORDS):
+            engine.execute(f"CREATE TABLE {table}_seed AS {table}")
+            engine.execute(f"ALTER TABLE {table}_seed ATTACH PARTITION ALL FROM {table}")
+            for copy in range(1, copies):
+                changes = _changes(table, copy, era)
+                engine.execute(
+                    f"INSERT INTO {table} SELECT * REPLACE ({changes}) FROM {table}_seed SETTINGS {_SMALL_BLOCKS}"
+                )
+            engine.execute(f"DROP TABLE {table}_seed SYNC")
+        # A store that filled over days has no merges left to do.
+        while engine.query("SELECT 1 FROM system.merges").num_rows:
+            time.sleep(1)
+
+
+def _changes(table: str, copy: int, era: int) -> str:
+    micros = copy * _SHIFT // 1000
+    new_id = f"lower(hex(sipHash128({{0}}, {copy})))"
+    if table == RECORDS:
+        changes = {
+            "trace_id": new_id,
+            "start": f"{{0}} - {copy * _SHIFT}",
+            "batch": f"{{0}} - {micros}",
+            "events": f"""replaceAll({{0}}, '"time":{era}', '"time":{era - copy}')""",
+        }
+    else:
+        changes = {"id": new_id}
+        for name in ("started_at", "received_at"):
+            changes[name] = f"subtractMicroseconds({{0}}, {micros})"
+        for name in ("`steps.started_at`", "`agent_runs.started_at`", "`events.time`"):
+            changes[name] = f"arrayMap(t -> subtractMicroseconds(t, {micros}), {{0}})"
+    return ", ".join(f"{change.format(name)} AS {name}" for name, change in changes.items())
