@@ -1,0 +1,127 @@
+"""The docs name everything that the product offers, and their links and examples work."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+from serving import Server
+from spanlane.cli import app
+from spanlane.price_file import read_prices
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
+    for path in sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
+}
+COMMANDS = typer.main.get_command(app).commands
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
+
+
+def examples(language, pattern=""):
+    return [
+        pytest.param(code, id=f"{name}:{n}")
+        for name, text in PAGES.items()
+        for n, (kind, code) in enumerate(BLOCK.findall(text))
+        if kind == language and re.match(pattern, code)
+    ]
+
+
+def section(page, heading):
+    return PAGES[page].split(f"\n## {heading}\n")[1].split("\n## ")[0]
+
+
+def first_cells(text):
+    """The names in the first column of its tables."""
+    return {name for cell in re.findall(r"^\|([^|]*)\|", text, re.M) for name in re.findall(r"`([^`]+)`", cell)}
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """A server of its own, because the examples query everything."""
+    with Server(tmp_path_factory.mktemp("docs")) as server:
+        subprocess.run([sys.executable, "-m", "spanlane", "demo"], env=server.env, check=True)
+        server.settle()
+        yield server
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_flag_is_documented(command):
+    flags = {flag for option in COMMANDS[command].params for flag in option.opts if flag.startswith("--")}
+    assert flags - {"--json"} <= set(re.findall(r"--[\w-]+", section("docs/cli.md", command)))
+
+
+def test_every_route_and_parameter_is_documented(demo):
+    routes = {
+        f"{method.upper()} {path}": operation
+        for path, methods in demo.get("/openapi.json")["paths"].items()
+        for method, operation in methods.items()
+    }
+    page = PAGES["docs/api.md"]
+    assert set(routes) == {name for name in first_cells(page) if re.match("[A-Z]+ /", name)}
+    parameters = {p["name"] for route in routes.values() for p in route.get("parameters", ()) if p["in"] == "query"}
+    assert parameters <= set(re.findall(r"`(\w+)`", page))
+
+
+def test_every_view_and_column_is_documented(demo):
+    views = {
+        view["name"]: {column["name"] for column in demo.sql(f"DESCRIBE {view['name']}")}
+        for view in demo.sql("SHOW TABLES FROM spanlane")
+    }
+    headings = re.findall(r"^## `(\w+)`$", PAGES["docs/sql.md"], re.M)
+    assert views == {view: first_cells(section("docs/sql.md", f"`{view}`")) for view in headings}
+
+
+def test_every_metric_is_documented(demo):
+    served = re.findall(r"^# TYPE (spanlane_\w+)(?<!_created) ", demo.http.get("/metrics").text, re.M)
+    assert set(served) == first_cells(section("docs/operating.md", "Metrics"))
+
+
+def test_every_area_of_the_benchmark_is_documented():
+    assert {path.stem for path in ROOT.glob("bench/areas/[!_]*.py")} <= first_cells(PAGES["docs/performance.md"])
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES) - set(re.findall(r"^\| \[.*?\]\((.*?)\)", PAGES["README.md"], re.M)) == {"README.md"}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_resolve(page):
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", PAGES[page])):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", BLOCK.sub("", target.read_text(encoding="utf-8")), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("query", examples("sql", "(?!CREATE USER)"))
+def test_sql_examples_find_rows(query, demo):
+    assert demo.sql(query)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@pytest.mark.parametrize("script", examples("sh", "curl "))
+def test_curl_examples_succeed(script, demo):
+    script = script.replace("localhost:4318", demo.url).replace("localhost:8123", demo.sql_url)
+    strict = 'set -e; curl() { command curl --fail --silent --show-error --noproxy "*" "$@"; }\n'
+    assert subprocess.run(["sh", "-c", strict + script], check=True, stdout=subprocess.PIPE).stdout
+
+
+def test_the_stated_event_example_is_understood(demo):
+    [(_, code)] = BLOCK.findall(section("docs/sending.md", "Stated events"))
+    environment = demo.env | {"OTEL_EXPORTER_OTLP_ENDPOINT": demo.url, "OTEL_SERVICE_NAME": "docs", "no_proxy": "*"}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    demo.settle()
+    [run] = demo.get("/api/runs", app="docs")["runs"]
+    [event] = [event for event in demo.events(run["id"]) if event["debug_type"] == "classification"]
+    assert (event["agent"], event["data"]["intent"]) == ("triage", "refund")
+
+
+def test_the_prices_example_is_read(tmp_path):
+    [(_, text)] = BLOCK.findall(section("docs/operating.md", "Prices"))
+    (tmp_path / "prices.yaml").write_text(text)
+    assert [price.cached_input for price in read_prices(tmp_path / "prices.yaml")] == [0.2, 1.1]
