@@ -16,7 +16,7 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def main() -> None:
+def main() -> int:
     names = [module.name for module in pkgutil.iter_modules(areas.__path__)]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", nargs="+", action="extend", choices=names, help="the areas to measure")
@@ -24,17 +24,20 @@ def main() -> None:
     options = parser.parse_args()
     if not 0 < options.scale < math.inf:
         parser.error("--scale must be above 0")
-    lines = [("area", "case", "result")]
+    lines, failed = [("area", "case", "result")], False
     try:
         for name in options.only or names:
             print(f"Measuring {name}", file=sys.stderr)
             for row in importlib.import_module(f"{areas.__name__}.{name}").measure(Scale(options.scale)):
-                lines.append((name, row.case, ", ".join(f"{_number(n)} {unit}" for unit, n in row.figures.items())))
+                figures = ", ".join(f"{_number(n)} {unit}" for unit, n in row.figures.items())
+                lines.append((name, row.case, f"FAILED {row.failure}" if row.failure else figures))
+                failed |= bool(row.failure)
     finally:
         print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in [lines[0], ["-" * width for width in widths], *lines[1:]]:
             print("|", " | ".join(map(str.ljust, line, widths)), "|")
+    return int(failed)
 
 
-main()
+sys.exit(main())

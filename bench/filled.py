@@ -9,8 +9,8 @@ from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 
+import chdb
 from spanlane import normalize
-from spanlane.store.embedded import EmbeddedEngine
 from spanlane.store.schema import RECORDS, RUNS
 
 from bench.harness import CACHE, in_parallel, scratch, serving
@@ -20,7 +20,6 @@ _INGESTED = 200_000
 _SHIFT = 10**13
 """Nanoseconds between copies, nearly three hours. All times in one copy then share their first six digits."""
 _LONGEST_RUN = 600 * 10**9
-_SMALL_BLOCKS = "max_block_size = 1024, min_insert_block_size_bytes = 67108864, max_insert_threads = 1, max_threads = 1"
 
 
 def filled(spans: int = 10_000_000) -> Path:
@@ -47,18 +46,17 @@ def _fill(data: Path, spans: int) -> None:
     traffic = recorded_runs(spans // copies, window=range(era * _SHIFT, (era + 1) * _SHIFT - _LONGEST_RUN))
     with serving(data) as server:
         server.ingest(traffic.spans, lambda: in_parallel(server.export, traffic.bodies, 8))
-    with closing(EmbeddedEngine(data)) as engine:
+    # Without the server's cap on memory, which is too tight for copying in bulk.
+    with closing(chdb.connect(str(data / "clickhouse"))) as engine:
         for table in (RUNS, RECORDS):
-            engine.execute(f"CREATE TABLE {table}_seed AS {table}")
-            engine.execute(f"ALTER TABLE {table}_seed ATTACH PARTITION ALL FROM {table}")
+            engine.query(f"CREATE TABLE {table}_seed AS {table}")
+            engine.query(f"ALTER TABLE {table}_seed ATTACH PARTITION ALL FROM {table}")
             for copy in range(1, copies):
                 changes = _changes(table, copy, era)
-                engine.execute(
-                    f"INSERT INTO {table} SELECT * REPLACE ({changes}) FROM {table}_seed SETTINGS {_SMALL_BLOCKS}"
-                )
-            engine.execute(f"DROP TABLE {table}_seed SYNC")
+                engine.query(f"INSERT INTO {table} SELECT * REPLACE ({changes}) FROM {table}_seed")
+            engine.query(f"DROP TABLE {table}_seed SYNC")
         # A store that filled over days has no merges left to do.
-        while engine.query("SELECT 1 FROM system.merges").num_rows:
+        while engine.query("SELECT 1 FROM system.merges").bytes():
             time.sleep(1)
 
 

@@ -42,6 +42,11 @@ class Row:
     case: str
     figures: dict[str, float]
     """Each value under its unit."""
+    failure: str = ""
+
+
+class Refused(Exception):
+    """The server or a command gave an error."""
 
 
 def seconds_of(action: Callable[[], object]) -> float:
@@ -57,8 +62,11 @@ def percentiles(seconds: Sequence[float], *ranks: int) -> dict[str, float]:
 
 def timed(case: str, action: Callable[[], object], times: int = 9) -> Row:
     """The first call is shown apart, because caches may serve the rest."""
-    first = seconds_of(action)
-    return Row(case, {"ms first": 1000 * first, **percentiles([seconds_of(action) for _ in range(times)], 50)})
+    try:
+        first, *rest = (seconds_of(action) for _ in range(1 + times))
+    except Refused as error:
+        return Row(case, {}, " ".join(str(error).split())[:100])
+    return Row(case, {"ms first": 1000 * first, **percentiles(rest, 50)})
 
 
 def in_parallel(action: Callable[[T], object], items: Sequence[T], senders: int) -> list[float]:
@@ -123,7 +131,7 @@ class Server:
         environment = _ENVIRONMENT | {"SPANLANE_URL": self.url}
         done = subprocess.run([*_SPANLANE, *arguments], env=environment, capture_output=True, text=True)
         if done.returncode:
-            raise RuntimeError(f"spanlane {arguments[0]} failed: {done.stderr}")
+            raise Refused(f"exit {done.returncode}: {done.stderr}")
 
     def settle(self) -> None:
         _wait(lambda: b"\nspanlane_assembly_lag_seconds 0.0\n" in self.get("/metrics"), "assembly")
@@ -157,7 +165,7 @@ class Server:
     def _request(self, method: str, url: str, **more: Any) -> bytes:
         reply = self._http.request(method, url, **more)
         if reply.status != 200:
-            raise RuntimeError(f"{method} {url} gave {reply.status}: {reply.data[:500]!r}")
+            raise Refused(f"{reply.status}: {reply.data[:500].decode(errors='replace')}")
         return reply.data
 
 
