@@ -53,9 +53,9 @@ def message(raw: Any, role: str) -> Json:
         return {"role": role, "parts": _parts(raw)}
     finish = raw.get("finish_reason")
     if "role" not in raw:
-        for key in ("message", "kwargs", "data", "content", "kwargs"):
+        for key in ("message", "kwargs", "data", "content"):
             inner = raw.get(key)
-            if type(inner) is dict and ("content" in inner or "parts" in inner or "tool_calls" in inner):
+            if type(inner) is dict and not inner.keys().isdisjoint(("content", "parts", "tool_calls", "kwargs")):
                 raw = inner
         kind = raw.get("type")
         if type(kind) is str and kind in _ROLES:

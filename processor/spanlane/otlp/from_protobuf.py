@@ -116,13 +116,17 @@ def _log(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
     if log.body:
         log.attributes.append(wire.Pair(key=BODY.encode(), value=log.body).SerializeToString())
     attributes, types = _attributes(log.attributes, decoded)
-    ids: tuple[str, str, str] = log.trace_id.hex(), log.span_id.hex(), ""
-    what: tuple[str, int, int, int, int] = _names[log.event_name], log.severity & 0xFF, log.time, log.observed, 0
     return Record(
         origin,
         True,
-        *ids,
-        *what,
+        log.trace_id.hex(),
+        log.span_id.hex(),
+        "",
+        _names[log.event_name],
+        log.severity & 0xFF,
+        log.time,
+        log.observed,
+        0,
         _names[log.severity_text],
         log.flags,
         "",

@@ -18,9 +18,11 @@ def find_agents(tree: Tree) -> list[Agent]:
     for node in tree.timeline:
         if node.kind in WORK and node.owner:
             node.owner.work.append(node)
+            if node.kind == LLM:
+                node.owner.last_model_call = node
     agents = _drop_wrappers(tree, agents)
     for agent in agents:
-        if agent.asked_by and agent.asked_by.owner and agent.asked_by.owner.start < agent.start:
+        if agent.asked_by and not agent.may_contain(agent.asked_by.owner):
             agent.parent = agent.asked_by.owner
         if not agent.spanless:
             agent.node.kind = AGENT

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from spanlane.normalize.model import FAILED, LLM, PAUSED, TOOL, Span
+from spanlane.normalize.model import FAILED, PAUSED, TOOL, Span
 from spanlane.normalize.values import clip
 from spanlane.runs import model
 from spanlane.runs.agents import find_agents
@@ -50,7 +50,7 @@ def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices) 
     cost = _total(step.cost_usd for step in paid)
     run.cost_usd = cost and round(cost, 12)
     if status == model.ERROR and origins:
-        run.error = _error(max(origins, key=lambda node: (node.kind == LLM, node.end, node.rank))) or "failed"
+        run.error = _error(max(origins, key=lambda node: (node.owner is not None, node.end, node.rank))) or "failed"
     sources = [node.span for node in tree.timeline]
     return Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
 
@@ -153,7 +153,7 @@ def _run(run_id: str, tenant: str, tree: Tree, agents: list[Agent], status: str,
     if status == model.OK:
         outermost = [agent for agent in agents if not agent.parent]
         last = max(outermost, key=lambda agent: (agent.end, agent.start)) if outermost else None
-        call = last.last_model_call() if last else next(reversed(calls), None)
+        call = last.last_model_call if last else next(reversed(calls), None)
         speakers = (top, last.node if last and not last.spanless else None, call)
         run.output_summary = next((node.facts.output for node in speakers if node and node.facts.output), None)
     return run

@@ -40,6 +40,7 @@ def request_of(agent: Agent) -> str | None:
 class Events:
     def __init__(self, tree: Tree, agents: list[Agent], handoffs: list[Handoff], origins: list[Node]) -> None:
         self._ordered: list[tuple[int, int, int, int, Event]] = []
+        self._ids: set[str] = set()
         self._tool_counts: Counter[Agent | None] = Counter()
         self._answered = {call.id: call.content for node in tree.timeline for call in node.facts.calls if not call.name}
         self.tools: dict[str, None] = {}
@@ -72,7 +73,11 @@ class Events:
     ) -> None:
         """`when` is the time and, among events of the same instant, the order in which they make sense."""
         name, span_id = agent.label if agent else None, node.span.span_id
-        event = Event(f"{kind}:{key}", kind, name, Instant(when[0]), span_id, inferred, Raw(_encode(data)))
+        event_id = f"{kind}:{key}"
+        while event_id in self._ids:
+            event_id += "+"
+        self._ids.add(event_id)
+        event = Event(event_id, kind, name, Instant(when[0]), span_id, inferred, Raw(_encode(data)))
         self._ordered.append((*when, len(self._ordered), event))
 
     def _add_tools(self, tree: Tree, agents: list[Agent]) -> None:

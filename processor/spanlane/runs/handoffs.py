@@ -78,11 +78,12 @@ def _succeed(target: Agent) -> None:
     source = target.handed_from
     if source is None:
         return
-    if target.parent is source:
+    above, inside = source.parent, target.parent is source
+    unplaced = target.parent is None and target.caller is None
+    if inside:
         source.end = max(source.start, min(source.end, target.start))
-        target.parent, target.caller = source.parent, source.caller
-    elif target.parent is None and target.caller is None and source.parent and target.end <= source.parent.end:
-        target.parent, target.caller = source.parent, source.caller
+    if inside or (unplaced and above and target.end <= above.end and not target.may_contain(above)):
+        target.parent, target.caller = above, source.caller
 
 
 def _signs(tree: Tree, agents: list[Agent]) -> Iterator[Handoff]:
@@ -179,7 +180,7 @@ def _start(agent: Agent) -> int:
 
 
 def _goes_on(agent: Agent | None, time: int) -> bool:
-    last = agent and agent.last_model_call()
+    last = agent and agent.last_model_call
     return bool(last and last.start >= time)
 
 

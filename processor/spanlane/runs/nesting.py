@@ -8,7 +8,7 @@ from spanlane.normalize.model import LLM, TOOL
 from spanlane.normalize.values import fold
 from spanlane.runs.tree import Agent, Node, Tree
 
-_NEARBY = 200
+_NEARBY = 64
 _MAX_PARALLEL = 100
 _CLOCK_SLACK = 2_000_000
 """Some runtimes read a span's start from a clock of whole milliseconds."""
@@ -28,22 +28,22 @@ def find_callers(tree: Tree, agents: list[Agent]) -> None:
                 covered[tool] += agent.end - agent.start
     used: set[Node] = set()
     for agent, possible in candidates.items():
-        name, best = fold(agent.label), None
+        name, ranked = fold(agent.label), []
         for tool in possible:
             named = bool(name) and name in fold(tool.facts.delegates_to or tool.facts.tool or "")
             # Time alone is weak evidence: a slow tool also encloses agents that merely ran meanwhile.
             fills = 2 * covered[tool] >= tool.end - tool.start
-            if (named or fills or tool.facts.delegates_to is not None) and not _is_within(tool.owner, agent):
-                score = named, tool not in used, tool.start
-                best = max(best or (score, tool), (score, tool), key=lambda pair: pair[0])
-        if best:
-            agent.caller, agent.parent, agent.inferred = best[1], best[1].owner, True
-            used.add(best[1])
+            if named or fills or tool.facts.delegates_to is not None:
+                ranked.append((named, tool not in used, tool.start, -tool.rank, tool))
+        if ranked and not agent.may_contain((tool := max(ranked)[-1]).owner):
+            agent.caller, agent.parent, agent.inferred = tool, tool.owner, True
+            used.add(tool)
 
 
 def _may_have_run(tool: Node, agent: Agent) -> bool:
     owner = tool.owner
-    if owner is None or owner is agent or (agent.parent and not _is_within(owner, agent.parent)):
+    # An agent that started no later than the tool's owner was not started by that owner.
+    if owner is None or owner.rank >= agent.rank or (agent.parent and not agent.parent.may_contain(owner)):
         return False
     if agent.end <= tool.end + _CLOCK_SLACK and agent.start < tool.end and tool.facts.transfer_to is None:
         return True
@@ -52,12 +52,6 @@ def _may_have_run(tool: Node, agent: Agent) -> bool:
         return False
     at = bisect_right(owner.work, agent.start, key=lambda node: node.start)
     return not any(node.kind == LLM and node.start > tool.start for node in owner.work[max(0, at - _NEARBY) : at])
-
-
-def _is_within(agent: Agent | None, ancestor: Agent) -> bool:
-    while agent and agent is not ancestor:
-        agent = agent.parent
-    return agent is ancestor
 
 
 def find_parallel(agents: list[Agent]) -> None:

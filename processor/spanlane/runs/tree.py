@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from copy import copy
 from operator import attrgetter
 
-from spanlane.normalize.model import FAILED, FINE, FINISHED, LLM, NOTE, STARTED, Facts, Failure, Span, Usage
+from spanlane.normalize.model import FAILED, FINE, FINISHED, NOTE, STARTED, Facts, Failure, Span, Usage
 from spanlane.runs.model import Finding
 
 MAX_SPANS = 500_000
 _MAX_FINDINGS = 20
 """Of each kind."""
+_MAX_INFERRED_DEPTH = 32
 _YEAR = 365 * 86400 * 10**9
 
 by_time = attrgetter("start", "rank")
@@ -74,6 +75,7 @@ class Agent:
         """The spans that stand for the agent itself."""
         self.work: list[Node] = []
         """Its own model calls, tool calls and handoffs, in time order."""
+        self.last_model_call: Node | None = None
         self.spanless = False
         self.asked_by: Node | None = None
         """The model call that is the only evidence of its name."""
@@ -91,8 +93,13 @@ class Agent:
     def running(self) -> bool:
         return self.node.running
 
-    def last_model_call(self) -> Node | None:
-        return next((node for node in reversed(self.work) if node.kind == LLM), None)
+    def may_contain(self, other: "Agent | None") -> bool:
+        """Asked before inferring a parent, so that no agent becomes its own ancestor. Past a depth, it may."""
+        for _ in range(_MAX_INFERRED_DEPTH):
+            if other is None or other is self:
+                return other is self
+            other = other.parent
+        return True
 
 
 class Tree:

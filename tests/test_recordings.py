@@ -1,0 +1,85 @@
+"""Real frameworks' recorded runs come out as they really happened, however their spans arrive."""
+
+import random
+from collections import defaultdict
+from functools import cache
+
+import pytest
+from sketch import view
+from spanlane.otlp.ingest import prepare
+from truth import RECORDINGS, mismatches, requests_of, truths_of
+
+CASES = sorted(path.parent for path in RECORDINGS.glob("*/truth.json"))
+each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+
+KNOWN_MISSES = {
+    # The tool has no span, and the failed model call that was given its result recorded no input.
+    ("crewai+openlit", "subagent_dies"): "tool_calls",
+    ("crewai+openlit", "failed"): "tool_calls",
+    # The stream dies of a tool's error, and no span but the tool's says so.
+    ("vercel-ai+v4", "tool_error_streaming"): "status",
+    # generateObject exports no session.
+    ("vercel-ai+v7-legacy", "structured_output"): "session_id",
+    ("vercel-ai+v7-supplemental", "structured_output"): "session_id",
+}
+
+
+@cache
+def traces_of(case):
+    traces = defaultdict(list)
+    for signal, body in requests_of(case):
+        arrival, _ = prepare(body, signal, True, "")
+        for record, span in zip(arrival.records, arrival.spans, strict=True):
+            traces[record.trace_id].append(span)
+    return traces
+
+
+@each_case
+def test_runs_are_true(case, caplog):
+    for truth in truths_of(case):
+        shown = view(traces_of(case)[truth["trace_id"]])
+        wrong = mismatches(shown["run"], shown["events"], truth)
+        known = KNOWN_MISSES.get((case.name, truth["scenario"]))
+        assert [each.split()[0] for each in wrong] == [known] * bool(known), (truth["scenario"], wrong)
+        if truth["status"] == "error" and "status" not in truth["not_in_trace"] and not known:
+            assert shown["run"]["error"], truth["scenario"]
+    assert not caplog.records
+
+
+@each_case
+def test_order_and_repeats_change_nothing(case):
+    rng = random.Random(case.name)
+    for spans in traces_of(case).values():
+        scrambled = spans + rng.choices(spans, k=len(spans))
+        rng.shuffle(scrambled)
+        assert view(scrambled) == view(spans)
+
+
+@each_case
+def test_any_part_of_a_run_is_a_sound_run(case):
+    rng = random.Random(case.name)
+    for spans in traces_of(case).values():
+        for _ in range(3):
+            shown = view(rng.sample(spans, rng.randint(1, len(spans))))
+            ids = [event["id"] for event in shown["events"]]
+            assert len(set(ids)) == len(ids)
+            assert shown["run"]["span_count"] == len(shown["steps"])
+            assert shown["run"]["tool_calls"] == sum(each.startswith("tool_result:") for each in ids)
+
+
+def test_a_server_gives_the_same_however_the_requests_come(either):
+    rng = random.Random(1)
+    cases = rng.sample(CASES, 3)
+    requests = [request for case in cases for request in requests_of(case)]
+    requests += rng.sample(requests, len(requests) // 2)
+    rng.shuffle(requests)
+    for signal, body in requests:
+        either.http.post(f"/v1/{signal}", content=body, headers={"Content-Type": "application/json"}).raise_for_status()
+    either.settle()
+    for case in cases:
+        for truth in truths_of(case):
+            run_id = truth["trace_id"]
+            shown = view(traces_of(case)[run_id], run_id)
+            assert either.get(f"/api/runs/{run_id}") == shown["run"]
+            assert either.get("/api/runs", id_prefix=run_id)["runs"] == [shown["run"]]
+            assert either.events(run_id) == shown["events"]
