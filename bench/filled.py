@@ -27,7 +27,7 @@ def filled(spans: int = 10_000_000) -> Path:
 
     Treat it as read-only. It ages, so take time ranges from `max(started_at)`, not from the clock.
     """
-    schema = sorted(path.read_bytes() for path in files("spanlane.store").joinpath("sql").iterdir())
+    schema = sorted(path.read_bytes() for path in files("spanlane.store").joinpath("sql").iterdir() if "migration" in path.name)
     version = hashlib.sha256(repr((schema, normalize.VERSION)).encode()).hexdigest()[:8]
     data = CACHE / f"store-{spans}-{version}"
     if not data.exists():

@@ -31,6 +31,8 @@
     <users_config from_env="SPANLANE_ENGINE_CONFIG"/>
     <profiles>
         <default>
+            <!-- Lets a user's WHERE reach the indexes behind a view. The views hide no row that a reader may not see. -->
+            <sql_security_view_isolation>transparent</sql_security_view_isolation>
             <max_threads>2</max_threads>
             <max_bytes_before_external_group_by>100000000</max_bytes_before_external_group_by>
             <max_bytes_before_external_sort>100000000</max_bytes_before_external_sort>
