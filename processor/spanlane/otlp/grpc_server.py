@@ -1,15 +1,15 @@
 """OTLP over gRPC."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import grpc
 from google.rpc import code_pb2, error_details_pb2, status_pb2
 
 from spanlane.access import Guard, bearer
-from spanlane.otlp.ingest import RETRY_SECONDS, Ingest, Unavailable, check_size
+from spanlane.otlp.ingest import RETRY_SECONDS, Claim, Ingest, Unavailable, check_size
 from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal
 from spanlane.scrub import scrub_text
 
@@ -18,7 +18,7 @@ _SERVICES: dict[Signal, str] = {
     "logs": "opentelemetry.proto.collector.logs.v1.LogsService",
 }
 _READERS = 4
-_READ_SECONDS = 30
+_READ_SECONDS, _TURN_SECONDS = 30, 3
 _OPTIONS = (
     # gRPC's own refusal is RESOURCE_EXHAUSTED, which some exporters retry, so near misses get ours instead.
     ("grpc.max_receive_message_length", MAX_BYTES + (16 << 20)),
@@ -33,28 +33,25 @@ def create_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
     # A message's size is unknown until it has been read, so only a few are read at a time.
     readers = asyncio.Semaphore(_READERS)
 
-    async def export(signal: Signal, messages: AsyncIterator[bytes], context: Any) -> bytes:
+    async def store(signal: Signal, context: Any, claim: Claim) -> bytes:
+        body = await _read(context, readers)
+        if body is grpc.aio.EOF:
+            raise BadRequest(f"no readable message arrived; one may be {MAX_BYTES >> 20} MiB")
+        check_size(len(body))
+        claim.grow(len(body))
+        return bytes((await ingest.accept(claim, body, signal, False, "")).SerializeToString())
+
+    async def export(signal: Signal, _: object, context: Any) -> bytes:
         metadata = dict(context.invocation_metadata())
         if problem := guard.check_key(bearer(metadata.get("authorization"))):
-            await context.abort(grpc.StatusCode.UNAUTHENTICATED, problem[1])
+            await _abort(context, grpc.StatusCode.UNAUTHENTICATED, problem[1])
         try:
             with ingest.request(signal, "grpc") as claim:
-                try:
-                    async with asyncio.timeout(_READ_SECONDS), readers:
-                        body = await anext(aiter(messages), None)
-                except TimeoutError:
-                    raise Unavailable(f"the message was not read within {_READ_SECONDS} s") from None
-                if body is None:
-                    raise BadRequest(f"no readable message arrived; one may be {MAX_BYTES >> 20} MiB")
-                check_size(len(body))
-                claim.grow(len(body))
-                return bytes((await ingest.accept(claim, body, signal, False, "")).SerializeToString())
+                return await store(signal, context, claim)
         except BadRequest as error:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, scrub_text(str(error)))
+            await _abort(context, grpc.StatusCode.INVALID_ARGUMENT, scrub_text(str(error)))
         except Unavailable as error:
-            message = scrub_text(str(error))
-            await context.abort(grpc.StatusCode.UNAVAILABLE, message, _retry_trailers(message))
-        raise AssertionError("abort returns by raising")
+            await _abort(context, grpc.StatusCode.UNAVAILABLE, scrub_text(str(error)))
 
     server = grpc.aio.server(options=_OPTIONS)
     for signal, service in _SERVICES.items():
@@ -62,6 +59,28 @@ def create_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
         handlers: dict[str, Any] = {"Export": grpc.stream_unary_rpc_method_handler(partial(export, signal))}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
     return server
+
+
+async def _abort(context: Any, code: grpc.StatusCode, message: str) -> NoReturn:
+    with suppress(grpc.aio.InternalError):  # the call is over already: its sender left, or gRPC itself refused it
+        await context.abort(code, message, _retry_trailers(message) if code == grpc.StatusCode.UNAVAILABLE else ())
+    raise asyncio.CancelledError
+
+
+async def _read(context: Any, readers: asyncio.Semaphore) -> Any:
+    """While every reader is taken, a slow message gives up its turn, so stalled senders can't hold them all."""
+    try:
+        async with asyncio.timeout(_READ_SECONDS), readers:
+            reading = asyncio.ensure_future(context.read())
+            try:
+                while not (await asyncio.wait([reading], timeout=_TURN_SECONDS))[0]:
+                    if readers.locked():
+                        raise TimeoutError
+                return reading.result()
+            finally:
+                reading.cancel()
+    except TimeoutError:
+        raise Unavailable("the message arrived too slowly, or spanlane is overloaded; send it again shortly") from None
 
 
 def _retry_trailers(message: str) -> tuple[tuple[str, bytes], ...]:

@@ -1,6 +1,7 @@
 """OTLP over HTTP."""
 
 import asyncio
+import io
 import zlib
 
 from fastapi import APIRouter, Request, Response
@@ -16,7 +17,7 @@ from spanlane.scrub import scrub_text
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _CODES = {401: code_pb2.UNAUTHENTICATED, 403: code_pb2.PERMISSION_DENIED, 503: code_pb2.UNAVAILABLE}
-_BODY_SECONDS = 60
+_BODY_SECONDS, _SILENT_SECONDS = 60, 10
 _PIECE = 1 << 20
 
 
@@ -75,12 +76,13 @@ async def _export(ingest: Ingest, request: Request, signal: Signal) -> Response:
 async def _body(request: Request, claim: Claim, compressed: bool) -> bytes:
     """Read and inflate a piece at a time, so that no limit is passed by more than a piece."""
     check_size(int(request.headers.get("content-length", 0)))
-    pieces: list[bytes] = []
-    size = received = 0
+    body = io.BytesIO()
+    received = 0
     inflater = None
     try:
-        async with asyncio.timeout(_BODY_SECONDS):
+        async with asyncio.timeout(_BODY_SECONDS), asyncio.timeout(_SILENT_SECONDS) as silence:
             async for chunk in request.stream():
+                silence.reschedule(asyncio.get_running_loop().time() + _SILENT_SECONDS)
                 received += len(chunk)
                 check_size(received)
                 while chunk:
@@ -90,14 +92,13 @@ async def _body(request: Request, claim: Claim, compressed: bool) -> bytes:
                             inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
                         piece = inflater.decompress(piece, _PIECE)
                         chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-                    size += len(piece)
-                    check_size(size)
+                    check_size(body.tell() + len(piece))
                     claim.grow(len(piece))
-                    pieces.append(piece)
+                    body.write(piece)
         if inflater and not inflater.eof:
             raise zlib.error("it is cut short")
     except zlib.error as error:
         raise BadRequest(f"the body is not valid gzip or deflate: {error}") from None
     except (TimeoutError, ClientDisconnect):
-        raise Unavailable(f"the body did not arrive whole within {_BODY_SECONDS} s") from None
-    return b"".join(pieces)
+        raise Unavailable(f"the body paused for {_SILENT_SECONDS} s, or took over {_BODY_SECONDS} s") from None
+    return body.getvalue()

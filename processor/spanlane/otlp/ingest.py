@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 1
 """Exporters give up at once on a delay that outlasts their deadline, so it is short."""
 
-_MAX_IN_FLIGHT = MAX_BYTES + (16 << 20)
+_POOL, _RESERVED, _ORDINARY = 48 << 20, 16 << 20, 4 << 20
 _RECORD_OVERHEAD = 1024
 _INLINE_BYTES = 32 << 10
 
@@ -34,11 +35,11 @@ class Unavailable(Exception):
 
 
 class Budget:
-    """The memory for requests in flight, and who holds it, oldest first."""
+    """The memory for requests in flight: a shared pool, and room beside it for one request of any size."""
 
     def __init__(self) -> None:
         self.held = 0
-        self.claims: dict[Claim, None] = {}
+        self.outsize: Claim | None = None
 
 
 class Claim:
@@ -48,17 +49,21 @@ class Claim:
         self._budget, self._size = budget, 0
 
     def grow(self, size: int) -> None:
-        """The oldest request that holds anything is never turned away, so even the largest gets its turn."""
+        """Large requests leave part of the pool free, so that they can't keep ordinary ones out."""
         budget = self._budget
-        if size and budget.held + size > _MAX_IN_FLIGHT and next(iter(budget.claims), self) is not self:
-            raise Unavailable("spanlane is overloaded; send this again shortly")
-        budget.claims[self] = None
+        if size and budget.outsize is not self:
+            pooled = budget.held - (budget.outsize._size if budget.outsize else 0)
+            if pooled + size > _POOL - (_RESERVED if self._size + size > _ORDINARY else 0):
+                if budget.outsize:
+                    raise Unavailable("spanlane is overloaded; send this again shortly")
+                budget.outsize = self
         budget.held += size
         self._size += size
 
     def release(self) -> None:
-        self._budget.claims.pop(self, None)
         self._budget.held -= self._size
+        if self._budget.outsize is self:
+            self._budget.outsize = None
 
 
 def check_size(size: int) -> None:
@@ -71,6 +76,13 @@ def prepare(body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Ar
     decoded = (from_json if is_json else from_protobuf).decode(body, signal)
     scrub(decoded.records)
     return Arrival(tenant, decoded.records, list(map(normalize, decoded.records)), len(body)), decoded.rejected
+
+
+def _drop_locals(error: BaseException | None) -> None:
+    """An error's frames hold the request, in cycles that the garbage collector would reach far too late."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 class Ingest:
@@ -89,13 +101,11 @@ class Ingest:
         claim, outcome = Claim(self._budget), "stored"
         try:
             yield claim
-        except BadRequest:
-            outcome = "refused"
-            raise
-        except Unavailable:
-            outcome = "overloaded"
-            raise
         except Exception as error:
+            _drop_locals(error)
+            if isinstance(error, BadRequest | Unavailable):
+                outcome = "refused" if isinstance(error, BadRequest) else "overloaded"
+                raise
             outcome = "failed"
             log.error("Could not store a request: %r", error)
             raise Unavailable(f"spanlane could not store this; send it again shortly ({str(error)[:300]})") from error

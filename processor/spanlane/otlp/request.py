@@ -2,6 +2,7 @@
 
 import base64
 import math
+from decimal import Decimal
 from typing import Any, Literal
 
 import msgspec
@@ -78,7 +79,7 @@ def spell(value: Any) -> tuple[str, str | None]:
         case int():
             return str(value), INT
         case float():
-            return (repr(value) if math.isfinite(value) else _NOT_FINITE[repr(value)]), DOUBLE
+            return _double(value), DOUBLE
         case bytes():
             return base64.b64encode(value).decode(), BYTES
         case None:
@@ -87,4 +88,11 @@ def spell(value: Any) -> tuple[str, str | None]:
             return msgspec.json.encode(value).decode(), JSON
 
 
-_NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+def _double(value: float) -> str:
+    """As the Collector spells it, which is JavaScript's way: 1 and 0.00001, not 1.0 and 1e-05."""
+    text = repr(value)
+    if not math.isfinite(value):
+        return {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}[text]
+    if "e" not in text:
+        return text.removesuffix(".0")
+    return f"{Decimal(text):f}" if 1e-6 <= abs(value) < 1e21 else text.replace("e-0", "e-")
