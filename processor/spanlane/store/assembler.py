@@ -51,6 +51,7 @@ class Assembler:
         self._pending: dict[Key, _Pending] = {}
         self._offered = self.cursor.assembled
         self._saved_at = 0.0
+        self._recovering_since: int | None = now()
         # Of runs that look unfinished: how many records each has and, when nobody else writes, the records.
         self._sizes: dict[Key, int] = {}
         self._remembered: dict[Key, list[Span]] = {}
@@ -72,6 +73,8 @@ class Assembler:
         """The age of the oldest batch whose runs are not all stored yet."""
         with self._changed:
             firsts = [batch for batch, _, _ in self._inbox[:1]] + [p.first_batch for p in list(self._pending.values())]
+        if since := self._recovering_since:
+            firsts.append(since)
         return max(0, now() - min(firsts)) / SECOND if firsts else 0.0
 
     def wait_for_room(self) -> None:
@@ -91,14 +94,13 @@ class Assembler:
             self._changed.notify_all()
 
     def _work(self) -> None:
-        recovered = False
         while True:
             closing, began = self._closing.is_set(), time.monotonic()
             try:
                 # Until then, a trace without a row in the runs table may still have records from before the start.
-                if not recovered:
+                if self._recovering_since:
                     self._deriver.recover(self.cursor.writer)
-                    recovered = True
+                    self._recovering_since = None
                 self._round(closing)
             except Exception:
                 log.exception("Could not assemble runs; trying again")
@@ -118,7 +120,7 @@ class Assembler:
             with self._deriver.lock:
                 self._assemble(due[first : first + _CHUNK])
         through = min((pending.first_batch - 1 for pending in self._pending.values()), default=self._offered)
-        if closing:
+        if closing and not self._inbox:
             through = max(through, self.cursor.lease)
         if through > self.cursor.assembled and (closing or time.monotonic() - self._saved_at > _SAVE_SECONDS):
             self.cursor.assembled, self._saved_at = through, time.monotonic()

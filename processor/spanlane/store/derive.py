@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _RECORDS_AT_ONCE = 20_000
 _TRACES_AT_ONCE = 5000
+_REMOVED_AT_ONCE = 10_000
 _SILENT = 10 * SECOND
 """After this long without moving its cursor, another process's work is taken up. Doing it twice is harmless."""
 _GONE = 600 * SECOND
@@ -106,15 +107,30 @@ class Deriver:
 
     def expire(self, before: int) -> None:
         """Remove whole the runs whose last record arrived before this batch number."""
-        stale = (
-            f"(tenant, trace_id) IN (SELECT tenant, trace_id FROM {RECORDS} GROUP BY tenant, trace_id "
-            f"HAVING max(batch) < {before:d}) OR trace_id = '{NO_TRACE}'"
+        stale = f"SELECT tenant, trace_id AS id FROM {RECORDS} GROUP BY tenant, id HAVING max(batch) < {before:d}"
+        old_records, old_rows = f"batch < {before:d}", f"received_at < fromUnixTimestamp64Micro({before:d})"
+        traceless = f"SELECT DISTINCT tenant, trace_id AS id FROM {RECORDS} WHERE id = '{NO_TRACE}' AND {old_records}"
+        # A span that arrives during the removal begins a new run, which the old, larger generation would hide.
+        emptied = (
+            f"SELECT DISTINCT tenant, id FROM {RUNS} WHERE {old_rows} "
+            f"AND (tenant, id) NOT IN (SELECT tenant, trace_id FROM {RECORDS} WHERE {old_records})"
         )
-        old = f"batch < {before:d} AND ({stale})"
-        gone = f"(tenant, id) NOT IN (SELECT tenant, trace_id FROM {RECORDS})"
-        rows = f"received_at < fromUnixTimestamp64Micro({before:d}) AND {gone}"
-        with self.lock:
-            for table, where in ((RECORDS, old), (RUNS, rows)):
-                if self._engine.query(f"SELECT 1 FROM {table} WHERE {where} LIMIT 1").num_rows:
-                    self.removals += 1
-                    self._engine.execute(f"DELETE FROM {table} WHERE {where}")
+        more = True
+        while more:
+            with self.lock:
+                more = self._remove(stale, f"{RECORDS} WHERE {old_records} AND trace_id")
+                more |= self._remove(emptied, f"{RUNS} WHERE {old_rows} AND id")
+        self._remove(traceless, f"{RECORDS} WHERE {old_records} AND trace_id")
+
+    def _remove(self, select: str, target: str) -> bool:
+        """Delete a page of traces by their ids: the embedded engine can't run a subquery in a DELETE."""
+        found = self._engine.query(
+            f"SELECT tenant, groupArray(id) FROM ({select} LIMIT {_REMOVED_AT_ONCE}) GROUP BY tenant"
+        )
+        for tenant, ids in records.rows(found):
+            self.removals += 1
+            self._engine.execute(
+                f"DELETE FROM {target} IN splitByChar(',', {{ids:String}}) AND tenant = {{tenant:String}}",
+                {"ids": ",".join(ids), "tenant": tenant},
+            )
+        return bool(found.num_rows)
