@@ -29,7 +29,6 @@ _ISSUED = "|".join(
         r"AIza[A-Za-z0-9_-]{35}",
         r"ya29\.[A-Za-z0-9_.-]{20,}",
         r"SG\.[A-Za-z0-9_-]{16,}\.[A-Za-z0-9_-]{16,}",
-        r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{4,}\.[A-Za-z0-9_-]*",
     )
 )
 _NAME = (
@@ -59,13 +58,21 @@ _RULES: list[tuple[str, str, Callable[[bytes], bool]]] = [
         _given,
     ),
     ("", _ISSUED, _random),
+    # On its own: a search that waits for its dots would be repeated for each other token on the way.
+    ("", r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{4,}\.[A-Za-z0-9_-]*", _random),
+    (r"hooks\.slack\.com/services/|discord\.com/api/webhooks/|telegram\.org/bot", "[A-Za-z0-9/:_-]{20,}", _given),
+    (r"; ?(?i:pwd)=", _WORD + "+", _given),
+    (r" (?:-u|--user) [A-Za-z0-9_.@-]+:", _WORD + "+", lambda s: _random(s) and not s.isdigit()),
+    (f"--(?:{_NAME}|token) ", _WORD + "+", _random),
     (r"(?i:bearer)(?: +|%20)", _OPAQUE + "{8,}", _random),
     ("(?i:authorization)" + _IS + r"""\\*["']?[A-Za-z]+(?: +|%20)""", _OPAQUE + "{4,}", _random),
     (r"""://[^\s/:@"'\\]*:""", r"""[^\s/"'\\]+@""", _given),
     (r"[?&](?i:key|sig|signature|x-amz-signature|x-goog-signature)=", _WORD + "{16,}", _random),
     (r"(?i:cookie): *", r"""[^\s="'\\]+=[^\r\n"'\\]+""", _given),
     (_NAME + r'"\s*:\s*\[?"', r'(?:[^"\\]|\\.)+', _given),
-    (_NAME + r'\\+"\s*:\s*\[?\\+"', r'(?:[^"\\]|\\+[^"\\])+', _given),
+    # In JSON inside JSON, a quote within the value has more backslashes than the one that ends it.
+    (_NAME + r'\\"\s*:\s*\[?\\"', r'(?:[^"\\]|\\[^"\\]|\\\\(?:[^"\\]|\\.))+', _given),
+    (_NAME + r'\\{3,}"\s*:\s*\[?\\+"', r'(?:[^"\\]|\\+[^"\\]|\\{7}")+', _given),
     (_NAME + r'[ \t]*(?:=|: )[ \t]*\\*"', r'[^\s"\\,:}\]](?:[^"\\\n]|\\+[^"\\])*', _given),
     (_NAME + r"'?\s*[:=]\s*b?'", r"""[^'"\\\n]+""", _given),
     (_NAME + "=", _WORD + "+", _given),
@@ -82,11 +89,13 @@ def _compile(pattern: str) -> Any:
 
 # A bare token starts a word; an escape such as \n or %20 before it also ends the word before.
 _WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-Fa-f]{2})"
-_FINDERS = [(_compile(f"{before or _WORD_START}({secret})"), check) for before, secret, check in _RULES]
-_ANY_RULE = "|".join(f"{before}(?:{secret})" for before, secret, _ in _RULES)
+_FINDERS = [(_compile(f"(?:{before or _WORD_START})({secret})"), not before, check) for before, secret, check in _RULES]
+_ANY_RULE = "|".join(f"(?:{before})(?:{secret})" for before, secret, _ in _RULES)
+_BLOB = 100
+_is_base64 = re.compile(rb"[A-Za-z0-9+/_-]{%d}" % _BLOB).fullmatch
 _in_text = _compile(_ANY_RULE).search
 # In MessagePack an attribute's name is followed by the header of its value, which tells the value's length.
-_in_packed = _compile(rf"{_ANY_RULE}|{_NAME}[\xa1-\xbf\xd9-\xdb]|{_ANY_TOKEN}[\xb0-\xbf\xd9-\xdb]").finditer
+_in_packed = _compile(rf"{_ANY_RULE}|{_NAME}[\xa1-\xbf\xd9-\xdb]|{_ANY_TOKEN}[\xb0-\xbf\xd9-\xdb]").search
 _secret_name = re.compile(f"{_NAME}$").search
 _token_name = re.compile(f"{_ANY_TOKEN}$").search
 _pack = msgspec.msgpack.Encoder(order="sorted").encode
@@ -96,7 +105,13 @@ def scrub_text(text: str) -> str:
     raw = text.encode("utf-8", "replace")
     if not _in_text(raw):
         return text
-    found = sorted(m.span(1) for finder, check in _FINDERS for m in finder.finditer(raw) if check(m[1]))
+    found = sorted(
+        match.span(1)
+        for finder, bare, check in _FINDERS
+        for match in finder.finditer(raw)
+        # A megabyte of base64 often holds, by chance, what looks like the start of a token.
+        if not (bare and _is_base64(raw, match.start(1) - _BLOB, match.start(1))) and check(match[1])
+    )
     pieces: list[bytes] = []
     done = 0
     for start, end in found:
@@ -154,10 +169,11 @@ def scrub(records: list[Record]) -> None:
     """Scrub records in place, and set their fingerprints and sizes from what remains."""
     packed = list(map(_packed, records))
     ends = list(accumulate(map(len, packed)))
-    suspects: set[int] = set()
-    for match in _in_packed(b"".join(packed)):
+    everything = b"".join(packed)
+    suspects: list[int] = []
+    while match := _in_packed(everything, ends[suspects[-1]] if suspects else 0):
         start, end = match.span()
-        suspects.update(range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1))
+        suspects += range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1)
     for index in suspects:
         record = records[index]
         _scrub_attributes(record)
