@@ -1,6 +1,7 @@
 """Read a user's own prices: YAML or JSON, in dollars per million tokens."""
 
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,21 @@ _MAX_BYTES = 1 << 20
 _SHAPE = "a list such as `- {model: my-model, input: 0.2, output: 0.6}`"
 
 
+class _Loader(yaml.BaseLoader):
+    """Every scalar stays text, so that a model named 1.10 keeps its name. A forgotten dash can't drop a price."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = Counter(str(key.value).strip().lower() for key, _ in node.value)
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"the entry on line {node.start_mark.line + 1} has {repeated[0]!r} twice")
+        return super().construct_mapping(node, deep)
+
+
 def read_prices(path: Path) -> list[OwnPrice]:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError("it is larger than 1 MiB")
-        # Every scalar stays text, so that a model named 1.10 keeps its name.
-        entries = yaml.load(path.read_bytes().replace(b"\t", b" "), yaml.BaseLoader)
+        entries = yaml.load(path.read_bytes().replace(b"\t", b" "), _Loader)
         if not isinstance(entries, list):
             raise ValueError(f"it should hold {_SHAPE}")
         prices = [_price(number, entry) for number, entry in enumerate(entries, 1)]

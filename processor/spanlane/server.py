@@ -69,6 +69,8 @@ def serve(settings: Settings) -> None:
             "random text (such as `openssl rand -hex 24` prints), or leave out --host to stay on loopback."
         )
     sys.meta_path.insert(0, _WithoutPandas())
+    if settings.admin_key and not (settings.admin_key.isascii() and settings.admin_key.isprintable()):
+        raise StartupError("SPANLANE_ADMIN_KEY travels in a header, so it may hold only printable ASCII characters.")
     handler = logging.StreamHandler()
     handler.setFormatter(_ScrubbedLog("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

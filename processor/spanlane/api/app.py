@@ -2,12 +2,12 @@
 
 from importlib.metadata import version
 
-from fastapi import Request
+from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spanlane.access import Guard, bearer
 from spanlane.api import operations, replies, runs
@@ -18,6 +18,7 @@ from spanlane.scrub import scrub_text
 from spanlane.store.engine import StoreError
 
 _OPEN = ("/healthz", "/readyz")
+_MAX_BODY = 2 << 20
 
 
 def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard) -> ASGIApp:
@@ -40,14 +41,27 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = Headers(scope=scope), scope["path"]
         problem = None if path in _OPEN else guard.check(headers, bearer(headers.get("authorization")))
+        is_otlp = path.startswith("/v1/")
         if problem is None:
-            return await app(scope, receive, send)
+            return await app(scope, receive if is_otlp else _limited(receive), send)
         status, message = problem
-        refusal = (
-            otlp.refusal(headers, *problem) if path.startswith("/v1/") else JSONResponse({"detail": message}, status)
-        )
+        refusal = otlp.refusal(headers, *problem) if is_otlp else JSONResponse({"detail": message}, status)
         if status == 401:
             refusal.headers["WWW-Authenticate"] = "Bearer"
         return await refusal(scope, receive, send)
 
     return guarded
+
+
+def _limited(receive: Receive) -> Receive:
+    size = 0
+
+    async def limited() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > _MAX_BODY:
+            raise HTTPException(413, f"The body of an API request may be {_MAX_BODY >> 20} MiB")
+        return message
+
+    return limited

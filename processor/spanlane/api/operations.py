@@ -43,6 +43,8 @@ def router(pipeline: Pipeline) -> APIRouter:
         try:
             result = pipeline.engine.user_sql(query.sql, query.format)
         except StoreError as error:
+            if error.code is None:  # ClickHouse gives each of its refusals a code
+                raise
             raise HTTPException(400, str(error)) from None
         kind = "application/json" if result.format in ("JSON", "JSONCompact") else "application/octet-stream"
         return Response(result.body, headers={"X-ClickHouse-Format": result.format}, media_type=kind)

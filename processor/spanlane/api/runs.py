@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from msgspec import Struct
-from pydantic import BaseModel
+from pydantic import BaseModel, StringConstraints
 
 from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.pipeline import Pipeline
@@ -46,7 +46,7 @@ class RunQuery(BaseModel, extra="forbid"):
     finding: str | None = None
     session_id: str | None = None
     user_id: str | None = None
-    id_prefix: str | None = None
+    id_prefix: Annotated[str, StringConstraints(to_lower=True)] | None = None
     since: datetime | None = None
     until: datetime | None = None
     limit: Annotated[int, Query(ge=1, le=1000)] = 50
