@@ -108,7 +108,7 @@ def test_stalled_grpc_senders_give_way(server, channel):
     try:
         channel.unary_unary(EXPORT)(as_protobuf(request([span(run)])))
         assert server.get(f"/api/runs/{run}")["span_count"] == 1
-        assert not all(call.done() for call in calls), "the request waited for them all to time out"
+        eventually(lambda: any(call.done() and "gave up its turn" in call.details() for call in calls))
     finally:
         over.set()
 

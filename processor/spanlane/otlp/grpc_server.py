@@ -75,7 +75,7 @@ async def _read(context: Any, readers: asyncio.Semaphore) -> Any:
             try:
                 while not (await asyncio.wait([reading], timeout=_TURN_SECONDS))[0]:
                     if readers.locked():
-                        raise TimeoutError
+                        raise Unavailable("the message was slow, and gave up its turn; send it again shortly")
                 return reading.result()
             finally:
                 reading.cancel()
