@@ -23,12 +23,12 @@ _LONGEST_RUN = 600 * 10**9
 
 
 def filled(spans: int = 10_000_000) -> Path:
-    """A store of about this many spans, kept under .cache/ until the schema or the normalizer changes.
+    """A store of about this many spans, kept under .cache/ until the first migration changes.
 
     Treat it as read-only. It ages, so take time ranges from `max(started_at)`, not from the clock.
     """
-    schema = sorted(path.read_bytes() for path in files("spanlane.store").joinpath("sql").iterdir() if "migration" in path.name)
-    version = hashlib.sha256(repr((schema, normalize.VERSION)).encode()).hexdigest()[:8]
+    schema = files("spanlane.store").joinpath("sql/migration_1.sql").read_bytes()
+    version = hashlib.sha256(schema).hexdigest()[:8]
     data = CACHE / f"store-{spans}-{version}"
     if not data.exists():
         for outdated in CACHE.glob(f"store-{spans}-*"):
@@ -37,6 +37,14 @@ def filled(spans: int = 10_000_000) -> Path:
         with scratch() as folder:
             _fill(Path(folder, "data"), spans)
             Path(folder, "data").rename(data)
+    stamp = data / f"normalizer-{normalize.VERSION}"
+    if not stamp.exists():
+        # An older normalizer's summaries take as long to read as today's would.
+        with closing(chdb.connect(str(data / "clickhouse"))) as engine:
+            engine.query(
+                f"ALTER TABLE {RECORDS} UPDATE normalizer = {normalize.VERSION} WHERE 1 SETTINGS mutations_sync = 1"
+            )
+        stamp.touch()
     return data
 
 
