@@ -57,9 +57,11 @@ def router(pipeline: Pipeline) -> APIRouter:
     routes = APIRouter(prefix="/api/runs", tags=["Runs"])
 
     def find(run_id: str) -> Assembled:
-        found = pipeline.reader.run(run_id.lower()) if re.fullmatch("[0-9a-fA-F]{32}", run_id) else None
-        if found is None:
+        if not re.fullmatch("[0-9a-fA-F]{32}", run_id):
             raise HTTPException(404, "No such run. A run's id is its trace id: 32 hex digits.")
+        found = pipeline.reader.run(run_id.lower())
+        if found is None:
+            raise HTTPException(404, "No such run")
         return found
 
     Found = Annotated[Assembled, Depends(find)]

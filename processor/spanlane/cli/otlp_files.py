@@ -23,7 +23,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from spanlane.otlp import wire
-from spanlane.otlp.from_json import _repaired, _Resource
+from spanlane.otlp.from_json import ResourceItems, repaired
 from spanlane.otlp.request import MAX_BYTES
 
 if sys.version_info >= (3, 14):
@@ -160,7 +160,7 @@ def _from_json(place: str, text: bytes, first_line: int = 1) -> Sequence[Record 
     try:
         with suppress(ValueError):
             return _from_strict_json(place, text)
-        return _from_strict_json(place, _repaired(text.rstrip()))  # What the server would take, a file may hold too.
+        return _from_strict_json(place, repaired(text.rstrip()))  # What the server would take, a file may hold too.
     except json.JSONDecodeError as error:
         within = f"line {first_line + error.lineno - 1}, " if error.lineno > 1 else ""
         return [Problem(place, f"not JSON: {error.msg.removesuffix(' at')} at {within}column {error.colno}")]
@@ -174,7 +174,7 @@ def _from_strict_json(place: str, text: bytes) -> list[Record]:
         raise ValueError("it has neither resourceSpans nor resourceLogs")
     records = []
     for signal, key in JSON_KEYS.items():
-        if key in request and (resources := msgspec.json.decode(request[key], type=list[_Resource] | None)):
+        if key in request and (resources := msgspec.json.decode(request[key], type=list[ResourceItems] | None)):
             scopes = [scope for each in resources for scope in each.scope_spans or each.scope_logs or ()]
             items = sum(len(scope.spans or scope.log_records or ()) for scope in scopes)
             records.append(Record(place, signal, True, bytes(memoryview(request[key])[1:-1]), items))

@@ -31,7 +31,7 @@ class _Scope(Struct, rename="camel"):
     log_records: list[Raw] | None = None
 
 
-class _Resource(Struct, rename="camel"):
+class ResourceItems(Struct, rename="camel"):
     resource: Raw = _NULL
     schema_url: Raw = _NULL
     scope_spans: list[_Scope] | None = None
@@ -39,8 +39,8 @@ class _Resource(Struct, rename="camel"):
 
 
 class _Request(Struct, rename="camel"):
-    resource_spans: list[_Resource] | None = None
-    resource_logs: list[_Resource] | None = None
+    resource_spans: list[ResourceItems] | None = None
+    resource_logs: list[ResourceItems] | None = None
 
 
 _envelope = msgspec.json.Decoder(_Request).decode
@@ -67,14 +67,14 @@ def decode(body: bytes, signal: Signal) -> Decoded:
         if not re.match(rb'\s*\{\s*"resource_', body):
             with suppress(msgspec.DecodeError, UnicodeError):
                 return _decode(body, signal)
-        return _decode(_repaired(body), signal)
+        return _decode(repaired(body), signal)
     except RecursionError:
         raise BadRequest("the JSON is nested too deeply") from None
     except ValueError as error:
         raise BadRequest(f"the body is not an OTLP {signal} request in JSON: {error}") from None
 
 
-def _repaired(body: bytes) -> bytes:
+def repaired(body: bytes) -> bytes:
     """Strict JSON from what exporters also write: half a surrogate pair, a bare NaN, snake_case field names."""
 
     def camel(pairs: list[tuple[str, Any]]) -> Json:

@@ -23,13 +23,14 @@ class Reader:
         self._one_big_run = threading.Lock()
 
     def run(self, run_id: str) -> Assembled | None:
-        count, *_ = state = self._state(run_id)
-        if not count or run_id == NO_TRACE:
+        if run_id == NO_TRACE:
             return None
-        if count < _WORTH_KEEPING:
-            assembled, last_batch = self._assemble(run_id)
-        else:
-            assembled, last_batch = self._big_run(run_id, state)
+        try:
+            assembled, last_batch = (
+                self._big_run(run_id) if run_id in self._kept else self._assemble(run_id, _WORTH_KEEPING)
+            )
+        except records.TooMany:
+            assembled, last_batch = self._big_run(run_id)
         if not assembled.steps:
             return None
         if assembled.run.status == RUNNING and cursors.now() - last_batch > PATIENCE_SECONDS * cursors.SECOND:
@@ -46,12 +47,13 @@ class Reader:
         sql = f"SELECT count(), sum(fingerprint), max(batch) FROM {RECORDS} WHERE trace_id = {{run:String}}"
         return next(records.rows(self._engine.query(sql, {"run": run_id})))
 
-    def _assemble(self, run_id: str) -> tuple[Assembled, int]:
-        tenants = records.read_spans(self._engine, [run_id]).values()
+    def _assemble(self, run_id: str, limit: int = 0) -> tuple[Assembled, int]:
+        tenants = records.read_spans(self._engine, [run_id], limit).values()
         spans = [span for stored in tenants for span in stored.spans]
         return assemble(run_id, "", spans, self._prices), max((stored.last_batch for stored in tenants), default=0)
 
-    def _big_run(self, run_id: str, state: tuple[int, ...]) -> tuple[Assembled, int]:
+    def _big_run(self, run_id: str) -> tuple[Assembled, int]:
+        state = self._state(run_id)
         with self._one_big_run:
             kept = self._kept.pop(run_id, None)
             if kept is None or kept[0] != state:

@@ -47,6 +47,10 @@ _part = msgspec.json.Decoder(Part).decode
 _origins: Memo[tuple[str, str], Origin] = Memo(lambda o: Origin(*map(_part, o)), lambda o: len(o[0]) + len(o[1]))
 
 
+class TooMany(Exception):
+    """A read reached the limit that its caller set."""
+
+
 @dataclass
 class Arrival:
     """One request's records, and the summary of each."""
@@ -99,16 +103,20 @@ def rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
     return zip(*(column.to_pylist() for column in table.columns), strict=True)
 
 
-def read_spans(engine: Engine, trace_ids: list[str]) -> dict[Key, Stored]:
+def read_spans(engine: Engine, trace_ids: list[str], limit: int = 0) -> dict[Key, Stored]:
     """The summaries of these traces, without their content. Those of another normalizer are made again."""
     found: defaultdict[Key, Stored] = defaultdict(Stored)
     where, params = "trace_id IN {ids:Array(String)}", {"ids": trace_ids}
     current = f"normalizer = {normalize.VERSION}"
     table = engine.query(
         f"SELECT tenant, trace_id, batch, span_id, parent_id, leftUTF8(name, {NAME_LIMIT}), start, start + duration, "
-        f"fingerprint, if({current}, facts, ''), if({current}, 0, size) FROM {RECORDS} WHERE {where}",
+        f"fingerprint, if({current}, facts, ''), if({current}, 0, size) FROM {RECORDS} WHERE {where}"
+        + f" LIMIT {limit:d}"
+        * bool(limit),
         params,
     )
+    if limit and table.num_rows == limit:
+        raise TooMany
     stale_bytes = 0
     for tenant, trace_id, batch, span_id, parent_id, name, start, end, fingerprint, facts, size in rows(table):
         stored = found[tenant, trace_id]

@@ -10,7 +10,18 @@ import msgspec
 import pyarrow as pa
 from msgspec import Raw, Struct
 
-from spanlane.runs.model import AgentRun, Assembled, Event, Finding, Instant, Run, Step
+from spanlane.runs.model import (
+    INCOMPLETE,
+    PATIENCE_SECONDS,
+    RUNNING,
+    AgentRun,
+    Assembled,
+    Event,
+    Finding,
+    Instant,
+    Run,
+    Step,
+)
 from spanlane.store.engine import Engine
 from spanlane.store.records import Key, rows
 from spanlane.store.schema import RUNS
@@ -79,6 +90,12 @@ def existing(engine: Engine, trace_ids: list[str]) -> set[Key]:
     )
 
 
+_ANY_GENERATION = f"""(
+    SELECT * REPLACE (
+        if(status = '{RUNNING}' AND received_at < now() - {PATIENCE_SECONDS}, '{INCOMPLETE}', status) AS status
+    ) FROM {RUNS}
+)"""
+
 FILTERS = {
     "app": "app = {app:String}",
     "environment": "environment = {environment:String}",
@@ -96,26 +113,41 @@ FILTERS = {
 
 
 def select(engine: Engine, filters: dict[str, str | int], after: tuple[int, str] | None, limit: int) -> list[Run]:
-    """The newest runs that pass these `FILTERS`, older than the start (in microseconds) and id in `after`."""
-    conditions, params = [FILTERS[name] for name in filters], dict(filters)
-    if after:
-        conditions.append("(toUnixTimestamp64Micro(started_at), id) < ({after_time:Int64}, {after_id:String})")
-        params["after_time"], params["after_id"] = after
-    order = "ORDER BY started_at DESC, id DESC"
-    # The page is chosen on narrow columns, and only its own rows are then read whole.
-    page = engine.query(
-        f"SELECT id FROM spanlane.runs WHERE {' AND '.join(conditions) or 1} {order} LIMIT {limit:d}", params
-    )
-    if not page.num_rows:
-        return []
-    names = [field.name for field in _FIELDS[Run] if field.name != "started_at"]
-    table = engine.query(
-        f"SELECT {', '.join(names)}, toUnixTimestamp64Nano(started_at) AS start FROM spanlane.runs "
-        f"WHERE id IN {{ids:Array(String)}} {order}",
-        {"ids": page["id"].to_pylist()},
-    )
-    runs = []
-    for row in table.to_pylist():
-        row["findings"] = [Finding(**finding) for finding in row["findings"]]
-        runs.append(Run(started_at=Instant(row.pop("start")), **row))
-    return runs
+    """The newest runs that pass these `FILTERS`, older than the start (in microseconds) and id in `after`.
+
+    Finding every run's latest generation would read the whole table. So the newest rows of any generation are
+    taken as candidates, and the view then says which of them still stand.
+    """
+    conditions, params = [FILTERS[name] for name in filters], dict[str, Any](filters)
+    names = ", ".join(field.name for field in _FIELDS[Run] if field.name != "started_at")
+    order, runs = "ORDER BY started_at DESC, id DESC", list[Run]()
+    place, wanted = "(toUnixTimestamp64Micro(started_at), id)", limit + 8
+    while len(runs) < limit:
+        where = " AND ".join(["span_count > 0", *conditions])
+        if after:
+            where += f" AND started_at <= fromUnixTimestamp64Micro({after[0]:d})"  # for the index
+            where += f" AND {place} < ({after[0]:d}, {{after:String}})"
+            params["after"] = after[1]
+        found = list(
+            rows(
+                engine.query(
+                    f"SELECT untuple({place}) FROM {_ANY_GENERATION} WHERE {where} {order} LIMIT {wanted}", params
+                )
+            )
+        )
+        if not found:
+            break
+        after = found[-1]
+        table = engine.query(
+            f"SELECT {names}, toUnixTimestamp64Nano(started_at) AS start FROM spanlane.runs "
+            f"WHERE id IN {{ids:Array(String)}} AND {where} {order}",
+            params | {"ids": [run_id for _, run_id in found]},
+        )
+        for row in table.to_pylist():
+            row["findings"] = [Finding(**finding) for finding in row["findings"]]
+            if (row["start"] // 1000, row["id"]) >= after:
+                runs.append(Run(started_at=Instant(row.pop("start")), **row))
+        if len(found) < wanted:
+            break
+        wanted = min(4 * wanted, 5000)
+    return runs[:limit]
