@@ -7,6 +7,7 @@ from typing import Annotated, cast
 import typer
 
 from spanlane.cli.demo import demo
+from spanlane.cli.grafana import grafana
 from spanlane.cli.importing import import_files
 from spanlane.cli.rebuild import rebuild
 from spanlane.cli.runs import runs
@@ -29,6 +30,7 @@ app.command()(show)
 app.command(context_settings={"ignore_unknown_options": True})(sql)  # A query may start with a -- comment.
 app.command("import")(import_files)
 app.command()(rebuild)
+app.command()(grafana)
 
 
 def _print_version(wanted: bool) -> None:

@@ -28,7 +28,7 @@ class Refused(CommandError):
 class Client:
     def __init__(self) -> None:
         self.url = _server_url()
-        self.is_local = _is_local(self.url.host)
+        self.is_local = is_local(self.url.host)
         key = os.environ.get("SPANLANE_API_KEY", "").strip()
         if not (key.isascii() and key.isprintable()):
             raise CommandError("SPANLANE_API_KEY has characters that no key has. Copy it again.")
@@ -86,7 +86,7 @@ def _server_url() -> httpx.URL:
     return url
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
