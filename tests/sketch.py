@@ -65,6 +65,14 @@ def spans_of(*tops):
     return prepare(json.dumps(request(*tops)).encode(), "traces", True, "")[0].spans
 
 
+def log(event, number, time, attributes):
+    """A log record of the span that comes `number`th in a sketch, parents first."""
+    record = {"eventName": event, "timeUnixNano": ZERO + time * MS, "attributes": _attributes(attributes)}
+    records = [record | {"traceId": TRACE, "spanId": f"{number:016x}"}]
+    body = {"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}
+    return prepare(json.dumps(body).encode(), "logs", True, "")[0].spans[0]
+
+
 def view(spans, trace=TRACE):
     """As the API would show it."""
     whole = assemble(trace, "", spans, PRICES)
@@ -74,8 +82,8 @@ def view(spans, trace=TRACE):
 
 
 class Sketch:
-    def __init__(self, *tops):
-        shown = view(spans_of(*tops))
+    def __init__(self, *tops, logs=(), without=()):
+        shown = view([span for number, span in enumerate(spans_of(*tops), 1) if number not in without] + list(logs))
         self.run, self.events, self.steps = shown["run"], shown["events"], shown["steps"]
 
     def data(self, debug_type, *fields):

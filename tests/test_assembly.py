@@ -2,9 +2,10 @@
 
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sketch import Sketch, agent, chat, spans_of, step, tool, view
+from sketch import Sketch, agent, chat, log, spans_of, step, tool, view
 
 
 def test_a_tool_that_only_sounds_like_a_transfer_is_a_tool():
@@ -54,6 +55,61 @@ def test_a_stated_handoff_replaces_the_inferred_one():
     assert run.data("handoff", "shared_data_summary") == [("a", "the order")]
     assert [event["inferred"] for event in run.events if event["debug_type"] == "handoff"] == [False]
     assert run.run["tool_calls"] == 0
+
+
+def turn(name, start, transfer=None, **options):
+    tools = [tool(transfer, start + 21, start + 25)] if transfer else []
+    return agent(name, start, start + 40, chat(start + 1, start + 20), *tools, **options)
+
+
+def test_a_handback_needs_no_content():
+    run = Sketch(step("day", 0, 200, turn("a", 0, "handoff"), turn("b", 50, "handoff"), turn("a", 100)))
+    assert run.data("handoff", "to_agent") == [("a", "b"), ("b", "a")]
+
+
+@pytest.mark.parametrize(("transfer", "left", "right"), [("transfer_to_z", "z", "z"), ("handoff", "c", "d")])
+def test_chains_side_by_side_each_keep_their_handoff(transfer, left, right):
+    one = step("left", 0, 200, turn("a", 0, transfer), turn(left, 60))
+    two = step("right", 0, 200, turn("b", 2, transfer), turn(right, 50))
+    assert Sketch(step("day", 0, 200, one, two)).data("handoff", "to_agent") == [("a", left), ("b", right)]
+
+
+def test_a_handoff_span_that_failed_overrules_the_models_request():
+    attributes = {"gen_ai.operation.name": "handoff", "gen_ai.handoff.to_agent": "B"}
+    first = agent("a", 0, 40, chat(1, 9, asks=["transfer_to_b"]), step("x", 10, 12, attributes=attributes, error="E"))
+    assert Sketch(step("day", 0, 200, first, turn("B", 50))).data("handoff") == []
+
+
+@pytest.mark.parametrize("event_id", [{}, {"event.id": "e1"}])
+def test_an_event_stated_as_a_log_record_too_counts_once(event_id):
+    said = {"from_agent": "a", "to_agent": "b"} | event_id
+    day = step("day", 0, 200, turn("a", 0, "transfer_to_b"), turn("b", 50), events=[("agent.handoff", said)])
+    for without in ([], [1]):
+        run = Sketch(day, logs=[log("agent.handoff", 1, 45, said)], without=without)
+        assert run.data("handoff", "to_agent") == [("a", "b")]
+
+
+def test_a_running_agent_may_yet_retry_a_failed_call():
+    top = agent("a", 0, 100, chat(1, 9, error="RateLimitError"), chat(20, 90))
+    start = log("spanlane.span.start", 1, 0, {"spanlane.span.name": "invoke_agent a"})
+    live = Sketch(top, logs=[start], without=[1, 3])
+    assert (live.run["status"], live.run["agents"], live.data("agent_end")) == ("running", ["a"], [])
+    assert Sketch(top, logs=[start]).events == Sketch(top).events
+
+
+@pytest.mark.parametrize("inner", ["LangGraph", "a"])
+def test_a_graph_agent_that_inherits_its_callers_name_is_still_nested(inner):
+    def graph(name, start, end, *more):
+        def metadata(node):
+            return {
+                "metadata": {"lc_agent_name": "a", "langgraph_node": node, "ls_integration": "langchain_create_agent"}
+            }
+
+        model = step("model", start + 1, start + 9, chat(start + 2, start + 8), attributes=metadata("model"))
+        return step(name, start, end, model, *more, attributes=metadata(None))
+
+    run = Sketch(graph("a", 0, 100, tool("ask", 10, 90, graph(inner, 11, 89))))
+    assert run.data("agent_start", "parent_agent") == [("a", None), (inner, "a")]
 
 
 def test_routing_is_inferred_unless_it_is_stated():

@@ -102,17 +102,25 @@ def _signs(tree: Tree, agents: list[Agent]) -> Iterator[Handoff]:
                     yield Handoff(node, _ASKED, node.start, node.owner, target, _shared(call.content))
         elif facts.addressee and node.parent and (sender := node.parent.facts.transfer_from):
             yield Handoff(node, _TOOL, node.start, None, facts.addressee, None, sender)
-        for event in facts.stated:
-            if event.debug_type == "handoff":
-                data = loads_object(event.data)
-                to, sender = label(data.get("to_agent")) or "", label(data.get("from_agent"))
-                yield Handoff(node, _STATED, event.time or node.start, node.owner, to, None, sender, event)
+        if facts.stated:
+            yield from _stated(node)
+    for note in tree.loose_notes:
+        if note.facts.stated:
+            yield from _stated(Node(note, 0))
     for before, agent in pairwise(agents):
         if agent.work and agent.work[0].facts.handed_back:
             source: Agent | None = before
             while source and source.parent is not agent.parent:
                 source = source.parent
             yield Handoff(agent.node, _ASKED, agent.start, source, agent.label, target=agent)
+
+
+def _stated(node: Node) -> Iterator[Handoff]:
+    for event in node.facts.stated:
+        if event.debug_type == "handoff":
+            data = loads_object(event.data)
+            to, sender = label(data.get("to_agent")) or "", label(data.get("from_agent"))
+            yield Handoff(node, _STATED, event.time or node.start, node.owner, to, None, sender, event)
 
 
 def _shared(arguments: str | None) -> str | None:
@@ -153,7 +161,7 @@ class _Cast:
                 later = others
         if not later:
             return None
-        target = later[0]
+        target = _own_successor(later, source)
         if sign.strength == _TOOL and node.outcome == FAILED and target.caller is not node:
             return None
         # A source that takes up the work again afterwards has called the other agent, whatever the tool's name.
@@ -164,15 +172,24 @@ class _Cast:
         if sign.strength >= _SPAN and sign.target_name and sign.source:
             # Reported once the transfer is under way, so the target may have started already.
             at = bisect_left(agents, since, key=_start)
-            if (
-                at
-                and agents is not self._agents
-                and sign.source.start < agents[at - 1].start <= since <= agents[at - 1].end
-            ):
-                since = agents[at - 1].start
+            if at and agents is not self._agents and sign.source.start < agents[at - 1].start:
+                last = agents[at - 1]
+                since = last.start if since <= last.end or (sign.stated and at == len(agents)) else since
         at = bisect_left(agents, since, key=_start)
         source = sign.source
         return [a for a in agents[at : at + _NEARBY] if not source or (a.start, a.rank) > (source.start, source.rank)]
+
+
+def _own_successor(candidates: list[Agent], source: Agent | None) -> Agent:
+    """The first, unless chains run side by side: each source then has its own, on its own branch if there is one."""
+    first = candidates[0]
+    if not source or len(candidates) == 1:
+        return first
+    if source.handed_to in candidates:
+        return source.handed_to
+    rivals = [agent for agent in candidates if agent is first or agent.start < first.end]
+    free = [agent for agent in rivals if not agent.handed_from] or [first]
+    return next((agent for agent in free if agent.node.parent is source.node.parent), free[0])
 
 
 def _start(agent: Agent) -> int:
@@ -185,7 +202,11 @@ def _goes_on(agent: Agent | None, time: int) -> bool:
 
 
 def _ran_as_tool(sign: Handoff) -> bool:
-    """The tool's own span has the last word on what a model asked for."""
+    """The span of the tool, or of a handoff that failed, has the last word on what a model asked for."""
     work = sign.source.work if sign.source else []
     at = bisect_left(work, sign.time, key=lambda node: node.start)
-    return any(node.kind == TOOL and node.facts.transfer_to == sign.target_name for node in work[at : at + _NEARBY])
+    return any(
+        (node.kind == TOOL or node.outcome == FAILED) and fold(node.facts.transfer_to) == fold(sign.target_name)
+        for node in work[at : at + _NEARBY]
+        if node.facts.transfer_to is not None
+    )

@@ -62,7 +62,8 @@ def run_status(tree: Tree, agents: list[Agent], paused: bool) -> str:
         )
     else:
         last = next((node for node in reversed(tree.timeline) if node.kind == LLM), None)
-        tops = tree.orphans + [node for root in tree.roots for node in root.children]
+        # A root that is known to be running may yet retry a call of its own.
+        tops = tree.orphans + [node for root in tree.roots for node in root.children if node.kind != LLM]
         failed = bool(last and last.outcome == FAILED and any(top.outcome == FAILED for top in tops))
     if failed:
         return model.ERROR

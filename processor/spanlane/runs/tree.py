@@ -235,10 +235,11 @@ def _with_notes(span: Span, notes: list[Span]) -> Span:
     """Log records fill in what the span itself doesn't say."""
     own, facts = span.facts, copy(span.facts)
     stated_ids = {event.id for event in own.stated}
+    said = {(event.debug_type, event.data) for event in own.stated}
     calls, stated = list(own.calls), list(own.stated)
     for note in (each.facts for each in notes):
         for event in note.stated:
-            if event.id is None or event.id not in stated_ids:
+            if event.id not in stated_ids if event.id else (event.debug_type, event.data) not in said:
                 stated_ids.add(event.id)
                 stated.append(event)
         if note.kind == own.kind:

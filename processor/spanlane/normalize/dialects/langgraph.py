@@ -60,7 +60,7 @@ def _classify(record: Record, facts: Facts) -> None:
     if node == "agent" and (name or record.name) == "call_model":
         facts.agent_above = 2  # create_react_agent
     elif node == (name or record.name) == "model" and label(metadata.ls_integration) == "langchain_create_agent":
-        facts.agent_above = 0 if facts.within else 1
+        facts.agent_above = 1
     if facts.kind == TOOL and node:
         # A tool of any name hands off by returning a command to go to another node.
         for key in _OUTPUTS:
