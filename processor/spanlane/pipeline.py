@@ -24,7 +24,9 @@ def open_engine(settings: Settings) -> Engine:
     if settings.clickhouse:
         from spanlane.store.remote import RemoteEngine
 
-        return RemoteEngine(settings.clickhouse, settings.clickhouse_reader)
+        return RemoteEngine(settings.clickhouse, settings.clickhouse_reader, settings.clickhouse_cluster)
+    if settings.clickhouse_cluster:
+        raise StartupError("--clickhouse-cluster needs --clickhouse, the URL of one of its servers.")
     from spanlane.store.embedded import EmbeddedEngine
 
     return EmbeddedEngine(settings.data)
@@ -38,7 +40,7 @@ class Pipeline:
         except StoreError as error:
             raise StartupError(str(error)) from error
         try:
-            schema.migrate(self.engine)
+            schema.migrate(self.engine, settings.clickhouse_cluster)
         except StoreError as error:
             self.engine.close()
             raise StartupError(str(error)) from error

@@ -13,6 +13,7 @@ class Settings:
     data: Path = Path("spanlane-data")
     clickhouse: str | None = field(default=None, repr=False)
     clickhouse_reader: str | None = field(default=None, repr=False)
+    clickhouse_cluster: str | None = None
     host: str = "127.0.0.1"
     port: int = 4318
     grpc_port: int = 4317

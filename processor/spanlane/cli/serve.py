@@ -32,6 +32,10 @@ def serve(
             help="The same server as a read-only user, for users' SQL.",
         ),
     ] = None,
+    clickhouse_cluster: Annotated[
+        str | None,
+        typer.Option(envvar="SPANLANE_CLICKHOUSE_CLUSTER", metavar="NAME", help="Replicate over this cluster."),
+    ] = None,
     host: Annotated[
         str,
         typer.Option(
@@ -79,6 +83,7 @@ def serve(
                 data=data,
                 clickhouse=clickhouse,
                 clickhouse_reader=clickhouse_reader,
+                clickhouse_cluster=clickhouse_cluster,
                 host=host,
                 port=port,
                 grpc_port=grpc_port,

@@ -14,12 +14,26 @@ from urllib3.exceptions import HTTPError
 
 from spanlane.store import wire
 from spanlane.store.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
+from spanlane.store.retry import retrying
 
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 120
 _PLACEHOLDER = re.compile(r"\{\s*(\w+)\s*:\s*([^{}]+?)\s*\}")
 # An insert is acknowledged once its shard has it, and an error cannot come in the middle of an answer.
 _SETTINGS = QUERY_SETTINGS | {"distributed_foreground_insert": "1", "wait_end_of_query": "1"}
+# Sent with or without a cluster's name, so that none can be forgotten. Tables that aren't replicated ignore them.
+_SETTINGS |= {
+    "insert_quorum": "auto",
+    "insert_quorum_timeout": "30000",
+    "insert_quorum_parallel": "0",  # Sequential consistency silently does nothing otherwise.
+    "select_sequential_consistency": "1",
+    "lightweight_deletes_sync": "2",
+    "mutations_sync": "2",
+    "distributed_ddl_output_mode": "none_only_active",  # A replica that is down must not stop a start.
+    "distributed_ddl_task_timeout": "60",
+}
+_NOT_YET = {286, 289}
+"""Another insert awaits its quorum, or this replica lacks the last one. Neither refusal has stored anything."""
 
 
 class RemoteEngine:
@@ -27,17 +41,34 @@ class RemoteEngine:
 
     exclusive = False
 
-    def __init__(self, url: str, reader_url: str | None = None) -> None:
+    def __init__(self, url: str, reader_url: str | None = None, cluster: str | None = None) -> None:
         self._client = _connect(url, _SETTINGS)
+        if cluster:
+            # `auto` counts only the replicas that have created the table so far, which may be one.
+            self._client.set_client_setting("insert_quorum", str(self._replicas(cluster) // 2 + 1))
         self._reader_url = reader_url
         self._reader: Client | None = None
         if reader_url:
             _address(reader_url)
 
+    def _replicas(self, cluster: str) -> int:
+        found = self.query("SELECT shard_num FROM system.clusters WHERE cluster = {name:String}", {"name": cluster})
+        if not found.num_rows:
+            raise StoreError(f"ClickHouse has no cluster named {cluster!r}. SHOW CLUSTERS lists those that it has.")
+        shards = len(set(found[0].to_pylist()))
+        if shards > 1 or found.num_rows < 2:
+            raise StoreError(
+                f"spanlane needs a cluster of one shard with two or more replicas, and {cluster!r} has "
+                f"{shards} shard(s) on {found.num_rows} server(s)."
+            )
+        return int(found.num_rows)
+
+    @retrying(_NOT_YET)
     def execute(self, sql: str, params: Params | None = None) -> None:
         with _store_errors():
             self._client.raw_query(_inline(sql, params or {}))
 
+    @retrying(_NOT_YET)
     def query(self, sql: str, params: Params | None = None) -> pa.Table:
         with _store_errors():
             body = self._client.raw_query(
@@ -45,6 +76,7 @@ class RemoteEngine:
             )
             return wire.from_arrow_stream(body)
 
+    @retrying(_NOT_YET)
     def insert(self, table: str, rows: pa.Table) -> None:
         with _store_errors():
             self._client.raw_insert(table, rows.column_names, wire.to_arrow_stream(rows), fmt="ArrowStream")

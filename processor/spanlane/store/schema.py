@@ -1,9 +1,12 @@
 """The tables, the views that users read, and the migrations between format versions."""
 
+import re
 from importlib.resources import files
 
 from spanlane.runs.model import PATIENCE_SECONDS
+from spanlane.store import wire
 from spanlane.store.engine import Engine, StoreError
+from spanlane.store.retry import retrying
 
 VERSION = 1
 """Version N is made by `sql/migration_N.sql`, whose statements are safe to run twice. Released ones never change."""
@@ -11,19 +14,27 @@ VERSION = 1
 RECORDS, RUNS, WRITERS = "spanlane_store.records", "spanlane_store.runs", "spanlane_store.writers"
 
 _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+# A quorum counts a replica once it has fetched the part, so it must sync then. And a block that equals an earlier one,
+# as after a delete, is not to be dropped: the tables' own keys take care of repeats.
+_REPLICATED = "min_compressed_bytes_to_fsync_after_fetch = 1, replicated_deduplication_window = 0"
+_RACES = {57, 60, 81, 82, 242, 253, 285, 517}
+"""Another process is making or replacing the same thing, or a replica has yet to catch up with the DDL."""
 
 
-def migrate(engine: Engine) -> None:
+@retrying(_RACES)
+def migrate(engine: Engine, cluster: str | None = None) -> None:
     """Bring a store of any earlier version, or none, up to this one. A newer store is left untouched."""
+    _check_replication(engine, cluster)
     found = stored_version(engine)
     if found > VERSION:
         raise StoreError(
             f"This store has format version {found}, and this spanlane reads up to {VERSION}. Upgrade spanlane."
         )
     for version in range(found + 1, VERSION + 1):
-        _run(engine, f"migration_{version}")
+        _run(engine, f"migration_{version}", cluster)
         engine.execute(f"INSERT INTO spanlane_store.format SELECT {version}, now()")
-    _run(engine, "views")
+    _check_replication(engine, cluster)  # Again: a process with other flags may have started at the same time.
+    _run(engine, "views", cluster)
 
 
 def stored_version(engine: Engine) -> int:
@@ -32,7 +43,40 @@ def stored_version(engine: Engine) -> int:
     return int(engine.query("SELECT max(version) FROM spanlane_store.format")[0][0].as_py())
 
 
-def _run(engine: Engine, name: str) -> None:
+def statements(name: str, cluster: str | None = None) -> list[str]:
+    """The files hold plain DDL for one server, in which every table has `SETTINGS {durable}`.
+
+    On a cluster the databases are Replicated, which takes each later statement to every replica, new ones too.
+    """
     text = files(__package__).joinpath(f"sql/{name}.sql").read_text(encoding="utf-8")
-    for statement in text.format(durable=_DURABLE, patience=PATIENCE_SECONDS).split(";\n")[:-1]:
+    text = text.format(durable=f"{_DURABLE}, {_REPLICATED}" if cluster else _DURABLE, patience=PATIENCE_SECONDS)
+    if cluster:
+        text = re.sub(r"\bENGINE\s*=\s*(?=\w*MergeTree\b)", "ENGINE = Replicated", text)
+        text = re.sub(r"CREATE DATABASE IF NOT EXISTS (\w+)", lambda found: _replicated_database(found, cluster), text)
+    return text.split(";\n")[:-1]
+
+
+def _replicated_database(create: re.Match[str], cluster: str) -> str:
+    path = wire.quote(f"/clickhouse/databases/{cluster}/{create[1]}")
+    return f"{create[0]} ON CLUSTER {wire.quote(cluster)} ENGINE = Replicated({path}, '{{shard}}', '{{replica}}')"
+
+
+def _run(engine: Engine, name: str, cluster: str | None) -> None:
+    for statement in statements(name, cluster):
         engine.execute(statement)
+
+
+def _check_replication(engine: Engine, cluster: str | None) -> None:
+    """Refuse a store that the flags don't describe: some of what is written to it would stay on one server."""
+    found = engine.query(
+        "SELECT name, engine FROM system.databases WHERE name IN ('spanlane', 'spanlane_store') UNION ALL "
+        "SELECT concat(database, '.', name), engine FROM system.tables "
+        "WHERE database = 'spanlane_store' AND engine LIKE '%MergeTree'"
+    )
+    for row in found.to_pylist():
+        if row["engine"].startswith("Replicated") != bool(cluster):
+            raise StoreError(
+                f"{row['name']} exists and is not replicated. Start without --clickhouse-cluster, or on an empty cluster."
+                if cluster
+                else f"{row['name']} is replicated. Name its cluster with --clickhouse-cluster."
+            )
