@@ -3,13 +3,22 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
 
-.PHONY: run test lint bench dev pins
+.PHONY: run test interop lint bench dev pins
 
 run: .venv/.run
 	@exec $(BIN)/spanlane serve $(ARGS)
 
 test: dev
 	$(BIN)/python -m pytest $(ARGS)
+
+# Other people's programs run in a network namespace that has only loopback.
+interop: dev .cache/interop/collector .cache/interop/grafanadriver
+	PATH="$$PATH:$(CURDIR)/.cache/interop/compose/bin" unshare --map-root-user --net \
+		sh -ec 'ip link set lo up; exec "$$@"' sh $(BIN)/python -m pytest tests/interop $(ARGS)
+
+# Unoptimized, because compiling takes longer than the tests.
+.cache/interop/%: tests/interop/%/main.go tests/interop/%/go.mod tests/interop/%/go.sum
+	go build -C $(<D) -buildvcs=false -gcflags='all=-N -l' -ldflags='-s -w' -o "$(CURDIR)/$@" .
 
 lint: dev
 	$(BIN)/ruff check .

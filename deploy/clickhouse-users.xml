@@ -1,0 +1,43 @@
+<!-- For users.d of a ClickHouse server, 26.10 or later, that serves only spanlane. See docs/deploy.md. -->
+<clickhouse>
+    <profiles>
+        <spanlane>
+            <!-- The views run as their definer. Without this, a look-up through one scans the whole table. -->
+            <sql_security_view_isolation>transparent</sql_security_view_isolation>
+        </spanlane>
+        <spanlane_reader>
+            <!-- 2 lets a client choose formats and the like; the constraints keep the limits. -->
+            <readonly>2</readonly>
+            <max_execution_time>60</max_execution_time>
+            <max_memory_usage>1000000000</max_memory_usage>
+            <max_result_bytes>67108864</max_result_bytes>
+            <constraints>
+                <!-- Grafana's driver asks for its own timeout, by default 60 s, and a few seconds more. -->
+                <max_execution_time><min>0.01</min><max>120</max></max_execution_time>
+                <max_memory_usage><const/></max_memory_usage>
+                <max_result_bytes><const/></max_result_bytes>
+            </constraints>
+        </spanlane_reader>
+    </profiles>
+    <users>
+        <!-- It has no password. -->
+        <default remove="remove"/>
+        <spanlane>
+            <password_sha256_hex from_env="SPANLANE_WRITER_SHA256"/>
+            <networks><ip>::/0</ip></networks>
+            <profile>spanlane</profile>
+            <grants>
+                <query>GRANT SELECT, INSERT, ALTER, CREATE DATABASE, CREATE TABLE ON spanlane_store.*</query>
+                <query>GRANT SELECT, CREATE DATABASE, CREATE VIEW, DROP VIEW ON spanlane.*</query>
+            </grants>
+        </spanlane>
+        <spanlane_reader>
+            <password_sha256_hex from_env="SPANLANE_READER_SHA256"/>
+            <networks><ip>::/0</ip></networks>
+            <profile>spanlane_reader</profile>
+            <grants>
+                <query>GRANT SELECT ON spanlane.*</query>
+            </grants>
+        </spanlane_reader>
+    </users>
+</clickhouse>

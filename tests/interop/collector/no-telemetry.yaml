@@ -1,0 +1,1 @@
+service: {telemetry: {metrics: {level: none}}}
