@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
 
-.PHONY: run test interop lint bench dev pins
+.PHONY: dashboards run test interop lint bench dev pins
 
 run: .venv/.run
 	@exec $(BIN)/spanlane serve $(ARGS)
@@ -27,6 +27,9 @@ lint: dev
 
 bench: dev
 	$(BIN)/python -m bench $(ARGS)
+
+dashboards: dev
+	$(BIN)/python -m dashboards processor/spanlane/grafana
 
 dev: .venv/.dev
 

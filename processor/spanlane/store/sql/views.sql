@@ -79,3 +79,19 @@ SELECT
     arrayMap(l -> l.attributes, link_list) AS `Links.Attributes`
 FROM spanlane_store.records FINAL
 WHERE NOT is_log;
+
+-- Without FINAL, which would read every id. A span sent twice counts twice until a merge drops one.
+CREATE OR REPLACE VIEW spanlane.arrivals DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    toDateTime(intDiv(batch, 60000000) * 60, 'UTC') AS minute, service AS app,
+    countIf(NOT is_log) AS spans, countIf(is_log) AS logs, sum(size) AS bytes, tenant
+FROM spanlane_store.records
+GROUP BY minute, service, tenant;
+
+CREATE OR REPLACE VIEW spanlane.storage DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    p.table AS name, sum(p.rows) AS rows, sum(bytes_on_disk) AS disk_bytes,
+    sum(data_uncompressed_bytes) AS uncompressed_bytes, count() AS parts
+FROM system.parts AS p
+WHERE database = 'spanlane_store' AND active
+GROUP BY p.table;

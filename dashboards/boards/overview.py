@@ -1,0 +1,80 @@
+"""All runs: is something wrong, and in which?"""
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from dashboards import kit, links
+from dashboards.sql import ERROR_RATE, is_all, link_range, matches, scope, value
+
+_RUNS = f"""spanlane.runs WHERE {scope("started_at", "status")}
+    AND {matches("agent", f"has(agents, {value('agent')})")}
+    AND {matches("model", f"has(models, {value('model')})")}"""
+_SEARCHED = ("run_id", "name", "session_id", "user_id", "input_summary", "error")
+_FINISHED_MS = "if(status IN ('ok', 'error'), duration_ms, NULL)"
+
+
+def _over_time(columns: str, by: str = "") -> str:
+    keys = f"time, {by}" if by else "time"
+    return f"SELECT $__timeInterval(started_at) AS time, {columns} FROM {_RUNS} GROUP BY {keys} ORDER BY {keys}"
+
+
+def build() -> Dashboard:
+    kept = {name: f"${{{name}:percentencode}}" for name in ("agent", "model")}
+    these, failed = links.runs(**kept), links.runs(**kept, status="error")
+    spend = links.filtered("Show the spend", "cost", model=kept["model"])
+
+    totals = f"""
+        SELECT count() AS Runs, {ERROR_RATE} AS `Error rate`, quantile(0.95)({_FINISHED_MS}) AS `Latency p95`,
+            sum(input_tokens) AS `Input tokens`, sum(output_tokens) AS `Output tokens`, sum(cost_usd) AS Cost
+        FROM {_RUNS}"""
+    units = {"Error rate": "percentunit", "Latency p95": "ms", "Cost": "currencyUSD"}
+    units |= dict.fromkeys(("Runs", "Input tokens", "Output tokens"), "short")
+
+    by_status = links.runs(**kept, status=links.label("status"))
+    counts = kit.series(
+        "Runs", _over_time("status, count() AS runs", "status"), "short", by_status, by="status", bars=True
+    )
+    for status, colour in kit.STATUS_COLOURS.items():
+        counts.override_by_name(status, kit.settings(kit.fixed(colour)))
+    latency = ", ".join(f"quantile({rank / 100})({_FINISHED_MS}) AS p{rank}" for rank in (50, 95, 99))
+    tokens = "sum(input_tokens) AS input, sum(output_tokens) AS output"
+    findings = _over_time("arrayJoin(findings).kind AS finding, count() AS found", "finding")
+    with_finding = links.runs(**kept, search=links.label("finding"))
+
+    # The model and the status are the run's, so they need a look at the runs, but only once one is chosen.
+    unfiltered = f"{is_all('model')} AND {is_all('status')}"
+    failures = f"""status = 'error' AND {scope("run_started_at", "agent")}
+        AND ({unfiltered} OR run_id IN (SELECT run_id FROM {_RUNS} AND NOT ({unfiltered})))"""
+
+    search = value("search")
+    found = " OR ".join(f"positionCaseInsensitiveUTF8(ifNull({column}, ''), {search}) > 0" for column in _SEARCHED)
+    listing = f"""
+        SELECT started_at AS Started, name AS Name, status AS Status, app AS App,
+            arrayStringConcat(agents, ', ') AS Agents, duration_ms AS Duration, cost_usd AS Cost,
+            input_summary AS Input, error AS Error, run_id, {link_range("started_at", "duration_ms")}
+        FROM spanlane.runs WHERE run_id IN (
+            SELECT run_id FROM {_RUNS}
+            AND ({search} = '' OR {found} OR arrayExists(f -> f.kind = {search}, findings))
+            ORDER BY started_at DESC LIMIT 100)
+        ORDER BY started_at DESC"""
+    onward = {"Name": [links.run()], "run_id": [links.inspector(links.cell("run_id"))]}
+    table = kit.table("Runs (the latest 100)", listing, onward, {"Duration": "ms", "Cost": "currencyUSD"}, height=14)
+
+    variables = [
+        kit.choice("agent", "arrayJoin(agents)"),
+        kit.choice("model", "arrayJoin(models)"),
+        kit.choice("status"),
+    ]
+    panels = [
+        kit.stats("Totals", totals, failed, units),
+        counts,
+        kit.series("Error rate", _over_time(f"{ERROR_RATE} AS failed"), "percentunit", failed),
+        kit.series("Latency", _over_time(latency), "ms", these),
+        kit.series("Tokens", _over_time(tokens), "short", spend, bars=True),
+        kit.series("Cost", _over_time("sum(cost_usd) AS cost"), "currencyUSD", spend, bars=True),
+        kit.series("Findings", findings, "short", with_finding, by="finding", bars=True),
+        kit.tool_calls("Failed tool calls (the latest 100)", failures, "started_at DESC"),
+        kit.coloured(table, "Status", kit.STATUS_COLOURS),
+    ]
+    return kit.board(
+        "overview", "Overview", [*kit.scope_choices(), *variables, kit.text_box("search", "Search runs")], panels
+    )
