@@ -51,6 +51,7 @@ def round_robin(*urls, intercept=lambda path, body: None):
             for name, value in headers.items():
                 if name not in ("connection", "transfer-encoding"):
                     self.send_header(name, value)
+            self.send_header("Connection", "close")
             self.end_headers()
             for chunk in chunks:
                 self.wfile.write(chunk)

@@ -76,7 +76,7 @@ def _check_replication(engine: Engine, cluster: str | None) -> None:
     for row in found.to_pylist():
         if row["engine"].startswith("Replicated") != bool(cluster):
             raise StoreError(
-                f"{row['name']} exists and is not replicated. Start without --clickhouse-cluster, or on an empty cluster."
+                f"{row['name']} is not replicated. Start without --clickhouse-cluster, or on an empty cluster."
                 if cluster
                 else f"{row['name']} is replicated. Name its cluster with --clickhouse-cluster."
             )
