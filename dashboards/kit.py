@@ -120,10 +120,12 @@ def coloured(made: build.Panel, column: str, colours: Mapping[str, str]) -> buil
 
 def tool_calls(title: str, condition: str, order: str) -> build.Panel:
     """Single calls, each a click from its arguments and its error."""
+    calls = f"spanlane.steps WHERE kind = 'tool' AND {condition}"
+    # Finding the runs first spares reading the id and the error of every step.
     sql = f"""
         SELECT started_at AS Started, tool AS Tool, agent AS Agent, error AS Error, duration_ms AS Duration, run_id,
             span_id, {STEP_RANGE}
-        FROM spanlane.steps WHERE kind = 'tool' AND {condition}
+        FROM {calls} AND run_id IN (SELECT run_id FROM {calls} ORDER BY {order} LIMIT 100)
         ORDER BY {order} LIMIT 100"""
     onward = {"Tool": [links.inspector(links.cell("run_id"), links.cell("span_id"))], "run_id": [links.run()]}
     return table(title, sql, onward, {"Duration": "ms"})

@@ -25,7 +25,8 @@ def _summary() -> Panel:
     sql = f"""
         SELECT name AS Name, status AS Status, app AS App, started_at AS Started, duration_ms AS Duration,
             span_count AS Spans, llm_calls AS `Model calls`, tool_calls AS `Tool calls`, cost_usd AS Cost,
-            input_summary AS Input, coalesce(error, output_summary) AS Outcome, {link_range("started_at", "duration_ms")}
+            input_summary AS Input, coalesce(error, output_summary) AS Outcome,
+            {link_range("started_at", "duration_ms")}
         FROM spanlane.runs WHERE {THIS_RUN}"""
     onward = {"Name": [links.inspector(links.RUN_ID)], "Started": [links.run(links.RUN_ID, "Fit the time picker")]}
     made = kit.table("Run", sql, onward, {"Duration": "ms", "Cost": "currencyUSD"}, height=4)
