@@ -29,6 +29,9 @@
             <grants>
                 <query>GRANT SELECT, INSERT, ALTER, CREATE DATABASE, CREATE TABLE ON spanlane_store.*</query>
                 <query>GRANT SELECT, CREATE DATABASE, CREATE VIEW, DROP VIEW ON spanlane.*</query>
+                <!-- Only for replicating over a cluster. -->
+                <query>GRANT CLUSTER ON *.*</query>
+                <query>GRANT SELECT ON system.clusters</query>
             </grants>
         </spanlane>
         <spanlane_reader>

@@ -3,12 +3,13 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from grafana_queries import all_queries
-from serving import Server
-from spans import new_id
+from serving import Server, eventually
+from spans import EPOCH, llm, new_id, send, tool
 
 DRIVER = Path(__file__).parents[2] / ".cache/interop/grafanadriver"
 
@@ -17,6 +18,11 @@ DRIVER = Path(__file__).parents[2] / ".cache/interop/grafanadriver"
 def demo(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("demo"), key="a-key-for-grafana") as server:
         subprocess.run([sys.executable, "-m", "spanlane", "demo"], env=server.env, check=True)
+        # The demo has no finding, no model without a price, and no tool that fails often enough for its alert.
+        run, start = new_id(), time.time() - EPOCH / 10**9 - 30
+        send(server, [tool(run, number, 99, "search", start=start, status={"code": 2}) for number in range(1, 6)])
+        send(server, [llm(run, 6, 99, "house-model", start=start)])
+        eventually(lambda: server.sql("SELECT kind FROM findings"), 90)
         server.settle()
         yield server
 
