@@ -1,6 +1,7 @@
 """The swim lanes of one run. The views say who ran inside whom; this SQL only orders bars and packs them into rows."""
 
-from grafana_foundation_sdk.builders.dashboard import Panel
+from grafana_foundation_sdk.builders.dashboard import FieldColor, Panel
+from grafana_foundation_sdk.models.dashboard import FieldColorModeId
 
 from dashboards import links
 from dashboards.kit import fixed, panel, settings, transformation
@@ -84,10 +85,10 @@ def from_the_start() -> Panel:
     made.with_transformation(transformation("joinByField", byField="lane", mode="outer"))
     layout = {"orientation": "horizontal", "stacking": "normal", "xField": "lane", "showValue": "never"}
     made.options(layout | {"legend": {"showLegend": False}, "tooltip": {"mode": "single"}})
-    made.custom({"fillOpacity": 70, "lineWidth": 1})
+    made.custom({"fillOpacity": 70, "lineWidth": 1}).color_scheme(FieldColor().mode(FieldColorModeId.FIXED))
     # Labels are sorted in a series' name, so `tone` ends it, whatever the bar is called.
     for tone, colour in _TONES.items():
-        made.override_by_regexp(f'/^took .*tone="{tone}"}}$/', settings(fixed(colour)))
+        made.override_by_regexp(f'/^took [^]*tone="{tone}"}}$/', settings(fixed(colour)))
     unseen = {"custom.fillOpacity": 0, "custom.lineWidth": 0, "custom.hideFrom": {"tooltip": True, "legend": True}}
     made.override_by_regexp("/^gap /", settings(fixed("transparent") | unseen))
     step = links.inspector(links.RUN_ID, links.label("span")).build()

@@ -29,10 +29,9 @@ def build() -> Dashboard:
     units = {"Error rate": "percentunit", "Latency p95": "ms", "Cost": "currencyUSD"}
     units |= dict.fromkeys(("Runs", "Input tokens", "Output tokens"), "short")
 
-    by_status = links.runs(**kept, status=links.label("status"))
-    counts = kit.series(
-        "Runs", _over_time("status, count() AS runs", "status"), "short", by_status, by="status", bars=True
-    )
+    by_status = ", ".join(f"countIf(status = '{status}') AS {status}" for status in kit.STATUS_COLOURS)
+    with_status = links.runs(**kept, status="${__field.name}")
+    counts = kit.series("Runs", _over_time(by_status), "short", with_status, bars=True)
     for status, colour in kit.STATUS_COLOURS.items():
         counts.override_by_name(status, kit.settings(kit.fixed(colour)))
     latency = ", ".join(f"quantile({rank / 100})({_FINISHED_MS}) AS p{rank}" for rank in (50, 95, 99))
