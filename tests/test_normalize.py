@@ -32,6 +32,8 @@ DETAILS = "langfuse.observation.usage_details"
         (LANGFUSE | {DETAILS: {"input": 100, "input_cache_read": 50, "output": 5, "total": 155}}, (150, 5, 50)),
         (LANGFUSE | {DETAILS: {"input": 100, "input_cache_read": 50, "output": 5, "total": 105}}, (100, 5, 50)),
         (LANGFUSE | {DETAILS: {"prompt_tokens": 80, "prompt_tokens_details": {"cached_tokens": 64}}}, (80, None, 64)),
+        (LANGFUSE | {DETAILS: {"input": 100, "cache_read_input_tokens": 50, "output": 5}}, (150, 5, 50)),
+        (LANGFUSE | {DETAILS: {"input_tokens": 100, "cache_read_input_tokens": 50, "output_tokens": 5}}, (150, 5, 50)),
     ],
 )
 def test_token_spellings(attributes, tokens):

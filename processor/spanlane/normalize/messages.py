@@ -11,6 +11,11 @@ _ROLES = {
     "ai": "assistant",
     "AIMessageChunk": "assistant",
     "model": "assistant",
+    "response": "assistant",
+    "SystemMessage": "system",
+    "UserMessage": "user",
+    "AssistantMessage": "assistant",
+    "FunctionExecutionResultMessage": "tool",
     "developer": "system",
     "function": "tool",
     "tool-response": "tool",
@@ -18,9 +23,10 @@ _ROLES = {
     **{role: role for role in ("system", "user", "assistant", "tool")},
 }
 _LISTS = ("messages", "choices", "generations", "contents", "candidates", "output", "input", "prompt")
-_TEXTS = frozenset(("text", "input_text", "output_text", "summary_text", "refusal"))
+_TEXTS = frozenset(("text", "input_text", "output_text", "summary_text", "refusal", "user-prompt"))
 _CALLS = frozenset(("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call"))
 _RESULTS = frozenset(("tool_call_response", "tool-result", "tool_result", "function_call_output", "function_result"))
+_RESULTS |= {"tool-return", "retry-prompt"}
 
 
 def pick(holder: Json, *keys: str) -> Any:
@@ -57,9 +63,11 @@ def message(raw: Any, role: str) -> Json:
             inner = raw.get(key)
             if type(inner) is dict and not inner.keys().isdisjoint(("content", "parts", "tool_calls", "kwargs")):
                 raw = inner
-        kind = raw.get("type")
+        kind = raw.get("type") or raw.get("kind")
         if type(kind) is str and kind in _ROLES:
             role = _ROLES[kind]
+        elif kind == "TextMessage":
+            role = "user" if raw.get("source") == "user" else "assistant"
         elif not ("parts" in raw or "tool_calls" in raw or "message" in raw or ("content" in raw and not kind)):
             part = _part(raw)
             roles = {"tool_call": "assistant", "reasoning": "assistant", "tool_call_response": "tool"}
@@ -113,7 +121,7 @@ _NO_TEXT = {"type": "text", "content": ""}
 def _part(raw: Any) -> Json:
     if type(raw) is not dict:
         return {"type": "text", "content": raw if type(raw) is str else dumps(raw)}
-    kind = raw.get("type") or raw.get("block_type")
+    kind = raw.get("type") or raw.get("block_type") or raw.get("part_kind")
     if type(kind) is not str:
         # Gemini and Bedrock name a part by its one key.
         if type(inner := pick(raw, "toolUse", "function_call", "functionCall")) is dict:
@@ -122,6 +130,11 @@ def _part(raw: Any) -> Json:
             return _result(inner)
         if type(inner := pick(raw, "inline_data", "inlineData")) is dict:
             return {"type": "blob", "mime_type": pick(inner, "mime_type", "mimeType"), "content": inner.get("data")}
+        # AutoGen's are known by their fields.
+        if raw.keys() == {"id", "name", "arguments"}:
+            return _call(raw)
+        if "call_id" in raw and "content" in raw:
+            return _result(raw)
         text = raw.get("text")
         return {"type": "reasoning" if raw.get("thought") else "text", "content": dumps(raw) if text is None else text}
     if kind in _TEXTS:
@@ -149,8 +162,8 @@ def _call(raw: Json) -> Json:
     arguments = pick(function, "arguments", "args", "input")
     return {
         "type": "tool_call",
-        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "id"),
-        "name": pick(function, "name", "toolName"),
+        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_call_id", "id"),
+        "name": pick(function, "name", "toolName", "tool_name"),
         "arguments": loads(arguments) if type(arguments) is str else arguments,
     }
 
@@ -158,6 +171,6 @@ def _call(raw: Json) -> Json:
 def _result(raw: Json) -> Json:
     return {
         "type": "tool_call_response",
-        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_use_id", "id"),
+        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id"),
         "response": pick(raw, "response", "result", "output", "content"),
-    }
+    } | ({"is_error": True} if raw.get("is_error") is True else {})

@@ -35,6 +35,7 @@ class Call(Struct, array_like=True, frozen=True, gc=False):
     id: str | None
     name: str | None
     content: str | None
+    failed: bool = False
 
 
 class Stated(Struct, array_like=True, frozen=True, gc=False):
@@ -100,6 +101,8 @@ class Facts(Struct, array_like=True, omit_defaults=True, gc=False):
     dropped: int = 0
     started_as: tuple[str, str] | None = None
     """The parent's id and the name of a span that has only started."""
+    may_take_over: bool = False
+    """An agent that, if it runs with no tool between as another's last act, was handed that one's work."""
 
 
 class Span(Struct, gc=False):

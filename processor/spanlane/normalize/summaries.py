@@ -13,7 +13,19 @@ from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, loads, 
 
 _MAX_CALLS = 200
 _WHOLE_ARGUMENTS = 1000
-_REQUEST_KEYS = ("input", "inputs", "task", "query", "question", "prompt", "message", "user_msg", "args", "kwargs")
+_REQUEST_KEYS = (
+    "input",
+    "inputs",
+    "task",
+    "query",
+    "question",
+    "prompt",
+    "message",
+    "user_msg",
+    "user_prompt",
+    "args",
+    "kwargs",
+)
 _ANSWER_KEYS = ("raw", "final_output", "answer", "output", "outputs", "result", "response", "content", "text")
 _is_repr = re.compile(r"""[A-Za-z_.]+\((?:\w+=|\))|<[\w.]+ object|[\[{]+["']""").match
 _tool_message_repr = re.compile(r"""content=(['"])(.{0,2000}?)\1 name=""").match
@@ -34,7 +46,7 @@ def summarize_exchange(content: Content, facts: Facts) -> None:
             facts.handed_back = any(str(part.get("name")).startswith("transfer_back_to_") for part in said["parts"])
         elif newest:
             calls += [
-                Call(label(part["id"]), None, clip(plain(part["response"])))
+                Call(label(part["id"]), None, clip(plain(part["response"])), "is_error" in part)
                 for part in said["parts"]
                 if part["type"] == "tool_call_response" and part["id"] and part["response"] is not None
             ]
@@ -55,7 +67,7 @@ def summarize_task(content: Content, facts: Facts) -> None:
     else:
         asked = (text_of(said) for said in content.input_messages(newest_first=True) if said["role"] == "user")
         facts.input = clip(next(filter(None, asked), "")) or None
-    if content.plan.fields.output and not content.plan.fields.output_messages:
+    if content.plan.fields.output and not (content.plan.fields.output_messages or content.plan.flat_output):
         facts.output = _find(content.output_text(), "assistant", _ANSWER_KEYS)
     else:
         _summarize_replies(content.output_messages(), facts)
@@ -95,6 +107,8 @@ def tool_arguments(text: str) -> Any:
     value = _literal(text)
     if type(value) is not dict:
         return value
+    if value.keys() == {"tool_name", "tool_args"}:
+        return value["tool_args"]
     if "input_str" in value:
         return value.get("inputs") or _literal(str(value["input_str"]))
     if type(value.get("kwargs")) is dict and value.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
@@ -139,6 +153,8 @@ def _result_text(value: Any, whole: str) -> str:
             value = value.get("content")
         elif value.get("type") in ("tool", "constructor") and (inner := value.get("data") or value.get("kwargs")):
             value = inner
+        elif value.keys() in ({"_value"}, {"result"}):
+            [value] = value.values()
         elif "output" in value and value.keys() <= {"output", "kwargs"}:
             value = value["output"]
         else:

@@ -46,4 +46,6 @@ def _from_object(usage: dict[str, Any]) -> tuple[int | None, int | None, int | N
             total += (read or 0) + (written or 0)
         if output is not None and not whole:
             output += _first(usage, ("output_reasoning", "output_reasoning_tokens")) or 0
+    elif total is not None and "cache_read_input_tokens" in usage and "total_tokens" not in usage:
+        total += (read or 0) + (written or 0)  # Anthropic's own object, passed on as it came
     return total, output, read, written

@@ -89,6 +89,8 @@ class Events:
             elif node.kind == TOOL and not node.running and node.outcome != PAUSED:
                 # What the span lacks is in the messages around it.
                 asked = _take_request(requests.get(node.owner, []), facts)
+                if asked and not facts.tool:
+                    facts = node.facts = msgspec.structs.replace(facts, tool=asked.name)
                 arguments = facts.input
                 if asked and asked.content and (not arguments or _is_bare_value_of(arguments, asked.content)):
                     arguments = asked.content
@@ -99,8 +101,9 @@ class Events:
                 data["duration_ms"] = milliseconds(node.start, node.end)
                 data["called_agent"] = node.called and node.called.label
                 self._add("tool_result", node.key, node, node.owner, (node.end, 2, -2 * node.depth), False, data)
-        for node, later, call, result in _calls_without_spans(tree, agents) if self._answered else ():
-            data = self._tool(node.owner, call.name or "", call.content, result, not _reads_as_error(result or ""))
+        for node, later, call, answer in _calls_without_spans(tree, agents) if self._answered else ():
+            failed = answer.failed or _reads_as_error(answer.content or "")
+            data = self._tool(node.owner, call.name or "", call.content, answer.content, not failed)
             at = bisect_left(agents, node.end, key=lambda agent: agent.start)
             meanwhile = (agent for agent in agents[at : at + 16] if agent.end <= later.start and not agent.caller)
             data["called_agent"] = next((a.label for a in meanwhile if node.owner and a.parent is node.owner), None)
@@ -184,7 +187,8 @@ class Events:
 
 def _take_request(requests: list[Call], tool: Facts) -> Call | None:
     for call in requests:
-        if call.id == tool.call_id if call.id and tool.call_id else call.name == tool.tool:
+        alike = call.name == tool.tool if tool.tool else call.content == tool.input
+        if call.id == tool.call_id if call.id and tool.call_id else alike:
             requests.remove(call)
             return call
     return None
@@ -197,14 +201,14 @@ def _is_bare_value_of(arguments: str, requested: str) -> bool:
     ]
 
 
-def _calls_without_spans(tree: Tree, agents: list[Agent]) -> Iterator[tuple[Node, Node, Call, str | None]]:
+def _calls_without_spans(tree: Tree, agents: list[Agent]) -> Iterator[tuple[Node, Node, Call, Call]]:
     """Tools that nothing instrumented: one model call asked for them, and the next was given their results."""
     spanned: set[str] = set()
     previous: dict[Agent | None, Node] = {}
     for node in tree.timeline:
         if node.kind == LLM:
             if asker := previous.get(node.owner):
-                results = {call.id: call.content for call in node.facts.calls if not call.name}
+                results = {call.id: call for call in node.facts.calls if not call.name}
                 for call in asker.facts.calls:
                     if not (name := call.name) or call.id not in results:
                         continue

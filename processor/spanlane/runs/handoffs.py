@@ -113,6 +113,10 @@ def _signs(tree: Tree, agents: list[Agent]) -> Iterator[Handoff]:
             while source and source.parent is not agent.parent:
                 source = source.parent
             yield Handoff(agent.node, _ASKED, agent.start, source, agent.label, target=agent)
+        elif agent.node.facts.may_take_over and not agent.caller:
+            above = agent.parent
+            if above and above.last_model_call and not _goes_on(above, agent.start):
+                yield Handoff(agent.node, _ASKED, agent.start, above, agent.label, target=agent)
 
 
 def _stated(node: Node) -> Iterator[Handoff]:

@@ -1,10 +1,13 @@
-"""Agno's agents, teams and workflows. Variants: openinference, openlit; add -private to turn content capture off."""
+"""Agno's agents, teams and workflows.
+
+Variants: openinference, openlit (add -private to turn content capture off), traceloop, mlflow.
+"""
 
 import asyncio
 import contextvars
 import os
-from pathlib import Path
 
+import vendors
 from rig import MODEL, Rig, call, delegate, fail, say, uncounted
 
 PROSE = [
@@ -23,16 +26,16 @@ if dialect == "openinference":
     if private:
         os.environ.update(OPENINFERENCE_HIDE_INPUTS="true", OPENINFERENCE_HIDE_OUTPUTS="true")
     AgnoInstrumentor().instrument(tracer_provider=provider)
-else:
-    import openlit
+elif dialect == "traceloop":
+    from opentelemetry.instrumentation.agno import AgnoInstrumentor
+    from opentelemetry.instrumentation.openai import OpenAIInstrumentor
 
-    Path("prices.json").write_text("{}")  # or it downloads a price list
-    openlit.init(
-        application_name="observatory",
-        capture_message_content=not private,
-        disable_metrics=True,
-        pricing_json="prices.json",
-    )
+    AgnoInstrumentor().instrument(tracer_provider=provider)
+    OpenAIInstrumentor().instrument(tracer_provider=provider)
+elif dialect == "mlflow":
+    vendors.mlflow(rig, "observatory", "agno")
+else:
+    vendors.openlit("observatory", capture_message_content=not private)
 
 from agno.agent import Agent  # noqa: E402
 from agno.db.in_memory import InMemoryDb  # noqa: E402
@@ -105,13 +108,15 @@ def plainly(top, **options):
 
 
 def under_own_span(top, **options):
-    with provider.get_tracer("observatory").start_as_current_span("plan the night"):
+    with vendors.own_span(rig, "plan the night"):
         plainly(top, **options)
 
 
 def record(name, top, script, run=plainly, **facts):
     if private and name not in ("single", "three_deep", "tool_error", "failed"):
         return
+    if dialect == "traceloop":
+        facts["not_in_trace"] = [*facts.get("not_in_trace", []), "session_id"]
     with rig.scenario(name, script, session_id=f"night-{name}", **facts):
         # After a team fails, OpenInference leaves its span current, and later runs would join that trace.
         contextvars.copy_context().run(run, top, session_id=f"night-{name}", user_id="visitor-7")

@@ -1,8 +1,9 @@
-"""AutoGen. Variants: none (its own spans and OpenTelemetry's OpenAI instrumentation), openinference."""
+"""AutoGen. Variants: none (its own spans, and OpenTelemetry's for OpenAI), openinference, mlflow, openlit."""
 
 import asyncio
 import os
 
+import vendors
 from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.conditions import HandoffTermination, TextMentionTermination
 from autogen_agentchat.teams import DiGraphBuilder, GraphFlow, RoundRobinGroupChat, Swarm
@@ -12,10 +13,18 @@ from openai import BadRequestError
 from rig import MODEL, Rig, call, delegate, fail, hand, say, uncounted
 
 rig = Rig(prose=[r"Transferred to \w+, adopting .*? immediately\.", r"Handoff to \w+\."])
-provider = rig.provider("railway")
+provider = None if rig.variant == "mlflow" else rig.provider("railway")
 
 
 def capture(content):
+    if rig.variant == "mlflow":
+        if content:  # it has no switch for content
+            vendors.mlflow(rig, "railway", "autogen")
+        return
+    if rig.variant == "openlit":
+        if content:
+            vendors.openlit("railway")
+        return
     if rig.variant == "openinference":
         from openinference.instrumentation import TraceConfig
         from openinference.instrumentation.autogen_agentchat import AutogenAgentChatInstrumentor as Instrumentor
@@ -75,11 +84,20 @@ def ask(target):
 
 
 def run(name, top, script, **facts):
+    if rig.variant == "mlflow":
+        # It records no streamed call, and gives no span to a team's members or to an agent run as a tool.
+        if name in ("streaming", "paused") or name.startswith("no_content"):
+            return
+        if len(script) > 1:
+            facts["not_in_trace"] = ["agents", "tool_calls", "handoffs", "nested", "parallel"]
+        if name == "subagent_dies":  # nor any model call after one has raised
+            facts["not_in_trace"] += ["llm_calls", "input_tokens", "output_tokens"]
     # Creating an agent is a trace of its own, which is no part of the run.
-    provider.force_flush()
+    if provider:
+        provider.force_flush()
     rig.received["traces"].clear()
     # A team has no span of its own around its agents.
-    with rig.scenario(name, script, **facts), provider.get_tracer("railway").start_as_current_span("enquiry"):
+    with rig.scenario(name, script, **facts), vendors.own_span(rig, "enquiry"):
         asyncio.run(top.run(task="When is the next train?"))
 
 

@@ -1,9 +1,10 @@
-"""CrewAI's crews. Variants: openinference (add -private to turn content capture off), traceloop, openlit."""
+"""CrewAI's crews. Variants: openinference (add -private to turn content capture off), traceloop, openlit, mlflow."""
 
 import contextlib
 import os
 from pathlib import Path
 
+import vendors
 from rig import MODEL, Rig, call, delegate, fail, say
 
 PROSE = [
@@ -38,11 +39,10 @@ elif dialect == "traceloop":
 
     CrewAIInstrumentor().instrument(tracer_provider=provider)
     OpenAIInstrumentor().instrument(tracer_provider=provider)
+elif dialect == "mlflow":
+    vendors.mlflow(rig, "newsroom", "crewai", "openai")
 else:
-    import openlit
-
-    Path("prices.json").write_text("{}")  # or it downloads a price list
-    openlit.init(application_name="newsroom", disable_metrics=True, pricing_json="prices.json")
+    vendors.openlit("newsroom")
 
 from crewai import LLM, Agent, Crew, Process, Task  # noqa: E402
 from crewai.tools import tool  # noqa: E402
@@ -147,6 +147,6 @@ record(
 )
 record("tool_error", crew(task(member("Editor"))), {"Editor": [call("phone_source", ok=False, person="mayor"), DONE]})
 record("failed", crew(task(member("Editor"))), {"Editor": [SEARCH, fail()]}, raises=Exception, status="error")
-if dialect != "traceloop":  # it gives such a run no span, and each model call a trace
+if dialect not in ("traceloop", "mlflow"):  # they give such a run no span, and each model call a trace
     record("without_crew", lambda: member("Editor").kickoff("Cover the flood in Århus"), {"Editor": [SEARCH, DONE]})
 rig.save()

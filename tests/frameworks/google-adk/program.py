@@ -1,8 +1,9 @@
-"""Google's Agent Development Kit. Variants: none (its own telemetry), schema1 (its older format), openinference."""
+"""Google's Agent Development Kit. Variants: none (its own), schema1 (its older format), openinference, openlit."""
 
 import asyncio
 import os
 
+import vendors
 from rig import MODEL, Rig, call, delegate, fail, hand, say, uncounted
 
 rig = Rig(
@@ -16,6 +17,8 @@ rig = Rig(
     ]
 )
 provider = rig.provider("museum")
+if rig.variant == "openlit":
+    vendors.openlit("museum")
 if rig.variant == "schema1":
     os.environ["ADK_TELEMETRY_SCHEMA_VERSION_OPT_IN"] = "1"
 

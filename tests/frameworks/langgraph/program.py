@@ -1,11 +1,12 @@
 """LangChain's and LangGraph's agents, swarms and supervisors.
 
 Variants: openinference, traceloop, langsmith (add -private to turn content capture off), langfuse, mlflow, openlit.
+Add -double to instrument the OpenAI client too.
 """
 
 import os
-from pathlib import Path
 
+import vendors
 from rig import MODEL, Rig, call, delegate, fail, hand, say, uncounted
 
 rig = Rig(
@@ -16,7 +17,8 @@ rig = Rig(
         r"Tool execution requires approval",
     ]
 )
-dialect, _, private = rig.variant.partition("-")
+dialect, _, option = rig.variant.partition("-")
+private = option == "private"
 SERVICE = "harbour"
 
 
@@ -47,37 +49,26 @@ def langsmith():
 
 
 def langfuse():
-    from langfuse import Langfuse
     from langfuse.langchain import CallbackHandler
 
-    os.environ.update(OTEL_SERVICE_NAME=SERVICE)
-    rig.flushes.append(Langfuse(public_key="mock", secret_key="mock", base_url=rig.url).flush)
+    vendors.langfuse(rig, SERVICE)
     return [CallbackHandler()]
 
 
 def mlflow():
-    os.environ.update(OTEL_SERVICE_NAME=SERVICE, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=f"{rig.url}/v1/traces")
-    del os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]  # it turns on metrics, which need a tracking server
-    import mlflow.langchain
-    from mlflow.tracing.provider import provider
-
-    mlflow.langchain.autolog()
-    rig.flushes.append(lambda: provider.get().force_flush())
+    vendors.mlflow(rig, SERVICE, "langchain")
 
 
 def openlit():
-    import openlit
-
     rig.provider(SERVICE)
-    Path("prices.json").write_text("{}")  # or it downloads a price list
-    openlit.init(
-        application_name=SERVICE,
-        disable_metrics=True,
-        pricing_json="prices.json",
-    )
+    vendors.openlit(SERVICE)
 
 
 callbacks = {f.__name__: f for f in (openinference, traceloop, langsmith, langfuse, mlflow, openlit)}[dialect]()
+if option == "double":
+    from opentelemetry.instrumentation.openai_v2 import OpenAIInstrumentor
+
+    OpenAIInstrumentor().instrument()
 
 from langchain.agents import create_agent  # noqa: E402
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call  # noqa: E402

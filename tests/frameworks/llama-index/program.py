@@ -1,22 +1,32 @@
-"""LlamaIndex's agents and agent workflows. Variant: openinference; add -private to turn content capture off."""
+"""LlamaIndex's agents and agent workflows.
+
+Variants: openinference (add -private to turn content capture off), traceloop, mlflow.
+"""
 
 import asyncio
+import contextlib
 import os
 
+import vendors
 from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
 from llama_index.llms.openai import OpenAI
 from openai import BadRequestError
-from openinference.instrumentation import using_session
-from openinference.instrumentation.llama_index import LlamaIndexInstrumentor
 from rig import MODEL, Rig, call, delegate, fail, hand, say
 
 rig = Rig()
 private = rig.variant.endswith("-private")
 if private:
     os.environ.update(OPENINFERENCE_HIDE_INPUTS="true", OPENINFERENCE_HIDE_OUTPUTS="true")
-provider = rig.provider("mountain-hut")
-LlamaIndexInstrumentor().instrument(tracer_provider=provider)
+if rig.variant == "mlflow":
+    vendors.mlflow(rig, "mountain-hut", "llama_index")
+elif rig.variant == "traceloop":
+    vendors.traceloop(rig, "mountain-hut")
+else:
+    from openinference.instrumentation import using_session
+    from openinference.instrumentation.llama_index import LlamaIndexInstrumentor
+
+    LlamaIndexInstrumentor().instrument(tracer_provider=rig.provider("mountain-hut"))
 QUESTION = "Can we cross the Col d'Hérens tomorrow?"
 
 
@@ -84,7 +94,7 @@ async def approving(top):
 
 
 async def in_turn(tops):
-    with provider.get_tracer("mountain-hut").start_as_current_span("evening round"):
+    with vendors.own_span(rig, "evening round"):
         for top in tops:
             await approving(top)
 
@@ -94,7 +104,9 @@ def record(name, tops, script, **facts):
         if name not in ("relay", "three_deep"):
             return
         facts["not_in_trace"] = ["agents", "tool_calls", "handoffs", "nested"]  # the names are only in the content
-    with rig.scenario(name, script, session_id=f"stay-{name}", **facts), using_session(f"stay-{name}"):
+    session = f"stay-{name}" if rig.variant.startswith("openinference") else None
+    in_session = using_session(session) if session else contextlib.nullcontext()
+    with rig.scenario(name, script, session_id=session, **facts), in_session:
         asyncio.run(in_turn(tops) if len(tops) > 1 else approving(*tops))
 
 

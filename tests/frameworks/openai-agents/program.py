@@ -5,6 +5,7 @@ import contextlib
 import os
 
 import agents
+import vendors
 from agents import Agent, Runner, function_tool
 from openai import AsyncOpenAI, BadRequestError
 from rig import MODEL, Rig, call, delegate, fail, hand, say, uncounted
@@ -40,31 +41,19 @@ def traceloop():
 
 
 def logfire():
-    import logfire
-
-    logfire.configure(send_to_logfire=False, service_name="library", console=False, metrics=False)
-    logfire.instrument_openai_agents()
-    rig.flushes.append(logfire.force_flush)
+    vendors.logfire(rig, "library").instrument_openai_agents()
 
 
 def openlit():
-    import openlit
-
     rig.provider("library")
-    with open("prices.json", "w") as prices:  # or it would download its price list
-        prices.write("{}")
-    openlit.init(application_name="library", disable_metrics=True, pricing_json="prices.json")
+    vendors.openlit("library")
 
 
-def mlflow():
-    os.environ["OTEL_SERVICE_NAME"] = "library"
-    os.environ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] = f"{rig.url}/v1/traces"
-    del os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"]
-    import mlflow.openai
-    from mlflow.tracing.provider import provider
+def langsmith():
+    vendors.langsmith(rig, "library")
+    from langsmith.integrations.openai_agents_sdk import OpenAIAgentsTracingProcessor
 
-    mlflow.openai.autolog()
-    rig.flushes.append(lambda: provider.get().force_flush())
+    agents.set_trace_processors([OpenAIAgentsTracingProcessor()])
 
 
 def otel(content):
@@ -90,7 +79,8 @@ INSTRUMENTATIONS = {
     "traceloop": traceloop,
     "logfire": logfire,
     "openlit": openlit,
-    "mlflow": mlflow,
+    "mlflow": lambda: vendors.mlflow(rig, "library", "openai"),
+    "langsmith": langsmith,
     "otel": lambda: otel("SPAN_ONLY"),
     "otel-logs": lambda: otel("EVENT_ONLY"),
     "otel-private": lambda: otel("NO_CONTENT"),
@@ -140,8 +130,12 @@ def not_in_trace(name, script):
     if variant in ("traceloop", "otel-v2"):
         yield "session_id"
     # These read usage from the model's response, which the SDK withholds along with the content.
-    if name.startswith("private") and variant in ("openinference", "openinference-private", "traceloop", "otel-v2"):
+    reads_response = ("openinference", "openinference-private", "traceloop", "otel-v2", "langsmith")
+    if name.startswith("private") and variant in reads_response:
         yield from tokens
+    # Each Runner.run has a trace of its own.
+    if variant == "langsmith" and ("Head" in script or name == "sequence"):
+        yield from ["llm_calls", *tokens, "agents", "tool_calls", "handoffs", "nested", "parallel"]
     # No handoff span, and no model output to show the transfer call.
     if variant == "otel-private" and any(transfer(other) in turns for turns in script.values() for other in script):
         yield "handoffs"

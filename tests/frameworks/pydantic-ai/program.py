@@ -1,8 +1,12 @@
-"""A bakery run by Pydantic AI: as it comes, in its oldest span format (`v2`), or with content off (`private`)."""
+"""A bakery run by Pydantic AI: as it comes, in its oldest span format (`v2`), or with content off (`private`).
+
+Other variants: logfire (with the OpenAI client instrumented too), openinference, langfuse, mlflow, openlit.
+"""
 
 import asyncio
 import contextlib
 
+import vendors
 from openai import AsyncOpenAI
 from pydantic_ai import (
     Agent,
@@ -20,9 +24,26 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from rig import MODEL, Rig, call, delegate, fail, hand, say, uncounted
 
 rig = Rig(prose=[r"Fix the errors and try again\.", r"Final result processed\."])
-tracer = rig.provider("bakery").get_tracer("bakery")
-SETTINGS = {"": {}, "v2": {"version": 2}, "private": {"include_content": False}}
-Agent.instrument_all(InstrumentationSettings(**SETTINGS[rig.variant]))
+SETTINGS = {"v2": {"version": 2}, "private": {"include_content": False}}
+if rig.variant == "mlflow":
+    vendors.mlflow(rig, "bakery", "pydantic_ai")
+elif rig.variant == "openlit":
+    rig.provider("bakery")
+    vendors.openlit("bakery")
+elif rig.variant == "logfire":
+    logfire = vendors.logfire(rig, "bakery")
+    logfire.instrument_pydantic_ai()
+    logfire.instrument_openai()
+else:
+    if rig.variant == "langfuse":
+        vendors.langfuse(rig, "bakery")
+    else:
+        provider = rig.provider("bakery")
+    if rig.variant == "openinference":
+        from openinference.instrumentation.pydantic_ai import OpenInferenceSpanProcessor
+
+        provider.add_span_processor(OpenInferenceSpanProcessor())
+    Agent.instrument_all(InstrumentationSettings(**SETTINGS.get(rig.variant, {})))
 model = OpenAIChatModel(MODEL, provider=OpenAIProvider(openai_client=AsyncOpenAI(max_retries=0)))
 QUESTION = "Is there any メロンパン left? 🥐"
 
@@ -81,6 +102,8 @@ def leave_to(successor):
 
 @contextlib.contextmanager
 def scenario(name, script, **facts):
+    if rig.variant == "mlflow" and name == "subagent_dies":  # it records no model call after one has raised
+        facts["not_in_trace"] = ["llm_calls", "input_tokens", "output_tokens"]
     with rig.scenario(name, script, session_id=f"bakery-{name}", **facts):
         yield {"user_prompt": QUESTION, "conversation_id": f"bakery-{name}"}
 
@@ -107,7 +130,7 @@ async def main():
             await result.get_output()
 
     script = {"buyer": [count, say()], "clerk": [say()]}
-    with scenario("sequence", script) as order, tracer.start_as_current_span("open the shop"):
+    with scenario("sequence", script) as order, vendors.own_span(rig, "open the shop"):
         await agent("buyer").run(**order)
         await agent("clerk").run(**order)
 

@@ -1,9 +1,9 @@
-"""smolagents' tool-calling and code agents. Variant: openinference; add -private to turn content capture off."""
+"""smolagents' tool-calling and code agents. Variants: openinference (-private turns content off), mlflow, openlit."""
 
+import contextlib
 import os
 
-from openinference.instrumentation import using_session
-from openinference.instrumentation.smolagents import SmolagentsInstrumentor
+import vendors
 from rig import MODEL, Rig, call, delegate, fail, say, uncounted
 from smolagents import AgentGenerationError, CodeAgent, OpenAIServerModel, ToolCallingAgent, tool
 
@@ -20,8 +20,16 @@ rig = Rig(PROSE)
 private = rig.variant.endswith("-private")
 if private:
     os.environ.update(OPENINFERENCE_HIDE_INPUTS="true", OPENINFERENCE_HIDE_OUTPUTS="true")
-provider = rig.provider("apiary")
-SmolagentsInstrumentor().instrument(tracer_provider=provider)
+if rig.variant == "mlflow":
+    vendors.mlflow(rig, "apiary", "smolagents", "openai")
+elif rig.variant == "openlit":
+    rig.provider("apiary")
+    vendors.openlit("apiary")
+else:
+    from openinference.instrumentation import using_session
+    from openinference.instrumentation.smolagents import SmolagentsInstrumentor
+
+    SmolagentsInstrumentor().instrument(tracer_provider=rig.provider("apiary"))
 QUESTION = "Is the crème honey ready to harvest?"
 TEMPLATES = {
     "planning": {"initial_plan": "", "update_plan_pre_messages": "", "update_plan_post_messages": ""},
@@ -63,7 +71,7 @@ def code(text):
 
 
 def in_turn(tops):
-    with provider.get_tracer("apiary").start_as_current_span("inspection"):
+    with vendors.own_span(rig, "inspection"):
         for top in tops:
             top.run(QUESTION)
 
@@ -71,7 +79,16 @@ def in_turn(tops):
 def record(name, tops, script, **facts):
     if private and name not in ("three_deep", "tool_error"):
         return
-    with rig.scenario(name, script, session_id=f"visit-{name}", **facts), using_session(f"visit-{name}"):
+    if rig.variant == "mlflow":
+        if name == "code_agent_nested":  # the sub-agent's thread starts a trace of its own
+            return
+        if name in ("subagent_dies", "tool_error"):  # it records nothing more of a run once a step has raised
+            facts["not_in_trace"] = ["llm_calls", "input_tokens", "output_tokens"] + ["tool_calls"] * (
+                name == "tool_error"
+            )
+    session = f"visit-{name}" if rig.variant.startswith("openinference") else None
+    in_session = using_session(session) if session else contextlib.nullcontext()
+    with rig.scenario(name, script, session_id=session, **facts), in_session:
         if len(tops) > 1:
             in_turn(tops)
         else:
@@ -121,6 +138,7 @@ record(
     {"keeper": [WEIGH, fail()]},
     raises=AgentGenerationError,
     status="error",
-    not_in_trace=["agents", "tool_calls"],  # the span of an agent that dies is never exported
+    # OpenInference never exports the span of an agent that dies.
+    not_in_trace=["agents", "tool_calls"] if rig.variant.startswith("openinference") else [],
 )
 rig.save()

@@ -1,4 +1,4 @@
-"""Strands Agents. Variants: none, latest (the newest GenAI conventions), latest-attributes (with no span events)."""
+"""Strands Agents. Variants: none, latest (the newest conventions), latest-attributes (no events), openinference."""
 
 import os
 
@@ -16,12 +16,15 @@ rig = Rig(
         r"Inputs from previous nodes:",
     ]
 )
-rig.provider("harbour")
+provider = rig.provider("harbour")
+if rig.variant == "openinference":
+    from openinference.instrumentation.strands_agents import StrandsAgentsToOpenInferenceProcessor
+
+    provider.add_span_processor(StrandsAgentsToOpenInferenceProcessor())
 os.environ["OTEL_SEMCONV_STABILITY_OPT_IN"] = {
-    "": "",
     "latest": "gen_ai_latest_experimental",
     "latest-attributes": "gen_ai_latest_experimental,gen_ai_span_attributes_only,gen_ai_usage_on_model_spans_only",
-}[rig.variant]
+}.get(rig.variant, "")
 
 from openai import BadRequestError  # noqa: E402
 from strands import Agent, ToolContext, tool  # noqa: E402

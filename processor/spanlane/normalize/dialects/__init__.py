@@ -3,6 +3,7 @@
 from spanlane.normalize.dialects import (
     adk,
     agent_framework,
+    agno,
     genai,
     langfuse,
     langgraph,
@@ -25,6 +26,7 @@ DIALECTS = (
     mlflow.DIALECT,
     langfuse.DIALECT,
     langsmith.DIALECT,
+    langsmith.AGENTS_SDK,
     genai.DIALECT,
     openinference.DIALECT,
     traceloop.DIALECT,
@@ -32,7 +34,9 @@ DIALECTS = (
     mcp.DIALECT,
     adk.DIALECT,
     agent_framework.DIALECT,
+    agno.DIALECT,
     langgraph.DIALECT,
     llama_index.DIALECT,
+    llama_index.TRACELOOP,
     pydantic_ai.DIALECT,
 )

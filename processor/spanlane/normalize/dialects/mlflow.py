@@ -3,7 +3,7 @@
 import re
 
 from spanlane.normalize.dialect import Dialect, Fields
-from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, RETRIEVAL, TOOL, WORKFLOW, Facts
+from spanlane.normalize.model import AGENT, EMBEDDING, FAILED, HANDOFF, LLM, RETRIEVAL, TOOL, WORKFLOW, Facts, Failure
 from spanlane.normalize.record import Record
 from spanlane.normalize.values import label, loads_object
 
@@ -29,11 +29,24 @@ def _classify(record: Record, facts: Facts) -> None:
             facts.kind = WORKFLOW
         elif attributes.get(_INPUTS) == attributes.get(_OUTPUTS) == '""':
             facts.kind = WORKFLOW  # the OpenAI Agents SDK's trace()
-        elif not _is_method(record.name):
-            facts.agent = facts.agent or label(record.name)
+        else:
+            name = attributes.get("name") if _is_method(record.name) else record.name
+            facts.agent = facts.agent or label(name and name.removesuffix(".run").removesuffix(".on_messages"))
+        if attributes.get("mlflow.message.format") == '"pydantic_ai"':
+            facts.session = facts.session or label(loads_object(attributes.get(_INPUTS)).get("conversation_id"))
+            facts.may_take_over = True  # an output function has no span
+    elif facts.kind == TOOL:
+        facts.tool = facts.tool or label(attributes.get("name"))
     elif record.name == "Handoff" and (source := loads_object(attributes.get(_INPUTS)).get("from_agent")):
         facts.kind, facts.transfer_from = HANDOFF, label(source)
         facts.transfer_to = label(loads_object(attributes.get(_OUTPUTS)).get("to_agent"))
+
+
+def _refine(_: Record, facts: Facts) -> None:
+    if facts.kind == TOOL and _is_method(facts.tool or ""):
+        facts.tool = None  # the wrapper's name, not the tool's
+    if facts.kind == TOOL and not facts.outcome and (facts.output or "").startswith("Error executing tool"):
+        facts.outcome, facts.failure = FAILED, Failure(None, facts.output, None)  # CrewAI returns the exception
 
 
 DIALECT = Dialect(
@@ -50,4 +63,5 @@ DIALECT = Dialect(
         output=(_OUTPUTS,),
     ),
     classify=_classify,
+    refine=_refine,
 )
