@@ -74,6 +74,7 @@ def serve(
 
     Setting SPANLANE_ADMIN_KEY makes every port ask for a key. It has no flag: command lines are public.
     """
+    from spanlane.links.environment import link_settings
     from spanlane.server import serve as run_server
     from spanlane.settings import Settings, StartupError
 
@@ -91,6 +92,7 @@ def serve(
                 prices=prices,
                 retention_days=retention_days,
                 admin_key=os.environ.get("SPANLANE_ADMIN_KEY", "").strip() or None,
+                **link_settings(os.environ),
             )
         )
     except StartupError as error:

@@ -1,0 +1,1 @@
+"""Links from a run to its page in Langfuse and in Grafana."""
