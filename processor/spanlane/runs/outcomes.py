@@ -24,7 +24,9 @@ def settle_agents(tree: Tree, agents: list[Agent]) -> bool:
         # Its span may report success after a fatal model call. With no answer to show, the call is believed.
         silent = agent.spanless or facts.hides_failure or (facts.input and not facts.output)
         died = silent and not agent.running and last and last.kind == LLM and last.outcome == FAILED
-        if died or any(node.outcome == FAILED for node in agent.spans):
+        # Each round of its loop may have a span in its name, and it can outlive a round that failed.
+        busy_until = agent.last_model_call.start if agent.last_model_call else 0
+        if died or any(n.outcome == FAILED and (n is agent.node or n.end >= busy_until) for n in agent.spans):
             # One that has handed off only passes on its successor's exception.
             inherited = agent.handed_to and agent.handed_to.end <= agent.node.end
             agent.outcome = FINE if inherited else FAILED

@@ -104,6 +104,11 @@ def leave_to(successor):
 def scenario(name, script, **facts):
     if rig.variant == "mlflow" and name == "subagent_dies":  # it records no model call after one has raised
         facts["not_in_trace"] = ["llm_calls", "input_tokens", "output_tokens"]
+    if rig.variant == "openlit":  # it exports no session, stream or tool; a tool is known only from the messages
+        lost = {"tool_error": ["tool_calls"], "tool_kills_run": ["tool_calls"], "failed": ["tool_calls"]}
+        lost |= {"paused": ["status"], "streamed_three_deep": ["llm_calls", "input_tokens", "output_tokens"]}
+        lost["streamed_three_deep"] += ["agents", "nested"]
+        facts["not_in_trace"] = ["session_id", *lost.get(name, [])]
     with rig.scenario(name, script, session_id=f"bakery-{name}", **facts):
         yield {"user_prompt": QUESTION, "conversation_id": f"bakery-{name}"}
 

@@ -8,7 +8,13 @@ from spanlane.normalize.values import label
 
 def _classify(record: Record, facts: Facts) -> None:
     attributes, subject = record.attributes, record.name.partition(" ")[2]
-    if facts.kind == WORKFLOW:
+    if facts.library.endswith(".pydantic_ai"):
+        # Its spans are the phases of a run. The one called a tool is only the loop's node, and tools have none.
+        facts.may_take_over = attributes.get("gen_ai.agent.lifecycle.phase") == "execute"
+        facts.kind, facts.tool = AGENT if facts.may_take_over else STEP, None
+    elif facts.library.endswith(".google_adk") and facts.kind == AGENT:
+        facts.agent = None  # a wrapper, around ADK's own agent span or around the runner, in the app's name
+    elif facts.kind == WORKFLOW:
         facts.title = label(subject.removesuffix(" stream"))
         if "gen_ai.agno.team.agents" in attributes:
             facts.kind, facts.agent = AGENT, facts.title
