@@ -11,7 +11,7 @@ from pathlib import Path
 
 import chdb
 from spanlane import normalize
-from spanlane.store.schema import RECORDS, RUNS
+from spanlane.store.schema import RECORDS, RUNS, statements
 
 from bench.harness import CACHE, in_parallel, scratch, serving
 from bench.workload import recorded_runs
@@ -37,13 +37,15 @@ def filled(spans: int = 10_000_000) -> Path:
         with scratch() as folder:
             _fill(Path(folder, "data"), spans)
             Path(folder, "data").rename(data)
-    stamp = data / f"normalizer-{normalize.VERSION}"
+    tables = hashlib.sha256("".join(statements("migration_1")).encode()).hexdigest()[:8]
+    stamp = data / f"current-{normalize.VERSION}-{tables}"
     if not stamp.exists():
         # An older normalizer's summaries take as long to read as today's would.
         with closing(chdb.connect(str(data / "clickhouse"))) as engine:
             engine.query(
                 f"ALTER TABLE {RECORDS} UPDATE normalizer = {normalize.VERSION} WHERE 1 SETTINGS mutations_sync = 1"
             )
+            engine.query("TRUNCATE TABLE spanlane_store.format")  # so that the server adds any new tables
         stamp.touch()
     return data
 

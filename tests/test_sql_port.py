@@ -28,7 +28,7 @@ VIEWS = {
 }
 
 
-def guard(headers, key):
+async def guard(headers, key):
     if "origin" in headers:
         return 403, "Other origins are refused."
     return None if key == KEY else (401, "A key is needed.")

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 
 from spanlane import metrics
+from spanlane.access.keys import REFRESH_SECONDS, Keys
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
 from spanlane.settings import Settings, StartupError
@@ -41,6 +42,7 @@ class Pipeline:
             raise StartupError(str(error)) from error
         try:
             schema.migrate(self.engine, settings.clickhouse_cluster)
+            self.keys = Keys(self.engine)
         except StoreError as error:
             self.engine.close()
             raise StartupError(str(error)) from error
@@ -53,11 +55,12 @@ class Pipeline:
         self._chores: list[threading.Thread] = []
         self._assembler.start()
         if not self.engine.exclusive:
-            self._every(_RECOVER_SECONDS, "recover", lambda: self.deriver.recover(self._assembler.cursor.writer))
+            self._every(REFRESH_SECONDS, "read keys", self.keys.refresh)
+            self._every(_RECOVER_SECONDS, "recover runs", lambda: self.deriver.recover(self._assembler.cursor.writer))
         if settings.retention_days:
             kept = settings.retention_days * 86400
             period = min(max(kept / 10, 1), 3600)
-            self._every(period, "expire", lambda: self.deriver.expire(max(0, cursors.now() - int(kept * 1e6))))
+            self._every(period, "expire runs", lambda: self.deriver.expire(max(0, cursors.now() - int(kept * 1e6))))
 
     def close(self) -> None:
         self._closing.set()
@@ -75,7 +78,7 @@ class Pipeline:
                 try:
                     chore()
                 except Exception as error:
-                    log.error("Could not %s runs, and will try again: %r", name, error)
+                    log.error("Could not %s, and will try again: %r", name, error)
 
         self._chores.append(threading.Thread(target=repeat, name=name, daemon=True))
         self._chores[-1].start()

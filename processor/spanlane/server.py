@@ -98,7 +98,7 @@ def _listen(host: str, port: int, flag: str) -> socket.socket:
 
 
 async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql: socket.socket | None) -> None:
-    guard, ingest = Guard(settings.admin_key), Ingest(pipeline.writer)
+    guard, ingest = Guard(settings.admin_key, pipeline.keys), Ingest(pipeline.writer)
     address = http.getsockname()[0]
     host = f"[{address}]" if ":" in address else address
     grpc = create_server(ingest, guard)
@@ -108,7 +108,7 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
         raise _port_error(settings.grpc_port, "--grpc-port", "the address is in use") from None
     servers = {_Http(create_app(pipeline, ingest, guard)): http}
     if sql:
-        servers[_Http(sqlport.create_app(pipeline.engine, guard.check))] = sql
+        servers[_Http(sqlport.create_app(pipeline.engine, guard.at_sql_port))] = sql
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

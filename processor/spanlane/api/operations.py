@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from spanlane import metrics
+from spanlane.api.auth import ADMIN_OF_ALL, VIEWER_OF_ALL
 from spanlane.pipeline import Pipeline
 from spanlane.store.engine import StoreError
 
@@ -33,11 +34,11 @@ def router(pipeline: Pipeline) -> APIRouter:
             raise HTTPException(503, "The store does not answer") from None
         return {"status": "ready"}
 
-    @routes.get("/metrics", response_class=Response)
+    @routes.get("/metrics", response_class=Response, dependencies=VIEWER_OF_ALL)
     def prometheus_metrics() -> Response:
         return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
 
-    @routes.post("/api/sql", response_class=Response)
+    @routes.post("/api/sql", response_class=Response, dependencies=VIEWER_OF_ALL)
     def run_sql(query: SqlQuery) -> Response:
         """Run one read-only statement over the `spanlane` views."""
         try:
@@ -49,7 +50,7 @@ def router(pipeline: Pipeline) -> APIRouter:
         kind = "application/json" if result.format in ("JSON", "JSONCompact") else "application/octet-stream"
         return Response(result.body, headers={"X-ClickHouse-Format": result.format}, media_type=kind)
 
-    @routes.post("/api/rebuild")
+    @routes.post("/api/rebuild", dependencies=ADMIN_OF_ALL)
     def rebuild() -> dict[str, int]:
         """Derive every run again from its stored spans."""
         return {"runs": pipeline.deriver.rebuild()}

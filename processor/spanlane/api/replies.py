@@ -25,11 +25,12 @@ def returns(kind: type, status: int = 200) -> dict[int | str, dict[str, Any]]:
     return {status: {"content": {"application/json": {"schema": {"$ref": _REF.format(name=kind.__name__)}}}}}
 
 
-def add_schemas(app: FastAPI) -> None:
+def add_schemas(app: FastAPI, more_paths: dict[str, Any]) -> None:
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
         document = generate()
+        document["paths"] |= more_paths
         time = {"type": "string", "format": "date-time"}
         _, schemas = msgspec.json.schema_components(_described, ref_template=_REF, schema_hook=lambda _: time)
         schemas["HTTPValidationError"] = {"type": "object", "properties": {"detail": {"type": "string"}}}

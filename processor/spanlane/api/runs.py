@@ -4,14 +4,16 @@ import re
 from datetime import datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 from msgspec import Struct
 from pydantic import BaseModel, StringConstraints
 
+from spanlane.api.auth import Caller
+from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.pipeline import Pipeline
 from spanlane.runs.detail import StepDetail, step_detail
-from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
+from spanlane.runs.model import AgentRun, Event, Instant, Run, Step
 from spanlane.store import run_rows
 
 PageSize = Annotated[int, Query(ge=1, le=10_000)]
@@ -56,18 +58,8 @@ class RunQuery(BaseModel, extra="forbid"):
 def router(pipeline: Pipeline) -> APIRouter:
     routes = APIRouter(prefix="/api/runs", tags=["Runs"])
 
-    def find(run_id: str) -> Assembled:
-        if not re.fullmatch("[0-9a-fA-F]{32}", run_id):
-            raise HTTPException(404, "No such run. A run's id is its trace id: 32 hex digits.")
-        found = pipeline.reader.run(run_id.lower())
-        if found is None:
-            raise HTTPException(404, "No such run")
-        return found
-
-    Found = Annotated[Assembled, Depends(find)]
-
     @routes.get("", responses=returns(RunPage))
-    def list_runs(query: Annotated[RunQuery, Query()]) -> Response:
+    def list_runs(query: Annotated[RunQuery, Query()], caller: Caller) -> Response:
         """Runs, newest first. `since` and `until` bound their start."""
         filters = {
             name: Instant.of(value) // 1000 if isinstance(value, datetime) else value
@@ -79,9 +71,8 @@ def router(pipeline: Pipeline) -> APIRouter:
             if not (parts := re.fullmatch(r"([0-9]{1,16})\.([0-9a-f]{32})", query.cursor)):
                 raise bad_cursor()
             after = int(parts[1]), parts[2]
-        runs = run_rows.select(pipeline.engine, filters, after, query.limit + 1)
-        last = runs[query.limit - 1] if len(runs) > query.limit else None
-        return reply(RunPage(runs[: query.limit], f"{last.started_at // 1000}.{last.id}" if last else None))
+        runs, last = pipeline.reader.runs(filters, caller.apps, after, query.limit)
+        return reply(RunPage(runs, f"{last[0]}.{last[1]}" if last else None))
 
     @routes.get("/{run_id}", responses=returns(Run))
     def get_run(found: Found) -> Response:
@@ -108,7 +99,7 @@ def router(pipeline: Pipeline) -> APIRouter:
         span_id = span_id.lower()
         matches = [n for n, step in enumerate(found.steps) if step.span_id == span_id]
         if nth < len(matches):
-            records = pipeline.reader.records(found.run.id, span_id)
+            records = pipeline.reader.records(found, span_id)
             if detail := step_detail(found.steps[matches[nth]], found.sources[matches[nth]], records):
                 return reply(detail)
         raise HTTPException(404, "This run has no such span")

@@ -9,6 +9,7 @@ import typer
 from spanlane.cli.demo import demo
 from spanlane.cli.grafana import grafana
 from spanlane.cli.importing import import_files
+from spanlane.cli.keys import apps, keys
 from spanlane.cli.rebuild import rebuild
 from spanlane.cli.runs import runs
 from spanlane.cli.serve import serve
@@ -30,6 +31,8 @@ app.command()(show)
 app.command(context_settings={"ignore_unknown_options": True})(sql)  # A query may start with a -- comment.
 app.command("import")(import_files)
 app.command()(rebuild)
+app.add_typer(keys, name="keys")
+app.command()(apps)
 app.command()(grafana)
 
 

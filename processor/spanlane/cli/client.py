@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from spanlane import key_format
 from spanlane.cli.terminal import CommandError
 
 DEFAULT_URL = "http://127.0.0.1:4318"
@@ -30,8 +31,8 @@ class Client:
         self.url = _server_url()
         self.is_local = is_local(self.url.host)
         key = os.environ.get("SPANLANE_API_KEY", "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise CommandError("SPANLANE_API_KEY has characters that no key has. Copy it again.")
+        if fault := key_format.fault(key):
+            raise CommandError(f"SPANLANE_API_KEY {fault}. Copy it again.")
         self.headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._http = httpx.Client(base_url=self.url, headers=self.headers, trust_env=not self.is_local)
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import grpc
 from google.rpc import code_pb2, error_details_pb2, status_pb2
 
-from spanlane.access import Guard, bearer
+from spanlane.access import Denied, Guard, bearer
 from spanlane.otlp.ingest import RETRY_SECONDS, Claim, Ingest, Unavailable, check_size
 from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal
 from spanlane.scrub import scrub_text
@@ -17,6 +17,7 @@ _SERVICES: dict[Signal, str] = {
     "traces": "opentelemetry.proto.collector.trace.v1.TraceService",
     "logs": "opentelemetry.proto.collector.logs.v1.LogsService",
 }
+_DENIALS = {401: grpc.StatusCode.UNAUTHENTICATED, 403: grpc.StatusCode.PERMISSION_DENIED}
 _READERS = 4
 _READ_SECONDS, _TURN_SECONDS = 30, 3
 _OPTIONS = (
@@ -33,21 +34,22 @@ def create_server(ingest: Ingest, guard: Guard) -> grpc.aio.Server:
     # A message's size is unknown until it has been read, so only a few are read at a time.
     readers = asyncio.Semaphore(_READERS)
 
-    async def store(signal: Signal, context: Any, claim: Claim) -> bytes:
+    async def store(signal: Signal, context: Any, claim: Claim, tenant: str) -> bytes:
         body = await _read(context, readers)
         if body is grpc.aio.EOF:
             raise BadRequest(f"no readable message arrived; one may be {MAX_BYTES >> 20} MiB")
         check_size(len(body))
         claim.grow(len(body))
-        return bytes((await ingest.accept(claim, body, signal, False, "")).SerializeToString())
+        return bytes((await ingest.accept(claim, body, signal, False, tenant)).SerializeToString())
 
     async def export(signal: Signal, _: object, context: Any) -> bytes:
         metadata = dict(context.invocation_metadata())
-        if problem := guard.check_key(bearer(metadata.get("authorization"))):
-            await _abort(context, grpc.StatusCode.UNAUTHENTICATED, problem[1])
         try:
+            tenant = (await guard.by_key(bearer(metadata.get("authorization")))).tenant()
             with ingest.request(signal, "grpc") as claim:
-                return await store(signal, context, claim)
+                return await store(signal, context, claim, tenant)
+        except Denied as denied:
+            await _abort(context, _DENIALS.get(denied.status, grpc.StatusCode.UNAVAILABLE), str(denied))
         except BadRequest as error:
             await _abort(context, grpc.StatusCode.INVALID_ARGUMENT, scrub_text(str(error)))
         except Unavailable as error:

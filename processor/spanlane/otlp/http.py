@@ -4,7 +4,7 @@ import asyncio
 import io
 import zlib
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from google.rpc import code_pb2, status_pb2
@@ -21,20 +21,14 @@ _BODY_SECONDS, _SILENT_SECONDS = 60, 10
 _PIECE = 1 << 20
 
 
-def router(ingest: Ingest) -> APIRouter:
-    routes = APIRouter(tags=["OTLP"])
-
-    @routes.post("/v1/traces")
-    async def export_traces(request: Request) -> Response:
-        """OTLP/HTTP, as protobuf or JSON. A 200 means that the spans are stored."""
-        return await _export(ingest, request, "traces")
-
-    @routes.post("/v1/logs")
-    async def export_logs(request: Request) -> Response:
-        """OTLP/HTTP, as protobuf or JSON. Log records are joined to their spans."""
-        return await _export(ingest, request, "logs")
-
-    return routes
+_DESCRIPTIONS = {
+    "/v1/traces": "OTLP/HTTP, as protobuf or JSON. A 200 means that the spans are stored.",
+    "/v1/logs": "OTLP/HTTP, as protobuf or JSON. Log records are joined to their spans.",
+}
+OPENAPI_PATHS = {
+    path: {"post": {"tags": ["OTLP"], "description": text, "responses": {"200": {"description": "Stored"}}}}
+    for path, text in _DESCRIPTIONS.items()
+}
 
 
 def refusal(headers: Headers, status: int, message: str) -> Response:
@@ -56,8 +50,10 @@ def _reply(headers: Headers, message: Message, status: int = 200) -> Response:
     return Response(MessageToJson(message, indent=None), status, media_type=_JSON)
 
 
-async def _export(ingest: Ingest, request: Request, signal: Signal) -> Response:
+async def export(ingest: Ingest, request: Request, signal: Signal, tenant: str) -> Response:
     headers = request.headers
+    if request.method != "POST":
+        return refusal(headers, 405, "OTLP is sent with POST")
     media_type, encoding = _media_type(headers), headers.get("content-encoding", "").strip().lower()
     if media_type not in (_PROTOBUF, "application/protobuf", _JSON):
         return refusal(headers, 415, f"Content-Type must be {_PROTOBUF} or {_JSON}, not {media_type!r}")
@@ -66,7 +62,7 @@ async def _export(ingest: Ingest, request: Request, signal: Signal) -> Response:
     try:
         with ingest.request(signal, "http") as claim:
             body = await _body(request, claim, compressed=encoding in ("gzip", "deflate"))
-            return _reply(headers, await ingest.accept(claim, body, signal, media_type == _JSON, ""))
+            return _reply(headers, await ingest.accept(claim, body, signal, media_type == _JSON, tenant))
     except BadRequest as error:
         return refusal(headers, 413 if isinstance(error, TooLarge) else 400, str(error))
     except Unavailable as error:

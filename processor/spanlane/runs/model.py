@@ -116,3 +116,5 @@ class Assembled(Struct):
     """The span behind each step, with its log records joined."""
     record_count: int
     """Distinct spans and log records. It only grows, so it orders a run's generations."""
+    tenants: list[str] = []
+    """Set when it is read: those whose parts of the trace it joins."""

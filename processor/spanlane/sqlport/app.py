@@ -1,7 +1,7 @@
 """The routes of the SQL port, and its answers and errors in ClickHouse's style."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from anyio import CapacityLimiter, to_thread
 from starlette.applications import Starlette
@@ -17,8 +17,8 @@ from spanlane.sqlport.request import Query, Refusal, presented_key, read_query
 from spanlane.store.confinement import MAX_SECONDS
 from spanlane.store.engine import Engine, SqlResult, StoreError
 
-Guard = Callable[[Headers, str | None], tuple[int, str] | None]
-"""Given a request's headers and key, the status and message that refuse it, or None. It must not block."""
+Guard = Callable[[Headers, str | None], Awaitable[tuple[int, str] | None]]
+"""Given a request's headers and key, the status and message that refuse it, or None."""
 
 MAX_WAITING = 64
 
@@ -41,7 +41,7 @@ def create_app(engine: Engine, guard: Guard) -> Starlette:
 
     async def serve(request: Request) -> Response:
         try:
-            if refused := guard(request.headers, presented_key(request)):
+            if refused := await guard(request.headers, presented_key(request)):
                 raise Refusal(refused[0], 516 if refused[0] == 401 else 497, refused[1])
             query = await read_query(request)
             if request.method != "POST" and not query.sql:

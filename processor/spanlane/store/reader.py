@@ -1,4 +1,7 @@
-"""Read one run. It is assembled from its records on the spot, so it includes every acknowledged span."""
+"""Read runs as a caller may see them: apps that share a trace are stored apart, and joined only here.
+
+One run is assembled from its records on the spot, so it includes every acknowledged span.
+"""
 
 import threading
 
@@ -6,10 +9,11 @@ from msgspec.structs import replace
 
 from spanlane.normalize.record import NO_TRACE, Record
 from spanlane.runs import assemble
-from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled
+from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled, Run
 from spanlane.runs.prices import Prices
-from spanlane.store import cursors, records
+from spanlane.store import cursors, records, run_rows
 from spanlane.store.engine import Engine
+from spanlane.store.run_rows import Apps, Place
 from spanlane.store.schema import RECORDS
 
 _WORTH_KEEPING = 1000
@@ -19,47 +23,73 @@ _MAX_KEPT = 150_000
 class Reader:
     def __init__(self, engine: Engine, prices: Prices) -> None:
         self._engine, self._prices = engine, prices
-        self._kept: dict[str, tuple[tuple[int, ...], Assembled, int]] = {}
+        self._kept: dict[tuple[str, Apps], tuple[tuple[int, ...], Assembled, int]] = {}
         self._one_big_run = threading.Lock()
 
-    def run(self, run_id: str) -> Assembled | None:
+    def run(self, run_id: str, apps: Apps) -> Assembled | None:
         if run_id == NO_TRACE:
             return None
         try:
-            assembled, last_batch = (
-                self._big_run(run_id) if run_id in self._kept else self._assemble(run_id, _WORTH_KEEPING)
-            )
+            if (run_id, apps) in self._kept:
+                raise records.TooMany
+            assembled, last_batch = self._assemble(run_id, apps, _WORTH_KEEPING)
         except records.TooMany:
-            assembled, last_batch = self._big_run(run_id)
+            assembled, last_batch = self._big_run(run_id, apps)
         if not assembled.steps:
             return None
         if assembled.run.status == RUNNING and cursors.now() - last_batch > PATIENCE_SECONDS * cursors.SECOND:
             return replace(assembled, run=replace(assembled.run, status=INCOMPLETE))
         return assembled
 
-    def records(self, run_id: str, span_id: str) -> list[Record]:
-        """Every span and log record with these ids, whole, once each."""
-        where = "trace_id = {run:String} AND span_id = {span:String}"
-        found = records.read(self._engine, where, {"run": run_id, "span": span_id})
+    def runs(
+        self, filters: dict[str, str | int], apps: Apps, after: Place | None, limit: int
+    ) -> tuple[list[Run], Place | None]:
+        """A page of runs, and where the next begins. A filter matches a shared trace if it matches one app's part."""
+        parts = run_rows.select(self._engine, filters, apps, after, limit + 1)
+        last = parts[limit - 1] if len(parts) > limit else None
+        shared = run_rows.shared(self._engine, [part.id for part in parts[:limit]], apps)
+        runs = []
+        for part in parts[:limit]:
+            if part.id not in shared:
+                runs.append(part)
+            elif (joined := self.run(part.id, apps)) and filters.get("status") in (None, joined.run.status):
+                runs.append(joined.run)
+        return runs, (last.started_at // 1000, last.id) if last else None
+
+    def records(self, run: Assembled, span_id: str) -> list[Record]:
+        """Every span and log record of this run with this span id, whole, once each."""
+        where = "trace_id = {run:String} AND span_id = {span:String} AND tenant IN {tenants:Array(String)}"
+        found = records.read(self._engine, where, {"run": run.run.id, "span": span_id, "tenants": run.tenants})
         return list({record.fingerprint: record for _, record in found}.values())
 
     def _state(self, run_id: str) -> tuple[int, ...]:
         sql = f"SELECT count(), sum(fingerprint), max(batch) FROM {RECORDS} WHERE trace_id = {{run:String}}"
         return next(records.rows(self._engine.query(sql, {"run": run_id})))
 
-    def _assemble(self, run_id: str, limit: int = 0) -> tuple[Assembled, int]:
-        tenants = records.read_spans(self._engine, [run_id], limit).values()
-        spans = [span for stored in tenants for span in stored.spans]
-        return assemble(run_id, "", spans, self._prices), max((stored.last_batch for stored in tenants), default=0)
+    def _assemble(self, run_id: str, apps: Apps, limit: int = 0) -> tuple[Assembled, int]:
+        parts = {
+            tenant: stored
+            for (tenant, _), stored in sorted(records.read_spans(self._engine, [run_id], limit).items())
+            # What came with no app of its own belongs to the service that its root names.
+            if apps is None or (tenant or assemble(run_id, "", stored.spans, self._prices).run.app) in apps
+        }
+        assembled = assemble(run_id, "", [span for stored in parts.values() for span in stored.spans], self._prices)
+        assembled.tenants = list(parts)
+        if assembled.sources and any(parts):
+            ids = {span.span_id for span in assembled.sources}
+            top = min(assembled.sources, key=lambda span: (span.parent_id in ids, bool(span.parent_id)))
+            owner = next(t for t, s in parts.items() if any(span.fingerprint == top.fingerprint for span in s.spans))
+            assembled.run.app = owner or assembled.run.app
+        return assembled, max((stored.last_batch for stored in parts.values()), default=0)
 
-    def _big_run(self, run_id: str) -> tuple[Assembled, int]:
+    def _big_run(self, run_id: str, apps: Apps) -> tuple[Assembled, int]:
         state = self._state(run_id)
         with self._one_big_run:
-            kept = self._kept.pop(run_id, None)
+            kept = self._kept.pop((run_id, apps), None)
             if kept is None or kept[0] != state:
                 kept = None
                 while self._kept and state[0] + sum(each[0][0] for each in self._kept.values()) > _MAX_KEPT:
                     del self._kept[next(iter(self._kept))]
-                kept = state, *self._assemble(run_id)
-            self._kept[run_id] = kept
+                kept = state, *self._assemble(run_id, apps)
+            self._kept[run_id, apps] = kept
             return kept[1], kept[2]

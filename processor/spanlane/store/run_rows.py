@@ -26,6 +26,11 @@ from spanlane.store.engine import Engine
 from spanlane.store.records import Key, rows
 from spanlane.store.schema import RUNS
 
+Apps = frozenset[str] | None
+"""The apps that a caller may see; None is all."""
+Place = tuple[int, str]
+"""In a list of runs: a start in microseconds, and an id."""
+
 _ARROW: dict[Any, Any] = {
     str: pa.string(),
     str | None: pa.string(),
@@ -112,18 +117,38 @@ FILTERS = {
 }
 
 
-def select(engine: Engine, filters: dict[str, str | int], after: tuple[int, str] | None, limit: int) -> list[Run]:
-    """The newest runs that pass these `FILTERS`, older than the start (in microseconds) and id in `after`.
+def _visible(apps: Apps) -> tuple[str, dict[str, Any]]:
+    return ("1", {}) if apps is None else ("app IN {apps:Array(String)}", {"apps": sorted(apps)})
+
+
+def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
+    """Each app, its count of runs, and the start of its latest."""
+    visible, params = _visible(among)
+    columns = "app, count(), toUnixTimestamp64Nano(max(started_at))"
+    return list(rows(engine.query(f"SELECT {columns} FROM spanlane.runs WHERE {visible} GROUP BY app", params)))
+
+
+def shared(engine: Engine, run_ids: list[str], apps: Apps) -> set[str]:
+    """Those of which more than one visible tenant has a part."""
+    visible, params = _visible(apps)
+    sql = f"SELECT id FROM {RUNS} WHERE id IN {{ids:Array(String)}} AND {visible} GROUP BY id HAVING uniqExact(tenant) > 1"
+    return {run_id for (run_id,) in rows(engine.query(sql, params | {"ids": run_ids}))}
+
+
+def select(engine: Engine, filters: dict[str, str | int], apps: Apps, after: Place | None, limit: int) -> list[Run]:
+    """The newest runs that pass these `FILTERS`, older than `after`. Of a shared trace, the earliest part.
 
     Finding every run's latest generation would read the whole table. So the newest rows of any generation are
     taken as candidates, and the view then says which of them still stand.
     """
-    conditions, params = [FILTERS[name] for name in filters], dict[str, Any](filters)
+    visible, params = _visible(apps)
+    passes = " AND ".join(["span_count > 0", visible, *(FILTERS[name] for name in filters)])
+    params |= filters
     names = ", ".join(field.name for field in _FIELDS[Run] if field.name != "started_at")
     order, runs = "ORDER BY started_at DESC, id DESC", list[Run]()
     place, wanted = "(toUnixTimestamp64Micro(started_at), id)", limit + 8
     while len(runs) < limit:
-        where = " AND ".join(["span_count > 0", *conditions])
+        where, before = passes, after
         if after:
             where += f" AND started_at <= fromUnixTimestamp64Micro({after[0]:d})"  # for the index
             where += f" AND {place} < ({after[0]:d}, {{after:String}})"
@@ -140,12 +165,13 @@ def select(engine: Engine, filters: dict[str, str | int], after: tuple[int, str]
         after = found[-1]
         table = engine.query(
             f"SELECT {names}, toUnixTimestamp64Nano(started_at) AS start FROM spanlane.runs "
-            f"WHERE id IN {{ids:Array(String)}} AND {where} {order}",
+            f"WHERE id IN {{ids:Array(String)}} AND {passes} {order}",
             params | {"ids": [run_id for _, run_id in found]},
         )
-        for row in table.to_pylist():
+        earliest = {row["id"]: row for row in table.to_pylist()}
+        for row in sorted(earliest.values(), key=lambda row: (row["start"], row["id"]), reverse=True):
             row["findings"] = [Finding(**finding) for finding in row["findings"]]
-            if (row["start"] // 1000, row["id"]) >= after:
+            if after <= (here := (row["start"] // 1000, row["id"])) and (before is None or here < before):
                 runs.append(Run(started_at=Instant(row.pop("start")), **row))
         if len(found) < wanted:
             break

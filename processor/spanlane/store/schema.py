@@ -9,7 +9,7 @@ from spanlane.store.engine import Engine, StoreError
 from spanlane.store.retry import retrying
 
 VERSION = 1
-"""Version N is made by `sql/migration_N.sql`, whose statements are safe to run twice. Released ones never change."""
+"""Version N is made by `sql/migration_N*.sql`, whose statements are safe to run twice. Released ones never change."""
 
 RECORDS, RUNS, WRITERS = "spanlane_store.records", "spanlane_store.runs", "spanlane_store.writers"
 
@@ -48,7 +48,8 @@ def statements(name: str, cluster: str | None = None) -> list[str]:
 
     On a cluster the databases are Replicated, which takes each later statement to every replica, new ones too.
     """
-    text = files(__package__).joinpath(f"sql/{name}.sql").read_text(encoding="utf-8")
+    parts = (path for path in files(__package__).joinpath("sql").iterdir() if re.match(rf"{name}[._]", path.name))
+    text = "".join(path.read_text(encoding="utf-8") for path in sorted(parts, key=lambda path: path.name))
     text = text.format(durable=f"{_DURABLE}, {_REPLICATED}" if cluster else _DURABLE, patience=PATIENCE_SECONDS)
     if cluster:
         text = re.sub(r"\bENGINE\s*=\s*(?=\w*MergeTree\b)", "ENGINE = Replicated", text)

@@ -1,0 +1,23 @@
+"""The run that a path names, as far as the caller may see it."""
+
+import re
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+
+from spanlane.api.auth import Caller
+from spanlane.runs.model import Assembled
+from spanlane.store.reader import Reader
+
+
+def find(run_id: str, request: Request, caller: Caller) -> Assembled:
+    if not re.fullmatch("[0-9a-fA-F]{32}", run_id):
+        raise HTTPException(404, "No such run. A run's id is its trace id: 32 hex digits.")
+    reader: Reader = request.app.state.reader
+    found = reader.run(run_id.lower(), caller.apps)
+    if found is None:
+        raise HTTPException(404, "No such run")
+    return found
+
+
+Found = Annotated[Assembled, Depends(find)]

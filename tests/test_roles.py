@@ -1,0 +1,117 @@
+"""Every route with every kind of key. A new route fails here until it has a rule."""
+
+import httpx
+import pytest
+from serving import Server
+from spans import JSON, agent, as_json, new_id, request, span_id
+
+KINDS = {
+    "ingest": {"role": "ingest", "apps": ["shop"]},
+    "viewer": {"role": "viewer", "apps": ["shop"]},
+    "other viewer": {"role": "viewer", "apps": ["bank"]},
+    "full viewer": {"role": "viewer"},
+    "admin": {"role": "admin", "apps": ["shop"]},
+    "other admin": {"role": "admin", "apps": ["bank"]},
+    "full admin": {"role": "admin"},
+}
+VIEWERS = {"viewer", "other viewer", "full viewer"}
+ADMINS = {"admin", "other admin", "full admin"}
+
+# For each kind of rule: who gets in, and who is told that there is no such thing. The rest get 403.
+ANYONE = None
+SEND = {"ingest", *ADMINS}, set()
+READ = VIEWERS | ADMINS, set()
+READ_ALL = {"full viewer", "full admin"}, set()
+READ_RUN = {"viewer", "full viewer", "admin", "full admin"}, {"other viewer", "other admin"}
+ADMIN = ADMINS, set()
+ADMIN_ALL = {"full admin"}, set()
+ADMIN_RUN = {"admin", "full admin"}, {"other admin"}
+
+RULES = {
+    "GET /healthz": ANYONE,
+    "GET /readyz": ANYONE,
+    "POST /v1/traces": SEND,
+    "POST /v1/logs": SEND,
+    "GET /metrics": READ_ALL,
+    "POST /api/sql": READ_ALL,
+    "POST /api/rebuild": ADMIN_ALL,
+    "GET /api/me": READ,
+    "DELETE /api/me": READ,
+    "GET /api/apps": READ,
+    "GET /api/keys": ADMIN,
+    "POST /api/keys": ADMIN_ALL,  # as the key asked for below covers all apps
+    "DELETE /api/keys/{key_id}": ADMIN_RUN,
+    "GET /api/runs": READ,
+    "GET /api/runs/{run_id}": READ_RUN,
+    "GET /api/runs/{run_id}/events": READ_RUN,
+    "GET /api/runs/{run_id}/agents": READ_RUN,
+    "GET /api/runs/{run_id}/spans": READ_RUN,
+    "GET /api/runs/{run_id}/spans/{span_id}": READ_RUN,
+}
+BODIES = {
+    "POST /api/sql": {"sql": "SELECT 1"},
+    "POST /api/keys": {"role": "viewer"},
+}
+
+
+class Fresh(dict):
+    """The things that a path names, all of the app `shop`, made anew for each try because some routes delete them."""
+
+    def __init__(self, server, keys):
+        self.server, self.keys = server, keys
+
+    def __missing__(self, name):
+        if name == "key_id":
+            return self.server.http.post("/api/keys", json=KINDS["viewer"]).json()["id"]
+        if name == "span_id":
+            return span_id(1)
+        run = new_id()
+        spans = [agent(run, 1, None, "a", attributes={"session.id": run, "user.id": run})]
+        headers = JSON | {"Authorization": f"Bearer {self.keys['ingest']}"}
+        self.server.http.post("/v1/traces", content=as_json(request(spans)), headers=headers).raise_for_status()
+        return run
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("roles"), key="the-admin-key") as server:
+        yield server, {kind: server.http.post("/api/keys", json=body).json()["key"] for kind, body in KINDS.items()}
+
+
+def test_every_route_has_a_rule(locked):
+    paths = locked[0].get("/openapi.json")["paths"]
+    assert {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods} == set(RULES)
+
+
+@pytest.mark.parametrize("route", RULES)
+def test_each_key_gets_what_its_rule_says(locked, route):
+    server, keys = locked
+    (method, path), rule = route.split(), RULES[route]
+    body = BODIES.get(route, {}) if method in ("POST", "PUT") else None
+    got, right = {}, {}
+    with httpx.Client(base_url=server.url, trust_env=False) as client:
+        for kind, key in [("none", None), ("wrong", "not-a-key"), *keys.items()]:
+            headers = {"Authorization": f"Bearer {key}"} if key else {}
+            with client.stream(method, path.format_map(Fresh(server, keys)), json=body, headers=headers) as reply:
+                got[kind] = reply.status_code if reply.status_code in (401, 403, 404, 500) else "in"
+            if rule is ANYONE or kind in rule[0]:
+                right[kind] = "in"
+            else:
+                right[kind] = 401 if kind not in keys else 404 if kind in rule[1] else 403
+    assert got == right
+
+
+def test_what_has_no_route_is_closed_too(locked):
+    server, keys = locked
+    for path in ("/docs", "/openapi.json", "/nothing"):
+        assert httpx.get(server.url + path, trust_env=False).status_code == 401
+        assert server.http.get(path, headers={"Authorization": f"Bearer {keys['ingest']}"}).status_code == 403
+
+
+def test_the_sql_port_takes_only_readers_of_all_apps(locked):
+    server, keys = locked
+    for kind, key in keys.items():
+        reply = httpx.post(server.sql_url, content="SELECT 1", auth=("grafana", key), trust_env=False)
+        assert reply.status_code == (200 if kind in READ_ALL[0] else 403), kind
+    reply = server.http.post(server.sql_url, content="SELECT * FROM spanlane_store.keys")
+    assert reply.status_code == 403
