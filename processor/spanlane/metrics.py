@@ -16,3 +16,8 @@ IN_FLIGHT = Gauge("spanlane_in_flight_bytes", "Request bytes held in memory.", r
 ASSEMBLY_LAG = Gauge(
     "spanlane_assembly_lag_seconds", "Age of the oldest span not yet in SQL's runs.", registry=REGISTRY
 )
+_TARGET = "destination", "signal"
+FORWARDED = Counter("spanlane_forwarded", "Records that a destination accepted.", _TARGET, registry=REGISTRY)
+FORWARD_DROPPED = Counter("spanlane_forward_dropped", "Records that it refused for good.", _TARGET, registry=REGISTRY)
+FORWARD_FAILURES = Counter("spanlane_forward_failures", "Tries that will be repeated.", _TARGET, registry=REGISTRY)
+FORWARD_LAG = Gauge("spanlane_forward_lag_seconds", "Age of the oldest record waiting.", _TARGET, registry=REGISTRY)

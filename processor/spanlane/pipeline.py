@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from spanlane import metrics
 from spanlane.access.keys import REFRESH_SECONDS, Keys
+from spanlane.forward import Forwarding
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
 from spanlane.settings import Settings, StartupError
@@ -49,6 +50,11 @@ class Pipeline:
         self.reader = Reader(self.engine, prices)
         self.deriver = Deriver(self.engine, prices)
         self._assembler = Assembler(self.engine, self.deriver)
+        try:
+            self.forwarding = Forwarding(self.engine, settings, self._assembler.cursor)
+        except (StartupError, StoreError) as error:
+            self.engine.close()
+            raise StartupError(str(error)) from error
         self.writer = Writer(self.engine, self._assembler)
         metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
         self._closing = threading.Event()
@@ -66,6 +72,7 @@ class Pipeline:
         self._closing.set()
         self.writer.close()
         self._assembler.close()
+        self.forwarding.close()
         for thread in self._chores:
             thread.join()
         self.engine.close()

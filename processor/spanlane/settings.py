@@ -25,3 +25,6 @@ class Settings:
     langfuse_url: str = "https://cloud.langfuse.com"
     langfuse_public_key: str | None = None
     langfuse_secret_key: str | None = field(default=None, repr=False)
+    forward: tuple[str, ...] = field(default=(), repr=False)
+    forward_headers: tuple[str, ...] = field(default=(), repr=False)
+    """For each URL in `forward`, in order."""

@@ -69,6 +69,14 @@ def serve(
             help="Delete a run this long after its last span arrived. Without it, nothing expires.",
         ),
     ] = None,
+    forward: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="SPANLANE_FORWARD",
+            metavar="URL",
+            help="Pass what arrives on to this OTLP/HTTP base URL, or to 'langfuse'. May be repeated.",
+        ),
+    ] = None,
 ) -> None:
     """Receive traces, and serve the API and SQL.
 
@@ -91,6 +99,11 @@ def serve(
                 sql_port=sql_port,
                 prices=prices,
                 retention_days=retention_days,
+                forward=tuple(forward or ()),
+                forward_headers=tuple(
+                    os.environ.get("SPANLANE_FORWARD_HEADERS" + f"_{n + 1}" * bool(n), "")
+                    for n in range(len(forward or ()))
+                ),
                 admin_key=os.environ.get("SPANLANE_ADMIN_KEY", "").strip() or None,
                 **link_settings(os.environ),
             )
