@@ -47,6 +47,10 @@ RULES = {
     "GET /api/runs/{run_id}/agents": READ_RUN,
     "GET /api/runs/{run_id}/spans": READ_RUN,
     "GET /api/runs/{run_id}/spans/{span_id}": READ_RUN,
+    "GET /api/runs/{run_id}/links/langfuse": ADMIN_RUN,
+    "GET /api/runs/{run_id}/links/grafana": READ_RUN,
+    "GET /go/{run_id}/langfuse": ADMIN_RUN,
+    "GET /go/{run_id}/grafana": READ_RUN,
 }
 BODIES = {
     "POST /api/sql": {"sql": "SELECT 1"},

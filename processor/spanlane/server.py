@@ -106,7 +106,7 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
         grpc_port = grpc.add_insecure_port(f"{host}:{settings.grpc_port}")
     except RuntimeError:
         raise _port_error(settings.grpc_port, "--grpc-port", "the address is in use") from None
-    servers = {_Http(create_app(pipeline, ingest, guard)): http}
+    servers = {_Http(create_app(pipeline, ingest, guard, settings)): http}
     if sql:
         servers[_Http(sqlport.create_app(pipeline.engine, guard.at_sql_port))] = sql
     stop = asyncio.Event()

@@ -9,18 +9,24 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
-from spanlane.api import keys, operations, replies, runs
+from spanlane.api import keys, links, operations, replies, runs
 from spanlane.api.gate import Gate, refusal
 from spanlane.otlp import http as otlp
 from spanlane.otlp.ingest import Ingest
 from spanlane.pipeline import Pipeline
 from spanlane.scrub import scrub_text
+from spanlane.settings import Settings
 from spanlane.store.engine import StoreError
 
 
-def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard) -> ASGIApp:
+def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Settings) -> ASGIApp:
     app = FastAPIOffline(title="spanlane", version=version("spanlane"), redoc_url=None)
-    for router in (keys.router(pipeline, guard), runs.router(pipeline), operations.router(pipeline)):
+    for router in (
+        keys.router(pipeline, guard),
+        runs.router(pipeline),
+        links.router(pipeline, settings),
+        operations.router(pipeline),
+    ):
         app.include_router(router)
     app.state.reader = pipeline.reader
     replies.add_schemas(app, otlp.OPENAPI_PATHS)

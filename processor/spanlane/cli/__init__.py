@@ -10,6 +10,7 @@ from spanlane.cli.demo import demo
 from spanlane.cli.grafana import grafana
 from spanlane.cli.importing import import_files
 from spanlane.cli.keys import apps, keys
+from spanlane.cli.open import open_run
 from spanlane.cli.rebuild import rebuild
 from spanlane.cli.runs import runs
 from spanlane.cli.serve import serve
@@ -28,6 +29,7 @@ app.command()(serve)
 app.command()(demo)
 app.command()(runs)
 app.command()(show)
+app.command("open")(open_run)
 app.command(context_settings={"ignore_unknown_options": True})(sql)  # A query may start with a -- comment.
 app.command("import")(import_files)
 app.command()(rebuild)
