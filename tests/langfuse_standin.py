@@ -1,4 +1,4 @@
-"""A stand-in for Langfuse's list of projects. Set `answer` to a function of the request's handler."""
+"""A stand-in for Langfuse's list of projects and its OTLP route. Set `answer` to a function of the request's handler."""
 
 import base64
 import json
@@ -30,6 +30,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(self.path)
         with suppress(ConnectionError):
             (self.server.answer if self.headers["Authorization"] == BASIC else says(status=401))(self)
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        says(Content_Type="application/x-protobuf", Content_Length="0")(self)
 
     def log_message(self, *_):
         pass

@@ -128,6 +128,13 @@ def test_a_run_from_langfuses_sdk_has_its_own_id_unless_it_names_another(linked)
     assert link(linked, run)["url"] == linked.traces + "own"
 
 
+def test_a_forwarded_run_has_its_own_id(langfuse, tmp_path):
+    with Server(tmp_path, "--forward", "langfuse", env=langfuse.env) as server:
+        run = stored(server, lambda r: [span(r)])
+        assert eventually(lambda: link(server, run).get("url")) == f"{langfuse.url}/project/p1/traces/{run}"
+        assert link(server, stored(server, lambda r: [start(r, 1, "")]))["reason"] == "no_trace"
+
+
 def test_nothing_is_borrowed_from_the_session(linked):
     session = {"session.id": new_id()}
     stored(linked, lambda r: [span(r, attributes=session | {ID: "x"})])
@@ -310,6 +317,12 @@ def test_settings_are_trimmed_and_langfuse_cloud_is_the_default():
         "langfuse_public_key": None,
         "langfuse_secret_key": None,
     }
+
+
+def test_the_older_name_of_langfuses_url_comes_second():
+    older = {"LANGFUSE_HOST": "http://old.test"}
+    assert link_settings(older)["langfuse_url"] == "http://old.test"
+    assert link_settings(older | {"LANGFUSE_BASE_URL": "http://new.test"})["langfuse_url"] == "http://new.test"
 
 
 def command(env, *arguments):

@@ -20,9 +20,11 @@ def link_settings(environment: Mapping[str, str]) -> LinkSettings:
     public, secret = _key(environment, "LANGFUSE_PUBLIC_KEY"), _key(environment, "LANGFUSE_SECRET_KEY")
     if bool(public) != bool(secret):
         raise StartupError("Set both LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY, or neither.")
+    # Langfuse's SDK also reads the older name. Ignoring it would send a self-hosted project's keys to the cloud.
+    langfuse_url = _base_url(environment, "LANGFUSE_BASE_URL") or _base_url(environment, "LANGFUSE_HOST")
     return LinkSettings(
         grafana_url=_base_url(environment, "SPANLANE_GRAFANA_URL"),
-        langfuse_url=_base_url(environment, "LANGFUSE_BASE_URL") or Settings.langfuse_url,
+        langfuse_url=langfuse_url or Settings.langfuse_url,
         langfuse_public_key=public,
         langfuse_secret_key=secret,
     )
