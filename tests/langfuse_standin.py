@@ -1,4 +1,4 @@
-"""A stand-in for Langfuse's list of projects and its OTLP route. Set `answer` to a function of the request's handler."""
+"""A stand-in for Langfuse's list of projects and its OTLP route. `answer` is a function of the request's handler."""
 
 import base64
 import json
