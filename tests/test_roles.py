@@ -41,6 +41,9 @@ RULES = {
     "GET /api/keys": ADMIN,
     "POST /api/keys": ADMIN_ALL,  # as the key asked for below covers all apps
     "DELETE /api/keys/{key_id}": ADMIN_RUN,
+    "DELETE /api/runs/{run_id}": ADMIN_RUN,
+    "DELETE /api/sessions/{session_id}": ADMIN,
+    "DELETE /api/users/{user_id}": ADMIN,
     "GET /api/runs": READ,
     "GET /api/runs/{run_id}": READ_RUN,
     "GET /api/runs/{run_id}/events": READ_RUN,

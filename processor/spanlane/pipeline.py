@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from spanlane import metrics
 from spanlane.access.keys import REFRESH_SECONDS, Keys
@@ -14,12 +15,16 @@ from spanlane.store import cursors, schema
 from spanlane.store.assembler import Assembler
 from spanlane.store.derive import Deriver
 from spanlane.store.engine import Engine, StoreError
+from spanlane.store.erasure import POLL_SECONDS, Eraser
 from spanlane.store.reader import Reader
+from spanlane.store.removal import Remover
+from spanlane.store.tombstones import Tombstones
 from spanlane.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
 _RECOVER_SECONDS = 5
+_TIDY_SECONDS = 2
 
 
 def open_engine(settings: Settings) -> Engine:
@@ -44,29 +49,38 @@ class Pipeline:
         try:
             schema.migrate(self.engine, settings.clickhouse_cluster)
             self.keys = Keys(self.engine)
+            tombstones = Tombstones(self.engine)
+            tombstones.load()
         except StoreError as error:
             self.engine.close()
             raise StartupError(str(error)) from error
         self.reader = Reader(self.engine, prices)
-        self.deriver = Deriver(self.engine, prices)
+        self.deriver = Deriver(self.engine, prices, tombstones)
         self._assembler = Assembler(self.engine, self.deriver)
         try:
             self.forwarding = Forwarding(self.engine, settings, self._assembler.cursor)
         except (StartupError, StoreError) as error:
             self.engine.close()
             raise StartupError(str(error)) from error
-        self.writer = Writer(self.engine, self._assembler)
+        self.writer = Writer(self.engine, self._assembler, tombstones)
+        remover = Remover(self.engine, self.deriver.lock, [self._assembler.forget, self.reader.forget])
+        self.eraser = Eraser(self.engine, self.deriver, tombstones, remover)
+        with suppress(StoreError):  # The chore tries again, and says what is wrong.
+            self.eraser.sweep()
         metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
         self._closing = threading.Event()
         self._chores: list[threading.Thread] = []
         self._assembler.start()
+        self._every(_TIDY_SECONDS, "finish erasing", self.eraser.sweep)
+        self._every(_TIDY_SECONDS, "take deleted rows off the disk", remover.purge)
         if not self.engine.exclusive:
+            self._every(POLL_SECONDS, "read which runs were erased", tombstones.load)
             self._every(REFRESH_SECONDS, "read keys", self.keys.refresh)
             self._every(_RECOVER_SECONDS, "recover runs", lambda: self.deriver.recover(self._assembler.cursor.writer))
         if settings.retention_days:
             kept = settings.retention_days * 86400
             period = min(max(kept / 10, 1), 3600)
-            self._every(period, "expire runs", lambda: self.deriver.expire(max(0, cursors.now() - int(kept * 1e6))))
+            self._every(period, "expire runs", lambda: remover.expire(max(0, cursors.now() - int(kept * 1e6))))
 
     def close(self) -> None:
         self._closing.set()
@@ -79,7 +93,7 @@ class Pipeline:
 
     def _every(self, seconds: float, name: str, chore: Callable[[], None]) -> None:
         def repeat() -> None:
-            pause = 1.0
+            pause = min(seconds, 1.0)
             while not self._closing.wait(pause):
                 pause = seconds
                 try:

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
-from spanlane.api import keys, links, operations, replies, runs
+from spanlane.api import erasure, keys, links, operations, replies, runs
 from spanlane.api.gate import Gate, refusal
 from spanlane.otlp import http as otlp
 from spanlane.otlp.ingest import Ingest
@@ -25,6 +25,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         keys.router(pipeline, guard),
         runs.router(pipeline),
         links.router(pipeline, settings),
+        erasure.router(pipeline),
         operations.router(pipeline),
     ):
         app.include_router(router)

@@ -7,6 +7,7 @@ from typing import Annotated, cast
 import typer
 
 from spanlane.cli.demo import demo
+from spanlane.cli.erase import erase
 from spanlane.cli.grafana import grafana
 from spanlane.cli.importing import import_files
 from spanlane.cli.keys import apps, keys
@@ -33,6 +34,7 @@ app.command("open")(open_run)
 app.command(context_settings={"ignore_unknown_options": True})(sql)  # A query may start with a -- comment.
 app.command("import")(import_files)
 app.command()(rebuild)
+app.command()(erase)
 app.add_typer(keys, name="keys")
 app.command()(apps)
 app.command()(grafana)

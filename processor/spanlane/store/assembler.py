@@ -56,7 +56,6 @@ class Assembler:
         self._sizes: dict[Key, int] = {}
         self._remembered: dict[Key, list[Span]] = {}
         self._weight = 0
-        self._removals = deriver.removals
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="assembler", daemon=True)
 
@@ -158,9 +157,6 @@ class Assembler:
         return moment - pending.last_batch > patience or moment - pending.first_batch > 30 * patience
 
     def _assemble(self, keys: list[Key]) -> None:
-        if self._removals != self._deriver.removals:
-            self._removals = self._deriver.removals
-            self._forget(list(self._sizes))
         whole: dict[Key, Stored] = {}
         if self._engine.exclusive:
             strangers = [key[1] for key in keys if key not in self._remembered]
@@ -177,18 +173,19 @@ class Assembler:
 
     def _store(self, traces: dict[Key, Stored]) -> None:
         self._deriver.store(traces)
-        self._forget(traces)
+        self.forget(traces)
         for key, stored in traces.items():
             size = len(stored.spans)
-            if size >= _BIG_RUN or not any(map(_is_root, stored.spans)):
+            if (size >= _BIG_RUN or not any(map(_is_root, stored.spans))) and key not in self._deriver.tombstones:
                 self._sizes[key] = size
                 self._weight += size
                 if self._engine.exclusive:
                     self._remembered[key] = stored.spans
         while self._weight > _MAX_REMEMBERED and len(self._sizes) > 1:
-            self._forget([next(iter(self._sizes))])
+            self.forget([next(iter(self._sizes))])
 
-    def _forget(self, keys: Iterable[Key]) -> None:
+    def forget(self, keys: Iterable[Key]) -> None:
+        """The caller holds the deriver's lock."""
         for key in keys:
             self._weight -= self._sizes.pop(key, 0)
             self._remembered.pop(key, None)

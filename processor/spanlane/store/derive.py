@@ -12,29 +12,30 @@ from spanlane.store.cursors import SECOND
 from spanlane.store.engine import Engine
 from spanlane.store.records import Key, Stored
 from spanlane.store.run_rows import Generation
-from spanlane.store.schema import RECORDS, RUNS
+from spanlane.store.schema import RECORDS
+from spanlane.store.tombstones import Tombstones
 
 log = logging.getLogger(__name__)
 
 _RECORDS_AT_ONCE = 20_000
 _TRACES_AT_ONCE = 5000
-_REMOVED_AT_ONCE = 10_000
 _SILENT = 10 * SECOND
 """After this long without moving its cursor, another process's work is taken up. Doing it twice is harmless."""
 _GONE = 600 * SECOND
 
 
 class Deriver:
-    def __init__(self, engine: Engine, prices: Prices) -> None:
-        self._engine, self._prices = engine, prices
+    def __init__(self, engine: Engine, prices: Prices, tombstones: Tombstones) -> None:
+        self._engine, self._prices, self.tombstones = engine, prices, tombstones
         self.lock = threading.Lock()
         """Held from reading a run's records to writing its row, so that a removal can't fall in between."""
-        self.removals = 0
         self._swept: dict[int, int] = {}
 
     def store(self, traces: dict[Key, Stored]) -> None:
         generations = []
         for (tenant, trace_id), stored in traces.items():
+            if (tenant, trace_id) in self.tombstones:
+                continue
             try:
                 assembled = assemble(trace_id, tenant, stored.spans, self._prices)
             except Exception:
@@ -104,33 +105,3 @@ class Deriver:
             trace_ids = page[0].to_pylist()
             self.refresh(trace_ids)
             after = trace_ids[-1]
-
-    def expire(self, before: int) -> None:
-        """Remove whole the runs whose last record arrived before this batch number."""
-        stale = f"SELECT tenant, trace_id AS id FROM {RECORDS} GROUP BY tenant, id HAVING max(batch) < {before:d}"
-        old_records, old_rows = f"batch < {before:d}", f"received_at < fromUnixTimestamp64Micro({before:d})"
-        traceless = f"SELECT DISTINCT tenant, trace_id AS id FROM {RECORDS} WHERE id = '{NO_TRACE}' AND {old_records}"
-        # A span that arrives during the removal begins a new run, which the old, larger generation would hide.
-        emptied = (
-            f"SELECT DISTINCT tenant, id FROM {RUNS} WHERE {old_rows} "
-            f"AND (tenant, id) NOT IN (SELECT tenant, trace_id FROM {RECORDS} WHERE {old_records})"
-        )
-        more = True
-        while more:
-            with self.lock:
-                more = self._remove(stale, f"{RECORDS} WHERE {old_records} AND trace_id")
-                more |= self._remove(emptied, f"{RUNS} WHERE {old_rows} AND id")
-        self._remove(traceless, f"{RECORDS} WHERE {old_records} AND trace_id")
-
-    def _remove(self, select: str, target: str) -> bool:
-        """Delete a page of traces by their ids: the embedded engine can't run a subquery in a DELETE."""
-        found = self._engine.query(
-            f"SELECT tenant, groupArray(id) FROM ({select} LIMIT {_REMOVED_AT_ONCE}) GROUP BY tenant"
-        )
-        for tenant, ids in records.rows(found):
-            self.removals += 1
-            self._engine.execute(
-                f"DELETE FROM {target} IN splitByChar(',', {{ids:String}}) AND tenant = {{tenant:String}}",
-                {"ids": ",".join(ids), "tenant": tenant},
-            )
-        return bool(found.num_rows)

@@ -4,6 +4,7 @@ One run is assembled from its records on the spot, so it includes every acknowle
 """
 
 import threading
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled
 from spanlane.runs.prices import Prices
 from spanlane.store import cursors, records, run_rows
 from spanlane.store.engine import Engine
+from spanlane.store.records import Key
 from spanlane.store.run_rows import Apps, Place
 from spanlane.store.schema import RECORDS
 
@@ -61,6 +63,11 @@ class Reader:
         where = "trace_id = {run:String} AND span_id = {span:String} AND tenant IN {tenants:Array(String)}"
         found = records.read(self._engine, where, {"run": run.run.id, "span": span_id, "tenants": run.tenants})
         return list({record.fingerprint: record for _, record in found}.values())
+
+    def forget(self, keys: Collection[Key]) -> None:
+        ids = {run_id for _, run_id in keys}
+        with self._one_big_run:
+            self._kept = {key: kept for key, kept in self._kept.items() if key[0] not in ids}
 
     def _state(self, run_id: str) -> tuple[int, ...]:
         sql = f"SELECT count(), sum(fingerprint), max(batch) FROM {RECORDS} WHERE trace_id = {{run:String}}"

@@ -10,14 +10,15 @@ from spanlane.store import records
 from spanlane.store.assembler import Assembler
 from spanlane.store.engine import Engine, StoreError
 from spanlane.store.records import Arrival
+from spanlane.store.tombstones import Tombstones
 
 _BATCH_BYTES = 8 << 20
 _LINGER_SECONDS = 0.2
 
 
 class Writer:
-    def __init__(self, engine: Engine, assembler: Assembler) -> None:
-        self._engine, self._assembler = engine, assembler
+    def __init__(self, engine: Engine, assembler: Assembler, tombstones: Tombstones) -> None:
+        self._engine, self._assembler, self._tombstones = engine, assembler, tombstones
         self._changed = threading.Condition()
         self._queue: list[tuple[Arrival, Future[None]]] = []
         self._queued_bytes = self._expected = 0
@@ -69,17 +70,12 @@ class Writer:
     def _write(self, taken: list[tuple[Arrival, Future[None]]]) -> bool:
         if not taken:
             return False
-        arrivals = [arrival for arrival, _ in taken]
-        cursor = self._assembler.cursor
         try:
             self._assembler.wait_for_room()
-            batch = cursor.next_batch(self._engine)
-            try:
-                records.insert(self._engine, arrivals, cursor.writer, batch)
-            except Exception:
-                self._assembler.offer(arrivals, batch, certain=False)
-                raise
-            self._assembler.offer(arrivals, batch, certain=True)
+            with self._tombstones.gate:
+                kept = (self._tombstones.filter(arrival) for arrival, _ in taken)
+                if arrivals := [arrival for arrival in kept if arrival.records]:
+                    self._store(arrivals)
         except Exception as error:
             for _, stored in taken:
                 stored.set_exception(error)
@@ -88,3 +84,13 @@ class Writer:
             for _, stored in taken:
                 stored.set_result(None)
         return True
+
+    def _store(self, arrivals: list[Arrival]) -> None:
+        cursor = self._assembler.cursor
+        batch = cursor.next_batch(self._engine)
+        try:
+            records.insert(self._engine, arrivals, cursor.writer, batch)
+        except Exception:
+            self._assembler.offer(arrivals, batch, certain=False)
+            raise
+        self._assembler.offer(arrivals, batch, certain=True)

@@ -1,0 +1,122 @@
+"""Take whole runs out of every table, and then off the disk. Retention and erasure both come through here."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
+
+from spanlane.normalize.record import NO_TRACE
+from spanlane.store.engine import Engine
+from spanlane.store.records import Key, rows
+from spanlane.store.schema import RECORDS, RUNS
+
+
+class PerRun(NamedTuple):
+    """A table with a `tenant` column, each of whose rows belongs to one run."""
+
+    name: str
+    run_id: str
+    arrival: str
+    """SQL for a row's age, as a batch number: microseconds since 1970."""
+
+
+_RECORDS = PerRun(RECORDS, "trace_id", "batch")
+PER_RUN = [_RECORDS, PerRun(RUNS, "id", "toUnixTimestamp64Micro(received_at)")]
+"""Every table that holds anything of a run. Listing it here is all that it needs to be erased and to expire."""
+
+_AT_ONCE = 10_000
+_REST = 9
+"""After rewriting files, wait this many times as long before doing so again."""
+
+
+class Remover:
+    def __init__(
+        self, engine: Engine, deriving: threading.Lock, caches: list[Callable[[Collection[Key]], None]]
+    ) -> None:
+        self._engine, self._deriving, self.caches = engine, deriving, caches
+        """Each drops what it keeps in memory of these runs. Nothing is being derived meanwhile."""
+        # A delete waits for a rewrite, and must not hold up assembly, and so ingest, while it does.
+        self._rewriting = threading.Lock()
+        self._masked = True
+        self._rested_at = 0.0
+
+    def remove(self, keys: set[Key]) -> None:
+        """Remove runs that have tombstones. Runs that are gone already cost a look-up and no delete."""
+        with self._deriving:
+            pass  # Whoever was deriving may have begun before the tombstones.
+        ids = sorted({trace_id for _, trace_id in keys})
+        for table in PER_RUN:
+            for first in range(0, len(ids), _AT_ONCE):
+                found = self._engine.query(
+                    f"SELECT DISTINCT tenant, {table.run_id} FROM {table.name} "
+                    f"WHERE {table.run_id} IN {{ids:Array(String)}}",
+                    {"ids": ids[first : first + _AT_ONCE]},
+                )
+                self._delete(table, keys.intersection(rows(found)))
+        self._masked = True  # By another process, perhaps, which may not live to rewrite them.
+        with self._deriving:
+            self._forget(keys)
+
+    def expire(self, before: int) -> None:
+        """Remove whole the runs whose last record arrived before this batch number."""
+        old_records = f"SELECT DISTINCT tenant, trace_id FROM {RECORDS} WHERE batch < {before:d}"
+        stale = f"SELECT tenant, trace_id FROM {RECORDS} GROUP BY tenant, trace_id HAVING max(batch) < {before:d}"
+        # A span that arrives during the removal begins a new run, which the old, larger generation would hide.
+        selects = {
+            table: f"SELECT DISTINCT tenant, {table.run_id} FROM {table.name} WHERE {table.arrival} < {before:d} "
+            f"AND (tenant, {table.run_id}) NOT IN ({old_records})"
+            for table in PER_RUN
+        } | {_RECORDS: stale}
+        more = True
+        while more:
+            with self._rewriting, self._deriving:
+                more = sum(self._expire_page(table, select, before) for table, select in selects.items()) > 0
+        with self._rewriting, self._deriving:
+            self._expire_page(_RECORDS, f"{old_records} AND trace_id = '{NO_TRACE}'", before)
+
+    def purge(self) -> None:
+        """A delete only masks rows. Rewrite the parts that have such rows, without them."""
+        began = time.monotonic()
+        if not self._masked or began < self._rested_at:
+            return
+        self._masked = False
+        try:
+            masked = self._engine.query(
+                "SELECT DISTINCT concat(database, '.', table) AS qualified FROM system.parts "
+                "WHERE active AND has_lightweight_delete AND qualified IN {tables:Array(String)}",
+                {"tables": [table.name for table in PER_RUN]},
+            )
+            for (name,) in rows(masked):
+                with self._rewriting:
+                    self._engine.execute(f"ALTER TABLE {name} APPLY DELETED MASK")
+        except Exception:
+            self._masked = True
+            raise
+        finally:
+            self._rested_at = time.monotonic() + _REST * (time.monotonic() - began)
+
+    def _expire_page(self, table: PerRun, select: str, before: int) -> int:
+        keys = set(rows(self._engine.query(f"{select} LIMIT {_AT_ONCE}")))
+        try:
+            self._delete(table, keys, f"{table.arrival} < {before:d}")
+        finally:
+            self._forget(keys)
+        return len(keys)
+
+    def _delete(self, table: PerRun, keys: Iterable[Key], condition: str = "1") -> None:
+        """By their ids: the embedded engine can't run a subquery in a DELETE."""
+        tenants = defaultdict(list)
+        for tenant, trace_id in keys:
+            tenants[tenant].append(trace_id)
+        for tenant, ids in tenants.items():
+            self._engine.execute(
+                f"DELETE FROM {table.name} WHERE {condition} "
+                f"AND {table.run_id} IN splitByChar(',', {{ids:String}}) AND tenant = {{tenant:String}}",
+                {"ids": ",".join(ids), "tenant": tenant},
+            )
+            self._masked = True
+
+    def _forget(self, keys: Collection[Key]) -> None:
+        for forget in self.caches:
+            forget(keys)
