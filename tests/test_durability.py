@@ -140,7 +140,7 @@ def test_age_counts_from_the_last_arrival(tmp_path, store_flags, monkeypatch):
         statuses = {old: "incomplete", revived: "running", fresh: "ok"}
         rows = pipeline.engine.query("SELECT id, status FROM spanlane.runs").to_pylist()
         assert {row["id"]: row["status"] for row in rows} == statuses
-        assert {run: pipeline.reader.run(run).run.status for run in statuses} == statuses
+        assert {run: pipeline.reader.run(run, None).run.status for run in statuses} == statuses
     with Server(settings.data, *store_flags, "--retention-days", 30) as server:
         eventually(lambda: span_counts(server) == {revived: 2, fresh: 1})
         assert server.http.get(f"/api/runs/{old}").status_code == 404
