@@ -24,7 +24,9 @@ CACHE = Path(__file__).resolve().parents[1] / ".cache" / "bench"
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 
 _SPANLANE = (sys.executable, "-m", "spanlane")
-_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("SPANLANE_")}
+_ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if not name.startswith(("SPANLANE_", "LANGFUSE_", "OTEL_"))
+}
 _PATIENCE_SECONDS = 600
 _AS_AN_EXPORTER = urllib3.Retry(120, connect=0, read=0, status_forcelist=(429, 503), allowed_methods=None)
 
@@ -90,14 +92,14 @@ def _wait(check: Callable[[], object], what: str) -> None:
 
 
 class Server:
-    def __init__(self, data: Path, log: Path) -> None:
+    def __init__(self, data: Path, log: Path, settings: dict[str, str]) -> None:
         self.data, self._log = data, log
         self._http = urllib3.PoolManager(maxsize=256, retries=_AS_AN_EXPORTER, timeout=_PATIENCE_SECONDS)
         self._peak = 0
         self._began = time.perf_counter()
         flags = "--data", str(data), "--port", "0", "--grpc-port", "0", "--sql-port", "0"
         with log.open("wb") as output:
-            self._process = subprocess.Popen([*_SPANLANE, "serve", *flags], env=_ENVIRONMENT, stderr=output)
+            self._process = subprocess.Popen([*_SPANLANE, "serve", *flags], env=_ENVIRONMENT | settings, stderr=output)
         self._watched = [psutil.Process(self._process.pid)]
 
     def wait_until_ready(self) -> None:
@@ -170,10 +172,10 @@ class Server:
 
 
 @contextmanager
-def serving(data: Path | None = None) -> Iterator[Server]:
-    """A server on this data folder, or on an empty one."""
+def serving(data: Path | None = None, /, **settings: str) -> Iterator[Server]:
+    """A server on this data folder, or on an empty one, with these environment variables."""
     with scratch() as folder:
-        server = Server(data or Path(folder, "data"), Path(folder, "log"))
+        server = Server(data or Path(folder, "data"), Path(folder, "log"), settings)
         try:
             server.wait_until_ready()
             yield server

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from unittest.mock import patch
 
 from bench.harness import PROTOBUF, Row, Scale, Server, in_parallel, seconds_of, serving
 from bench.workload import recorded_runs
@@ -50,11 +49,11 @@ def measure(scale: Scale) -> Iterator[Row]:
     with _Sink(("127.0.0.1", 0), _Discard) as sink:
         threading.Thread(target=sink.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{sink.server_port}"
-        forwarding = patch.dict("bench.harness._ENVIRONMENT", SPANLANE_FORWARD=url, no_proxy="*")
-        with forwarding, serving() as server:
+        forwarding = partial(serving, SPANLANE_FORWARD=url, no_proxy="*")
+        with forwarding() as server:
             yield Row("Stored and forwarded", server.ingest(traffic.spans, partial(send, server, traffic.spans)))
         sink.status = 503
-        with forwarding, serving() as server:
+        with forwarding() as server:
             yield Row("Destination down", server.ingest(traffic.spans, partial(send, server)))
             sink.status = 200
             _wait_for(server, 1)

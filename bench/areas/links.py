@@ -5,11 +5,9 @@ import threading
 from collections.abc import Iterator
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from unittest.mock import patch
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from bench import harness
 from bench.harness import Refused, Row, Scale, Server, in_parallel, serving, timed
 from bench.workload import long_run
 
@@ -40,7 +38,7 @@ def measure(scale: Scale) -> Iterator[Row]:
             "LANGFUSE_SECRET_KEY": "secret",
             "SPANLANE_GRAFANA_URL": "http://127.0.0.1:3000",
         }
-        with patch.dict(harness._ENVIRONMENT, settings), serving() as server:
+        with serving(**settings) as server:
             for spans in (scale(200), scale(2000)):
                 run_id, traffic = long_run(spans)
                 server.ingest(spans, partial(in_parallel, server.export, list(map(_from_langfuse, traffic.bodies)), 1))

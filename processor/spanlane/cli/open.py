@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from spanlane.cli.show import _hex, find_run
+from spanlane.cli.show import find_run, hex_id
 from spanlane.cli.terminal import CommandError, JsonFlag, print_json, safe
 
 
@@ -12,7 +12,7 @@ def open_run(
     run_id: Annotated[
         str | None,
         typer.Argument(
-            metavar="RUN", callback=_hex, help="A run's id, or the start of it. Without it, the newest run."
+            metavar="RUN", callback=hex_id, help="A run's id, or the start of it. Without it, the newest run."
         ),
     ] = None,
     langfuse: Annotated[bool, typer.Option("--langfuse", help="Its trace in Langfuse.")] = False,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from spanlane.cli.client import Client
 
 
-def _hex(text: str | None) -> str | None:
+def hex_id(text: str | None) -> str | None:
     if text is None:
         return None
     digits = text.strip().lower().removeprefix("0x").replace("-", "")
@@ -27,14 +27,14 @@ def show(
     run_id: Annotated[
         str | None,
         typer.Argument(
-            metavar="RUN", callback=_hex, help="A run's id, or the start of it. Without it, the newest run."
+            metavar="RUN", callback=hex_id, help="A run's id, or the start of it. Without it, the newest run."
         ),
     ] = None,
     every_span: Annotated[
         bool, typer.Option("--all", "-a", help="Every span, under the parent that it names.")
     ] = False,
     span: Annotated[
-        str | None, typer.Option(metavar="ID", callback=_hex, help="One step whole: prompts, results, attributes.")
+        str | None, typer.Option(metavar="ID", callback=hex_id, help="One step whole: prompts, results, attributes.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

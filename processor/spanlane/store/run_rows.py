@@ -131,7 +131,8 @@ def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
 def shared(engine: Engine, run_ids: list[str], apps: Apps) -> set[str]:
     """Those of which more than one visible tenant has a part."""
     visible, params = _visible(apps)
-    sql = f"SELECT id FROM {RUNS} WHERE id IN {{ids:Array(String)}} AND {visible} GROUP BY id HAVING uniqExact(tenant) > 1"
+    where = f"id IN {{ids:Array(String)}} AND {visible}"
+    sql = f"SELECT id FROM {RUNS} WHERE {where} GROUP BY id HAVING uniqExact(tenant) > 1"
     return {run_id for (run_id,) in rows(engine.query(sql, params | {"ids": run_ids}))}
 
 
