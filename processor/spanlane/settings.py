@@ -21,6 +21,7 @@ class Settings:
     prices: Path | None = None
     retention_days: float | None = None
     admin_key: str | None = field(default=None, repr=False)
+    allow_origins: tuple[str, ...] = ()
     grafana_url: str | None = None
     langfuse_url: str = "https://cloud.langfuse.com"
     langfuse_public_key: str | None = None

@@ -62,14 +62,17 @@ class Guard:
             raise Denied(401, f"That key {key_format.fault(key) or 'is not valid'}")
         return await self._find(lambda: self._keys.identify(key), "That key is unknown or revoked")
 
-    async def by_request(self, headers: Headers, key: str | None, sessions: bool = True) -> Principal:
+    async def by_request(
+        self, headers: Headers, key: str | None, sessions: bool = True, invited: bool = False
+    ) -> Principal:
+        """`invited`: a page of an allowed origin is reading. It needs a key like anyone, and a cookie is none."""
         if not self.keys_on:
             # Any web page can reach loopback: directly, or under a name of its own that resolves here.
             if not is_loopback(re.sub(r":\d+$", "", headers.get("host", "localhost"))):
                 raise Denied(
                     403, "Without SPANLANE_ADMIN_KEY, spanlane answers only to localhost and loopback addresses"
                 )
-            if from_another_origin(headers):
+            if not invited and from_another_origin(headers):
                 raise Denied(403, "Without SPANLANE_ADMIN_KEY, spanlane refuses requests from other web origins")
         elif sessions and not key and (token := cookie_parser(headers.get("cookie", "")).get(COOKIE)):
             if from_another_origin(headers):

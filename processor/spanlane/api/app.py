@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 from spanlane.access import Denied, Guard
 from spanlane.api import erasure, keys, links, operations, replies, runs
 from spanlane.api.gate import Gate, refusal
+from spanlane.api.static import Static
 from spanlane.otlp import http as otlp
 from spanlane.otlp.ingest import Ingest
 from spanlane.pipeline import Pipeline
@@ -29,6 +30,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         operations.router(pipeline),
     ):
         app.include_router(router)
+    app.mount("/static", Static())
     app.state.reader = pipeline.reader
     replies.add_schemas(app, otlp.OPENAPI_PATHS)
 
@@ -44,4 +46,4 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         return JSONResponse({"detail": scrub_text("; ".join(problems))}, 422)
 
     app.exception_handler(Denied)(refusal)
-    return Gate(app, ingest, guard)
+    return Gate(app, ingest, guard, settings.allow_origins)

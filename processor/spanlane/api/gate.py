@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spanlane.access import Denied, Guard, Principal, bearer
 from spanlane.access.guard import COOKIE, SESSION_SECONDS, from_another_origin
-from spanlane.api import pages
+from spanlane.api import cors, pages
 from spanlane.otlp import http as otlp
 from spanlane.otlp.ingest import Ingest
 from spanlane.otlp.request import Signal
@@ -19,19 +19,27 @@ _MAX_BODY, _MAX_FORM = 2 << 20, 4096
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, ingest: Ingest, guard: Guard) -> None:
-        self._app, self._ingest, self._guard = app, ingest, guard
+    def __init__(self, app: ASGIApp, ingest: Ingest, guard: Guard, origins: tuple[str, ...]) -> None:
+        self._app, self._ingest, self._guard, self._origins = app, ingest, guard, origins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, path = Request(scope, receive), scope["path"]
-        if path in _OPEN:
+        if path in _OPEN or path.startswith("/static/"):
             return await self._app(scope, receive, send)
-        headers = request.headers
+        headers, invited = request.headers, False
+        if self._origins and request.method in ("GET", "OPTIONS") and cors.SHARED(path):
+            origin = headers.get("origin", "")
+            invited = origin in self._origins
+            send = cors.with_headers(
+                send, {"Vary": "Origin"} | ({"Access-Control-Allow-Origin": origin} if invited else {})
+            )
+            if invited and request.method == "OPTIONS":
+                return await Response(status_code=204, headers=cors.PREFLIGHT)(scope, receive, send)
         try:
             if self._guard.keys_on and _is_page(request) and request.method == "POST":
                 answer: ASGIApp = await self._sign_in(request)
             else:
-                caller = await self._guard.by_request(headers, bearer(headers.get("authorization")))
+                caller = await self._guard.by_request(headers, bearer(headers.get("authorization")), invited=invited)
                 if path in _SIGNALS:
                     # Straight in: for a request of a few spans, the router would cost more than they do.
                     answer = await otlp.export(self._ingest, request, _SIGNALS[path], caller.tenant())

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,16 @@ def _positive(days: float | None) -> float | None:
     if days is not None and not 0 < days < math.inf:
         raise typer.BadParameter("give a number of days above 0, or leave it out to keep everything")
     return days
+
+
+def _origins(origins: list[str] | None) -> list[str]:
+    """As a browser spells them, since they are compared exactly."""
+    spelt = [
+        re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", o.lower().removesuffix("/")) for o in origins or ()
+    ]
+    if not all(re.fullmatch(r"https?://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", origin) for origin in spelt):
+        raise typer.BadParameter("give an exact origin with no path or wildcard, such as https://chat.example.com")
+    return spelt
 
 
 def serve(
@@ -77,6 +88,15 @@ def serve(
             help="Pass what arrives on to this OTLP/HTTP base URL, or to 'langfuse'. May be repeated.",
         ),
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="SPANLANE_ALLOW_ORIGIN",
+            metavar="ORIGIN",
+            callback=_origins,
+            help="Let pages of this origin read runs, events and streams. May be repeated.",
+        ),
+    ] = None,
 ) -> None:
     """Receive traces, and serve the API and SQL.
 
@@ -99,6 +119,7 @@ def serve(
                 sql_port=sql_port,
                 prices=prices,
                 retention_days=retention_days,
+                allow_origins=tuple(allow_origin or ()),
                 forward=tuple(forward or ()),
                 forward_headers=tuple(
                     os.environ.get("SPANLANE_FORWARD_HEADERS" + f"_{n + 1}" * bool(n), "")
