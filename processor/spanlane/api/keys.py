@@ -17,7 +17,9 @@ from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Instant
 from spanlane.store import run_rows
 
-AppName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256, pattern=r"^\P{C}+$")]
+AppName = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]+$")
+]
 
 
 class KeyRequest(BaseModel, extra="forbid"):

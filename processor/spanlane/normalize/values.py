@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-SUMMARY_LIMIT = 240
+SUMMARY_LIMIT = 200
 
 ABSENT = frozenset(("", "null", "None", "__REDACTED__", "[REDACTED]", "<redacted>", "<elided>", "<not specified>"))
 """What instrumentations write in place of a value that they lack or withhold."""

@@ -77,7 +77,10 @@ def insert(engine: Engine, generations: Sequence[Generation]) -> None:
     ]
     for prefix, kind, lists in nested:
         offsets = pa.array([0, *accumulate(map(len, lists))], pa.int32())
-        for name, values in _columns(kind, list(chain.from_iterable(lists))).items():
+        items: list[Any] = list(chain.from_iterable(lists))
+        for name, values in _columns(kind, items).items():
+            if kind is Event and name == "id":
+                values = pa.array(["" if e.id == f"{e.debug_type}:{e.span_id}" else e.id for e in items], pa.string())
             columns[f"{prefix}.{name}"] = pa.ListArray.from_arrays(offsets, values)
     micros = pa.timestamp("us", "UTC")
     columns |= {

@@ -23,7 +23,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.records (
     message String CODEC(ZSTD(1)),
     flags UInt32 CODEC(ZSTD(1)),
     trace_state String CODEC(ZSTD(1)),
-    attributes Map(LowCardinality(String), String) CODEC(ZSTD(3)),
+    attributes Map(LowCardinality(String), String) CODEC(ZSTD(3, 23)),
     types LowCardinality(String) CODEC(ZSTD(1)),
     events String CODEC(ZSTD(3)),
     links String CODEC(ZSTD(1)),
@@ -46,7 +46,7 @@ ENGINE = ReplacingMergeTree(batch)
 PARTITION BY toYYYYMM(fromUnixTimestamp64Micro(batch, 'UTC'))
 PRIMARY KEY (tenant, service, trace_id)
 ORDER BY (tenant, service, trace_id, start, span_id, fingerprint)
-SETTINGS {durable}, min_compress_block_size = 4194304, max_compress_block_size = 4194304, merge_selector_base = 10;
+SETTINGS {durable}, max_compress_block_size = 12582912, merge_selector_base = 10;
 
 -- One row is one whole generation of a run, so a generation replaces the one before at a stroke, rows that
 -- have gone included. A generation built from more records always wins, whichever process wrote it and when.
@@ -74,7 +74,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.runs (
     output_tokens Nullable(Int64) CODEC(ZSTD(1)),
     cached_input_tokens Nullable(Int64) CODEC(ZSTD(1)),
     cost_usd Nullable(Float64) CODEC(ZSTD(1)),
-    input_summary Nullable(String) CODEC(ZSTD(1)),
+    input_summary Nullable(String) CODEC(ZSTD(3)),
     output_summary Nullable(String) CODEC(ZSTD(1)),
     error Nullable(String) CODEC(ZSTD(1)),
     findings Nested(kind LowCardinality(String), span_id String, message String) CODEC(ZSTD(1)),
@@ -89,7 +89,6 @@ CREATE TABLE IF NOT EXISTS spanlane_store.runs (
         tool LowCardinality(Nullable(String)),
         called_agent LowCardinality(Nullable(String)),
         status LowCardinality(String),
-        started_at DateTime64(6, 'UTC'),
         duration_ms Float64,
         input_tokens Nullable(Int64),
         output_tokens Nullable(Int64),
@@ -97,6 +96,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.runs (
         cost_usd Nullable(Float64),
         error Nullable(String)
     ) CODEC(ZSTD(1)),
+    `steps.started_at` Array(DateTime64(6, 'UTC')) CODEC(Delta(8), ZSTD(1)),
     agent_runs Nested(
         `index` UInt32,
         agent LowCardinality(String),
@@ -110,6 +110,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.runs (
         duration_ms Float64,
         parallel_with Array(LowCardinality(String))
     ) CODEC(ZSTD(1)),
+    -- An id that is just `debug_type:span_id`, as most are, is left empty.
     events Nested(
         id String,
         debug_type LowCardinality(String),
@@ -118,7 +119,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.runs (
         span_id String,
         inferred Bool,
         data String
-    ) CODEC(ZSTD(1))
+    ) CODEC(ZSTD(3))
 )
 ENGINE = ReplacingMergeTree(generation)
 ORDER BY (id, tenant)

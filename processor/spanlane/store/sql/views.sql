@@ -36,7 +36,7 @@ ARRAY JOIN agent_runs AS a;
 
 CREATE OR REPLACE VIEW spanlane.debug_events DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
-    r.id AS run_id, e.id AS id, e.time AS time, e.debug_type AS debug_type, e.agent AS agent, e.span_id AS span_id,
+    r.id AS run_id, if(e.id = '', concat(e.debug_type, ':', e.span_id), e.id) AS id, e.time AS time, e.debug_type AS debug_type, e.agent AS agent, e.span_id AS span_id,
     e.inferred AS inferred, e.data AS data, position,
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
