@@ -13,10 +13,12 @@ from importlib.abc import MetaPathFinder
 import uvicorn
 import uvloop
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from spanlane import sqlport
 from spanlane.access import Guard, is_loopback
 from spanlane.api import create_app
+from spanlane.live.hub import Hub
 from spanlane.otlp.grpc_server import create_server
 from spanlane.otlp.ingest import Ingest
 from spanlane.pipeline import Pipeline
@@ -40,12 +42,19 @@ class _WithoutPandas(MetaPathFinder):
             raise ModuleNotFoundError("spanlane's server does not use pandas", name=name)
 
 
+class _Connection(HttpToolsProtocol):
+    def on_message_begin(self) -> None:
+        """ASGI has no way to drop a reader that takes nothing, which a stream must be able to do."""
+        super().on_message_begin()
+        self.scope["hang_up"] = self.transport.abort  # type: ignore[typeddict-unknown-key]
+
+
 class _Http(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
         super().__init__(
             uvicorn.Config(
                 app,
-                http="httptools",
+                http=_Connection,
                 ws="none",
                 lifespan="off",
                 log_config=None,
@@ -106,7 +115,8 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
         grpc_port = grpc.add_insecure_port(f"{host}:{settings.grpc_port}")
     except RuntimeError:
         raise _port_error(settings.grpc_port, "--grpc-port", "the address is in use") from None
-    servers = {_Http(create_app(pipeline, ingest, guard, settings)): http}
+    hub = Hub(pipeline)
+    servers = {_Http(create_app(pipeline, ingest, guard, settings, hub)): http}
     if sql:
         servers[_Http(sqlport.create_app(pipeline.engine, guard.at_sql_port))] = sql
     stop = asyncio.Event()
@@ -121,6 +131,7 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
     await asyncio.to_thread(prices.load_bundled)
     gc.freeze()
     await stop.wait()
+    hub.close()
     for server in servers:
         server.should_exit = True
     await asyncio.gather(grpc.stop(_DRAIN_SECONDS), *tasks)

@@ -9,9 +9,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
-from spanlane.api import erasure, keys, links, operations, replies, runs
+from spanlane.api import erasure, keys, links, operations, replies, runs, streams
 from spanlane.api.gate import Gate, refusal
 from spanlane.api.static import Static
+from spanlane.live.hub import Full, Hub
 from spanlane.otlp import http as otlp
 from spanlane.otlp.ingest import Ingest
 from spanlane.pipeline import Pipeline
@@ -20,11 +21,12 @@ from spanlane.settings import Settings
 from spanlane.store.engine import StoreError
 
 
-def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Settings) -> ASGIApp:
+def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Settings, hub: Hub) -> ASGIApp:
     app = FastAPIOffline(title="spanlane", version=version("spanlane"), redoc_url=None)
     for router in (
         keys.router(pipeline, guard),
         runs.router(pipeline),
+        streams.router(pipeline, hub, guard),
         links.router(pipeline, settings),
         erasure.router(pipeline),
         operations.router(pipeline),
@@ -37,6 +39,10 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
     @app.exception_handler(StoreError)
     def store_is_down(_: Request, error: StoreError) -> Response:
         return JSONResponse({"detail": scrub_text(f"The store did not answer: {error}")}, 503, {"Retry-After": "1"})
+
+    @app.exception_handler(Full)
+    def too_many_streams(_: Request, error: Full) -> Response:
+        return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "5"})
 
     @app.exception_handler(RequestValidationError)
     def invalid(_: Request, error: RequestValidationError) -> Response:

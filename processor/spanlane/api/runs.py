@@ -38,7 +38,7 @@ class AgentRuns(Struct):
     agents: list[AgentRun]
 
 
-class RunQuery(BaseModel, extra="forbid"):
+class RunFilters(BaseModel, extra="forbid"):
     app: str | None = None
     environment: str | None = None
     status: Literal["ok", "error", "paused", "running", "incomplete"] | None = None
@@ -51,6 +51,16 @@ class RunQuery(BaseModel, extra="forbid"):
     id_prefix: Annotated[str, StringConstraints(to_lower=True)] | None = None
     since: datetime | None = None
     until: datetime | None = None
+
+    def filters(self) -> dict[str, str | int]:
+        return {
+            name: Instant.of(value) // 1000 if isinstance(value, datetime) else value
+            for name, value in self
+            if value and name in run_rows.FILTERS
+        }
+
+
+class RunQuery(RunFilters):
     limit: Annotated[int, Query(ge=1, le=1000)] = 50
     cursor: str | None = None
 
@@ -61,17 +71,12 @@ def router(pipeline: Pipeline) -> APIRouter:
     @routes.get("", responses=returns(RunPage))
     def list_runs(query: Annotated[RunQuery, Query()], caller: Caller) -> Response:
         """Runs, newest first. `since` and `until` bound their start."""
-        filters = {
-            name: Instant.of(value) // 1000 if isinstance(value, datetime) else value
-            for name, value in query
-            if value and name in run_rows.FILTERS
-        }
         after = None
         if query.cursor:
             if not (parts := re.fullmatch(r"([0-9]{1,16})\.([0-9a-f]{32})", query.cursor)):
                 raise bad_cursor()
             after = int(parts[1]), parts[2]
-        runs, last = pipeline.reader.runs(filters, caller.apps, after, query.limit)
+        runs, last = pipeline.reader.runs(query.filters(), caller.apps, after, query.limit)
         return reply(RunPage(runs, f"{last[0]}.{last[1]}" if last else None))
 
     @routes.get("/{run_id}", responses=returns(Run))

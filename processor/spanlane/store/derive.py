@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from spanlane.normalize.record import NO_TRACE
 from spanlane.runs import assemble
@@ -30,6 +30,7 @@ class Deriver:
         self.lock = threading.Lock()
         """Held from reading a run's records to writing its row, so that a removal can't fall in between."""
         self._swept: dict[int, int] = {}
+        self.on_stored: Callable[[], None] = lambda: None
 
     def store(self, traces: dict[Key, Stored]) -> None:
         generations = []
@@ -45,6 +46,7 @@ class Deriver:
             generations.append(Generation(tenant, assembled, stored.last_batch))
         if generations:
             run_rows.insert(self._engine, generations)
+            self.on_stored()
 
     def chunks(self, trace_ids: list[str]) -> Iterator[list[str]]:
         """These traces in groups that fit in memory."""

@@ -13,7 +13,7 @@ from spanlane.runs import assemble
 from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled, Run
 from spanlane.runs.prices import Prices
 from spanlane.store import cursors, records, run_rows
-from spanlane.store.engine import Engine
+from spanlane.store.engine import Engine, Params
 from spanlane.store.records import Key
 from spanlane.store.run_rows import Apps, Place
 from spanlane.store.schema import RECORDS
@@ -29,8 +29,16 @@ class Reader:
         self._one_big_run = threading.Lock()
 
     def run(self, run_id: str, apps: Apps) -> Assembled | None:
+        return self.latest(run_id, apps)[0]
+
+    def as_of(self, run_id: str, apps: Apps, batch: int) -> Assembled:
+        """From the records up to this batch. One that was sent again since may count as later."""
+        return self._assemble(run_id, apps, through=batch)[0]
+
+    def latest(self, run_id: str, apps: Apps) -> tuple[Assembled | None, int]:
+        """A run, and the last batch that brought it a record."""
         if run_id == NO_TRACE:
-            return None
+            return None, 0
         try:
             if (run_id, apps) in self._kept:
                 raise records.TooMany
@@ -38,14 +46,12 @@ class Reader:
         except records.TooMany:
             assembled, last_batch = self._big_run(run_id, apps)
         if not assembled.steps:
-            return None
+            return None, 0
         if assembled.run.status == RUNNING and cursors.now() - last_batch > PATIENCE_SECONDS * cursors.SECOND:
-            return replace(assembled, run=replace(assembled.run, status=INCOMPLETE))
-        return assembled
+            return replace(assembled, run=replace(assembled.run, status=INCOMPLETE)), last_batch
+        return assembled, last_batch
 
-    def runs(
-        self, filters: dict[str, str | int], apps: Apps, after: Place | None, limit: int
-    ) -> tuple[list[Run], Place | None]:
+    def runs(self, filters: Params, apps: Apps, after: Place | None, limit: int) -> tuple[list[Run], Place | None]:
         """A page of runs, and where the next begins. A filter matches a shared trace if it matches one app's part."""
         parts = run_rows.select(self._engine, filters, apps, after, limit + 1)
         last = parts[limit - 1] if len(parts) > limit else None
@@ -73,10 +79,10 @@ class Reader:
         sql = f"SELECT count(), sum(fingerprint), max(batch) FROM {RECORDS} WHERE trace_id = {{run:String}}"
         return next(records.rows(self._engine.query(sql, {"run": run_id})))
 
-    def _assemble(self, run_id: str, apps: Apps, limit: int = 0) -> tuple[Assembled, int]:
+    def _assemble(self, run_id: str, apps: Apps, limit: int = 0, through: int | None = None) -> tuple[Assembled, int]:
         parts = {
             tenant: stored
-            for (tenant, _), stored in sorted(records.read_spans(self._engine, [run_id], limit).items())
+            for (tenant, _), stored in sorted(records.read_spans(self._engine, [run_id], limit, through).items())
             # What came with no app of its own belongs to the service that its root names.
             if apps is None or (tenant or assemble(run_id, "", stored.spans, self._prices).run.app) in apps
         }

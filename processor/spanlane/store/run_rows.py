@@ -22,7 +22,7 @@ from spanlane.runs.model import (
     Run,
     Step,
 )
-from spanlane.store.engine import Engine
+from spanlane.store.engine import Engine, Params
 from spanlane.store.records import Key, rows
 from spanlane.store.schema import RUNS
 
@@ -115,37 +115,38 @@ FILTERS = {
     "session_id": "session_id = {session_id:String}",
     "user_id": "user_id = {user_id:String}",
     "id_prefix": "startsWith(id, {id_prefix:String})",
+    "among": "id IN {among:Array(String)}",
     "since": "started_at >= fromUnixTimestamp64Micro({since:Int64})",
     "until": "started_at < fromUnixTimestamp64Micro({until:Int64})",
 }
 
 
-def _visible(apps: Apps) -> tuple[str, dict[str, Any]]:
+def visible_to(apps: Apps) -> tuple[str, dict[str, Any]]:
     return ("1", {}) if apps is None else ("app IN {apps:Array(String)}", {"apps": sorted(apps)})
 
 
 def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
     """Each app, its count of runs, and the start of its latest."""
-    visible, params = _visible(among)
+    visible, params = visible_to(among)
     columns = "app, count(), toUnixTimestamp64Nano(max(started_at))"
     return list(rows(engine.query(f"SELECT {columns} FROM spanlane.runs WHERE {visible} GROUP BY app", params)))
 
 
 def shared(engine: Engine, run_ids: list[str], apps: Apps) -> set[str]:
     """Those of which more than one visible tenant has a part."""
-    visible, params = _visible(apps)
+    visible, params = visible_to(apps)
     where = f"id IN {{ids:Array(String)}} AND {visible}"
     sql = f"SELECT id FROM {RUNS} WHERE {where} GROUP BY id HAVING uniqExact(tenant) > 1"
     return {run_id for (run_id,) in rows(engine.query(sql, params | {"ids": run_ids}))}
 
 
-def select(engine: Engine, filters: dict[str, str | int], apps: Apps, after: Place | None, limit: int) -> list[Run]:
+def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, limit: int) -> list[Run]:
     """The newest runs that pass these `FILTERS`, older than `after`. Of a shared trace, the earliest part.
 
     Finding every run's latest generation would read the whole table. So the newest rows of any generation are
     taken as candidates, and the view then says which of them still stand.
     """
-    visible, params = _visible(apps)
+    visible, params = visible_to(apps)
     passes = " AND ".join(["span_count > 0", visible, *(FILTERS[name] for name in filters)])
     params |= filters
     names = ", ".join(field.name for field in _FIELDS[Run] if field.name != "started_at")

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
@@ -23,6 +23,7 @@ class Writer:
         self._queue: list[tuple[Arrival, Future[None]]] = []
         self._queued_bytes = self._expected = 0
         self._closing = False
+        self.on_stored: Callable[[list[Arrival]], None] = lambda _: None
         self._thread = threading.Thread(target=self._work, name="writer", daemon=True)
         self._thread.start()
 
@@ -94,3 +95,4 @@ class Writer:
             self._assembler.offer(arrivals, batch, certain=False)
             raise
         self._assembler.offer(arrivals, batch, certain=True)
+        self.on_stored(arrivals)

@@ -1,0 +1,1 @@
+"""Runs and their events, pushed to subscribers as they are stored."""
