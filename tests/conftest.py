@@ -2,6 +2,8 @@ import pytest
 from hypothesis import settings
 from serving import Server, stand_in
 
+pytest_plugins = ["browser"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

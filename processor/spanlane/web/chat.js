@@ -1,0 +1,67 @@
+// <spanlane-chat>: a run as a group chat, with swim lanes for parallel agents.
+
+import { arrange, el } from "./dom.js";
+import { closing, message, opening, routing } from "./messages.js";
+import { View } from "./view.js";
+
+// Beyond this there would be no width left.
+const DEEPEST_INDENT = 6;
+
+export class Chat extends View {
+  #story = null;
+
+  constructor() {
+    super("chat.css", el("div", { class: "chat", role: "group", "aria-label": "Group chat", tabindex: 0 }));
+  }
+
+  draw(story) {
+    const { body } = this;
+    // A reader at the end of a live run follows it. Any other stays where they are.
+    const following = this.#story?.running && body.scrollHeight - body.scrollTop - body.clientHeight < 8;
+    const another = this.#story?.start !== story.start && !this.#story?.running;
+    this.#story = story;
+    arrange(body, this.#items(story.items));
+    if (another) body.scrollTop = 0;
+    else if (following) body.scrollTop = body.scrollHeight;
+  }
+
+  #items(items) {
+    return items.map((item) => {
+      if (item.kind === "group") return this.#group(item);
+      if (item.kind === "turn") return this.#turn(item);
+      const { event, events, loose } = item;
+      if (events) return this.kept.get(`routing ${events[0].id}`, events, () => routing(events));
+      return this.kept.get(`event ${event.id}`, [event, loose], (replaced) => message(event, loose, replaced));
+    });
+  }
+
+  #box(kind, id, children) {
+    const box = this.kept.get(`${kind} ${id}`, [], () => el("div", kind));
+    arrange(box, children);
+    return box;
+  }
+
+  // A lone agent has a lane too, so that nothing is rebuilt when a second one joins it.
+  #group({ id, lanes, holder }) {
+    const columns = lanes.map((lane) => this.#box("lane", lane.id, this.#items(lane.items)));
+    const parallel = lanes.length > 1;
+    const caption = () => el("div", "caption", `${lanes.length} in parallel`);
+    const heading = parallel ? [this.kept.get(`caption ${id}`, [lanes.length], caption)] : [];
+    const group = this.#box("group", id, [...heading, this.#box("lanes", id, columns)]);
+    group.classList.toggle("parallel", parallel);
+    group.classList.toggle("nested", !parallel && holder.depth < DEEPEST_INDENT);
+    return group;
+  }
+
+  #turn(turn) {
+    const { id } = turn.event;
+    const number = this.#story.agents.get(turn.name) ?? 0;
+    return this.#box("turn", id, [
+      this.kept.get(`opening ${id}`, [turn.event, number], () => opening(turn, number)),
+      ...this.#items(turn.items),
+      this.kept.get(`closing ${id}`, [turn.event, turn.closing], () => closing(turn)),
+    ]);
+  }
+}
+
+customElements.define("spanlane-chat", Chat);

@@ -1,0 +1,37 @@
+"""Playwright fixtures. A console error or an uncaught exception in the page fails the test."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """One browser for the whole session."""
+    installed = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not installed:
+        subprocess.run([sys.executable, "-m", "playwright", "install", "--no-shell", "chromium"], check=True)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=installed, channel=None if installed else "chromium")
+
+
+@pytest.fixture
+def expected_errors():
+    """A test adds the patterns of console errors that it causes on purpose."""
+    return []
+
+
+@pytest.fixture
+def page(chromium, expected_errors):
+    errors = []
+    with chromium.new_context(viewport={"width": 1440, "height": 900}, reduced_motion="reduce") as context:
+        context.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
+        context.on("weberror", lambda failure: errors.append(str(failure.error)))
+        yield context.new_page()
+    assert [error for error in errors if not any(re.search(known, error) for known in expected_errors)] == []
