@@ -47,6 +47,8 @@ RULES = {
     "GET /api/runs": READ,
     "GET /api/runs/{run_id}": READ_RUN,
     "GET /api/runs/{run_id}/events": READ_RUN,
+    "GET /api/runs/{run_id}/stream": READ_RUN,
+    "GET /api/stream": READ,
     "GET /api/runs/{run_id}/agents": READ_RUN,
     "GET /api/runs/{run_id}/spans": READ_RUN,
     "GET /api/runs/{run_id}/spans/{span_id}": READ_RUN,

@@ -17,6 +17,7 @@ from spanlane.cli.runs import runs
 from spanlane.cli.serve import serve
 from spanlane.cli.show import show
 from spanlane.cli.sql import sql
+from spanlane.cli.tail import tail
 from spanlane.cli.terminal import CommandError, complain
 
 app = typer.Typer(
@@ -30,6 +31,7 @@ app.command()(serve)
 app.command()(demo)
 app.command()(runs)
 app.command()(show)
+app.command()(tail)
 app.command("open")(open_run)
 app.command(context_settings={"ignore_unknown_options": True})(sql)  # A query may start with a -- comment.
 app.command("import")(import_files)

@@ -69,10 +69,11 @@ class Feed:
         return messages
 
     def _recall(self, mark: str) -> View | None:
-        if self._recalled.mark != mark:
+        if (view := self._recalled).mark != mark:
             batch = int(mark.partition("-")[0], 16)
-            self._recalled = view_of(self._reader.as_of(self._run_id, self._apps, batch), batch, self.view or EMPTY)
-        return self._recalled if self._recalled.mark == mark else None
+            then = self._reader.as_of(self._run_id, self._apps, batch)
+            view = self._recalled = view_of(then, batch, self.view or EMPTY)
+        return view if view.mark == mark else None
 
     async def _follow(self) -> None:
         while True:
