@@ -49,7 +49,8 @@ pins:
 	@$(INSTALL) --build-constraint constraints.txt --editable .
 	@touch $@
 
-.venv/.dev: .venv/.run
+.venv/.dev: .venv/.run sdk_shim/pyproject.toml
 	@echo 'Installing the development tools in .venv.'
 	@$(INSTALL) --group dev
+	@$(INSTALL) --build-constraint constraints.txt --editable sdk_shim
 	@touch $@

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from copy import copy
 from typing import Any, NamedTuple
+from weakref import ref
 
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
@@ -17,6 +18,7 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.trace import NonRecordingSpan, set_span_in_context
 from opentelemetry.trace import Span as AnySpan
+from opentelemetry.util.re import parse_env_headers
 
 from spanlane_sdk._courier import Courier
 from spanlane_sdk._guard import guarded
@@ -40,7 +42,7 @@ class Early(NamedTuple):
 class Processor(SpanProcessor):
     def __init__(self, url: str, key: str, resource: Resource, live: bool) -> None:
         self._url, self._resource, self._live = url, resource, live
-        self._headers = {"authorization": f"Bearer {key}"} if key else {}
+        self._headers = _foreign_headers() | ({"authorization": f"Bearer {key}"} if key else {})
         self._stopped = False
         self._open()
         # A child has none of the threads, and must share neither queues nor connections.
@@ -55,7 +57,8 @@ class Processor(SpanProcessor):
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         if self._live and span.get_span_context().trace_flags.sampled:
-            self._early.put(span)
+            # Weakly, so that waiting starts keep no finished span's content alive.
+            self._early.put(ref(span))
 
     def on_end(self, span: ReadableSpan) -> None:
         if span.context and span.context.trace_flags.sampled:
@@ -86,16 +89,22 @@ class Processor(SpanProcessor):
             span._resource = self._resource
         return span
 
-    def _send_early(self, items: list[Span | Early]) -> bool:
-        records = (_stated(item) if isinstance(item, Early) else _start(item) for item in items)
+    def _send_early(self, items: list[ref[Span] | Early]) -> bool:
+        records = (_stated(item) if isinstance(item, Early) else _start(item()) for item in items)
         batch = [ReadableLogRecord(record, self._resource) for record in records if record]
         return not batch or self._log_exporter.export(batch) is LogRecordExportResult.SUCCESS
 
 
+def _foreign_headers() -> dict[str, str]:
+    """Blanks for the headers that exporters add from the environment, which hold another backend's credentials."""
+    settings = (os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}HEADERS", "") for signal in ("", "TRACES_", "LOGS_"))
+    return {name: "" for setting in settings for name in parse_env_headers(setting, liberal=True)}
+
+
 @guarded
-def _start(span: Span) -> LogRecord | None:
+def _start(span: Span | None) -> LogRecord | None:
     """Read late, since many instrumentations name and describe a span just after starting it."""
-    if span.end_time is not None:
+    if span is None or span.end_time is not None:
         return None
     attributes = {
         key: value

@@ -62,9 +62,9 @@ class Merger:
     def _release(self) -> list[Any]:
         feed, (done, *rest), self._held = self._feed, self._held, []
         events = [feed.starts.get(event["id"], event) for event in self._events]
-        metadata = {"debug_events": sorted(events, key=_moment), "run_id": feed.run_id}
+        metadata: dict[str, Any] = {"debug_events": sorted(events, key=_moment), "run_id": feed.run_id}
         if feed.count > MAX_EVENTS:
-            metadata["debug_events_truncated"] = True  # type: ignore[assignment]
+            metadata["debug_events_truncated"] = True
         return [self._passing(item) for item in (self._completed(done, metadata) or done, *rest)]
 
     def _passing(self, item: Any) -> Any:

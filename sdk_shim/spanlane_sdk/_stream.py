@@ -18,6 +18,9 @@ from spanlane_sdk._merge import Merger, Message
 
 T = TypeVar("T")
 
+_pumps: set[asyncio.Task[None]] = set()
+"""The loop holds tasks weakly, and one may still be cleaning up after its reader has gone."""
+
 
 @overload
 def with_debug_events(
@@ -150,7 +153,3 @@ async def _merge_async(stream: AsyncIterable[Any], sse: bool, done_wait: float) 
             if not parked:
                 task.cancel()
             await asyncio.wait([task])
-
-
-_pumps: set[asyncio.Task[None]] = set()
-"""The loop holds tasks weakly, and one may still be cleaning up after its reader has gone."""

@@ -1,0 +1,81 @@
+"""What the SDK costs the thread that it traces, and how soon a start is on the server."""
+
+import json
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+
+import spanlane_sdk as sdk
+import urllib3
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from bench.harness import Row, Scale, percentiles, serving
+
+_TARGET = 1.5
+_BURST = 200
+_ARGUMENTS, _RESULT = {"order": "A-1042", "limit": 3}, "Shipped on Tuesday. " * 5
+
+
+def _tool() -> None:
+    with sdk.tool("look_up", args=_ARGUMENTS) as call:
+        call.output(_RESULT)
+
+
+def _burst(span: Callable[[], None], flush: Callable[[], bool]) -> float:
+    """Microseconds a span, by this thread's clock: exporting happens on another, on both sides."""
+    began = time.thread_time()
+    for _ in range(_BURST):
+        span()
+    spent = time.thread_time() - began
+    if not flush():
+        raise RuntimeError("Spans were lost")
+    return 1e6 * spent / _BURST
+
+
+def _cost(url: str, live: bool, bursts: int) -> Row:
+    sdk.init("bench", url, "", live=live)
+    provider = TracerProvider()
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{url}/v1/traces")))
+    tracer = provider.get_tracer("bench")
+    # Encoded beforehand, though the SDK encodes its arguments for every span.
+    arguments = json.dumps(_ARGUMENTS, separators=(",", ":"))
+    attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "look_up"}
+    attributes["gen_ai.tool.call.arguments"] = arguments
+
+    def bare_span() -> None:
+        with tracer.start_as_current_span("execute_tool look_up", attributes=attributes) as span:
+            span.set_attribute("gen_ai.tool.call.result", _RESULT)
+
+    pairs = [(_burst(_tool, lambda: sdk.flush(60)), _burst(bare_span, provider.force_flush)) for _ in range(bursts)]
+    ours, bare = map(statistics.median, zip(*pairs, strict=True))
+    failure = f"{ours / bare:.2f}× a bare span, above {_TARGET}×" if not live and ours > _TARGET * bare else ""
+    case = f"A tool span, live starts {'on' if live else 'off'}"
+    return Row(case, {"µs": ours, "µs bare": bare, "× bare": ours / bare}, failure)
+
+
+def _delay(url: str, times: int) -> Row:
+    sdk.init("bench", url, "")
+    http, delays = urllib3.PoolManager(), []
+    for _ in range(times):
+        began = time.perf_counter()
+        with sdk.agent("planner") as agent:
+            while http.request("GET", f"{url}/api/runs/{agent.run_id}").status != 200:
+                if time.perf_counter() - began > 30:
+                    raise TimeoutError("A live start never arrived")
+                time.sleep(0.002)
+            delays.append(time.perf_counter() - began)
+        sdk.flush()
+    return Row("From an agent's start until the API has it", percentiles(delays, 50, 95))
+
+
+def measure(scale: Scale) -> Iterator[Row]:
+    # A process for each, because `init` counts once.
+    spawn = multiprocessing.get_context("spawn")
+    with serving() as server, ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
+        for live in (False, True):
+            yield pool.submit(_cost, server.url, live, max(5, scale(30))).result()
+        yield pool.submit(_delay, server.url, scale(50)).result()
