@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 from opentelemetry import context, trace
 
 from spanlane_sdk import _setup
-from spanlane_sdk._debug import FEED, Failure, Watch
+from spanlane_sdk._debug import FEED, Failure, Feed, Watch
 from spanlane_sdk._decorate import argument_reader, decorate
 from spanlane_sdk._guard import guarded
 from spanlane_sdk._values import label, text
@@ -119,7 +119,8 @@ class Scope:
         self._before = before
         context.attach(context.set_value(SCOPE, self, trace.set_span_in_context(self.span, before)))
         if feed := before.get(FEED):
-            self._watch = Watch(cast(Any, feed), self._kind, name, self.span, self._input, parent and parent._watch)
+            above = parent._watch if parent else None
+            self._watch = Watch(cast(Feed, feed), self._kind, name, self.span, self._input, above)
 
     @guarded
     def _end(self, error: BaseException | None) -> None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-VALUE_LIMIT, SUMMARY_LIMIT, NAME_LIMIT = 200_000, 240, 256
+VALUE_LIMIT, SUMMARY_LIMIT, NAME_LIMIT = 200_000, 200, 256
 _MAX_DEPTH = 16
 _ITEM_COST = 16
 
