@@ -3,10 +3,13 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
 
-.PHONY: dashboards run test interop lint bench dev pins
+.PHONY: dashboards run example test interop lint bench dev pins
 
 run: .venv/.run
 	@exec $(BIN)/spanlane serve $(ARGS)
+
+example: dev
+	@exec $(BIN)/python -m examples.chat $(ARGS)
 
 test: dev
 	$(BIN)/python -m pytest $(ARGS)

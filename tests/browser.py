@@ -11,6 +11,12 @@ from playwright.sync_api import expect, sync_playwright
 expect.set_options(timeout=20_000)
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Browser tests go last: Playwright keeps an event loop running in this thread, and asyncio.run refuses then."""
+    items.sort(key=lambda item: "chromium" in item.fixturenames)
+
+
 @pytest.fixture(scope="session")
 def chromium():
     """One browser for the whole session."""

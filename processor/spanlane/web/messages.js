@@ -38,11 +38,12 @@ function orchestrator(agent, verb, ...content) {
 
 const MESSAGES = {
   classification(event) {
-    const { intent, rationale, selected_agent } = event.data;
+    const { intent, rationale, selected_agent, ...own } = event.data;
     const choice = [text(intent) && el("span", "chip", text(intent))];
     if (text(selected_agent)) choice.push(to(), name(selected_agent));
-    const message = orchestrator(event.agent, "classified", el("div", "chips", ...choice), prose(rationale));
-    return row(event, "classification", message);
+    const more = Object.entries(own).map(([key, value]) => prose(`${key}: ${text(value)}`, "prose aside"));
+    const content = [el("div", "chips", ...choice), prose(rationale), ...more];
+    return row(event, "classification", orchestrator(event.agent, "classified", ...content));
   },
 
   tool_result(event, loose, replaced) {

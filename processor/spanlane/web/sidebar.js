@@ -52,7 +52,7 @@ export class Sidebar extends HTMLElement {
     };
     this.#close.onclick = () => this.#dismiss();
     this.#panel.oncancel = () => this.#dismiss();
-    this.#panel.onkeydown = ({ key }) => key === "Escape" && this.#dismiss();
+    this.#panel.addEventListener("keydown", ({ key }) => key === "Escape" && this.#dismiss());
     // The mask's clicks reach the dialog itself.
     this.#panel.onclick = ({ target, offsetX, offsetY }) => {
       const { clientWidth, clientHeight } = this.#panel;

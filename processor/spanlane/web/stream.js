@@ -14,7 +14,8 @@ export function parse(json) {
   }
 }
 
-async function* messages(body, onBytes) {
+/** The server-sent events in a reply's body: each has `data`, its lines, and may have an `id` and an `event`. */
+export async function* messages(body, onBytes = () => {}) {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   let message = { data: [] };

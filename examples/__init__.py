@@ -1,0 +1,1 @@
+"""Apps that show how to use spanlane."""

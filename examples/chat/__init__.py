@@ -1,0 +1,1 @@
+"""A small chat app with the debug sidebar. It needs no model."""

@@ -1,0 +1,50 @@
+"""The chat's routes. `with_debug_events` is all that the sidebar needs of them."""
+
+import json
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import spanlane_sdk as spanlane
+from fastapi import Body, FastAPI
+from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import StreamingResponse
+from fastapi.staticfiles import StaticFiles
+
+from examples.chat.agents import reply
+from examples.chat.history import History
+
+
+def create_app(history: History) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
+
+    @app.get("/conversations")
+    async def conversations() -> list[dict[str, str]]:
+        return history.conversations()
+
+    @app.get("/conversations/{conversation}")
+    async def messages(conversation: str) -> list[dict[str, Any]]:
+        return history.messages(conversation)
+
+    @app.post("/conversations/{conversation}")
+    async def ask(
+        conversation: str, question: Annotated[str, Body(embed=True, min_length=1, max_length=2000)]
+    ) -> StreamingResponse:
+        history.add(conversation, "user", question, {})
+
+        async def events() -> AsyncIterator[str]:
+            answer = ""
+            async for event in spanlane.with_debug_events(reply(conversation, question)):
+                if event["type"] == "content":
+                    answer += event["text"]
+                elif event["type"] == "done":
+                    history.add(conversation, "assistant", answer, event["metadata"])
+                yield f"data: {json.dumps(event)}\n\n"
+
+        return StreamingResponse(events(), media_type="text/event-stream")
+
+    # The files that a spanlane server has at /static/, so that the example also works without one.
+    app.mount("/static", StaticFiles(packages=[("spanlane", "web")]))
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
+    return app
