@@ -16,7 +16,8 @@ from examples.chat.history import History
 
 
 def create_app(history: History) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    # FastAPI traces each request by default, and each would be a run.
+    app = FastAPI(openapi_url=None, telemetry={"tracing": False})
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
 
     @app.get("/conversations")
