@@ -12,7 +12,7 @@ from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.pipeline import Pipeline
-from spanlane.runs.detail import StepDetail, step_detail
+from spanlane.runs.detail import StepDetail, sources_of, step_detail
 from spanlane.runs.model import AgentRun, Event, Instant, Run, Step
 from spanlane.store import run_rows
 
@@ -105,8 +105,8 @@ def router(pipeline: Pipeline) -> APIRouter:
         matches = [n for n, step in enumerate(found.steps) if step.span_id == span_id]
         if nth < len(matches):
             records = pipeline.reader.records(found, span_id)
-            if detail := step_detail(found.steps[matches[nth]], found.sources[matches[nth]], records):
-                return reply(detail)
+            for source in sources_of(records)[nth : nth + 1]:
+                return reply(step_detail(found.steps[matches[nth]], source, records))
         raise HTTPException(404, "This run has no such span")
 
     return routes

@@ -5,12 +5,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from spanlane.normalize import normalize
 from spanlane.normalize.content import Content, as_event
 from spanlane.normalize.messages import Json, text_of
 from spanlane.normalize.model import LLM, Span
 from spanlane.normalize.record import Part, Record, typed
 from spanlane.normalize.span import START_EVENT
 from spanlane.runs.model import Instant, Step
+from spanlane.runs.tree import Tree
 
 
 class StepEvent(Struct):
@@ -36,6 +38,11 @@ class StepDetail(Step, kw_only=True):
     links: list[StepLink]
     resource: dict[str, Any]
     scope: str
+
+
+def sources_of(records: list[Record]) -> list[Span]:
+    """The spans in the records of one span id, in the order of their steps, without assembling the whole run."""
+    return [node.span for node in Tree(map(normalize, records)).timeline]
 
 
 def step_detail(step: Step, source: Span, records: list[Record]) -> StepDetail | None:

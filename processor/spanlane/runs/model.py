@@ -1,6 +1,8 @@
 """What is derived from a run's spans. The API serves these as they are, and the store has a column for each field."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from msgspec import Raw, Struct
 
@@ -112,9 +114,11 @@ class Assembled(Struct):
     steps: list[Step]
     agent_runs: list[AgentRun]
     events: list[Event]
-    sources: list[Span]
+    sources: Sequence[Span]
     """The span behind each step, with its log records joined."""
     record_count: int
     """Distinct spans and log records. It only grows, so it orders a run's generations."""
     tenants: list[str] = []
     """Set when it is read: those whose parts of the trace it joins."""
+    memo: dict[Any, Any] = {}
+    """For what is worked out from it, which a big run keeps from one request to the next."""

@@ -4,15 +4,18 @@ One run is assembled from its records on the spot, so it includes every acknowle
 """
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
+from typing import Any
 
 from msgspec.structs import replace
 
+from spanlane.normalize.model import Span
 from spanlane.normalize.record import NO_TRACE, Record
 from spanlane.runs import assemble
 from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled, Run
 from spanlane.runs.prices import Prices
-from spanlane.store import cursors, records, run_rows
+from spanlane.store import cursors, generations, records, run_rows
 from spanlane.store.engine import Engine, Params
 from spanlane.store.records import Key
 from spanlane.store.run_rows import Apps, Place
@@ -20,6 +23,20 @@ from spanlane.store.schema import RECORDS
 
 _WORTH_KEEPING = 1000
 _MAX_KEPT = 150_000
+
+
+class _OnDemand(Sequence[Span]):
+    def __init__(self, load: Callable[[], Sequence[Span]]) -> None:
+        self._load = cache(load)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._load()[index]
+
+    def __iter__(self) -> Iterator[Span]:
+        return iter(self._load())
+
+    def __len__(self) -> int:
+        return len(self._load())
 
 
 class Reader:
@@ -95,6 +112,14 @@ class Reader:
             assembled.run.app = owner or assembled.run.app
         return assembled, max((stored.last_batch for stored in parts.values()), default=0)
 
+    def _stored(self, run_id: str, apps: Apps, state: tuple[int, ...]) -> tuple[Assembled, int] | None:
+        """Loading a big run's generation is many times quicker than assembling it, if that has all its records."""
+        stored = generations.load(self._engine, run_id, state[2])
+        if stored is None or not (apps is None or stored.run.app in apps):
+            return None
+        stored.sources = _OnDemand(lambda: self._assemble(run_id, apps, through=state[2])[0].sources)
+        return stored, state[2]
+
     def _big_run(self, run_id: str, apps: Apps) -> tuple[Assembled, int]:
         state = self._state(run_id)
         with self._one_big_run:
@@ -103,6 +128,6 @@ class Reader:
                 kept = None
                 while self._kept and state[0] + sum(each[0][0] for each in self._kept.values()) > _MAX_KEPT:
                     del self._kept[next(iter(self._kept))]
-                kept = state, *self._assemble(run_id, apps)
+                kept = state, *(self._stored(run_id, apps, state) or self._assemble(run_id, apps))
             self._kept[run_id, apps] = kept
             return kept[1], kept[2]
