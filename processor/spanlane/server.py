@@ -139,6 +139,7 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
 
 def _banner(settings: Settings, host: str, port: int, grpc_port: int, sql_port: int | None) -> str:
     lines = {
+        "Inspector": f"http://{host}:{port}/",
         "OTLP/HTTP": f"http://{host}:{port}",
         "OTLP/gRPC": f"{host}:{grpc_port}",
         "API": f"http://{host}:{port}/docs",

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
-from spanlane.api import erasure, keys, links, operations, replies, runs, streams
+from spanlane.api import erasure, inspector, keys, links, operations, replies, runs, streams
 from spanlane.api.gate import Gate, refusal
 from spanlane.api.static import Static
 from spanlane.live.hub import Full, Hub
@@ -30,6 +30,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         links.router(pipeline, settings),
         erasure.router(pipeline),
         operations.router(pipeline),
+        inspector.router(),
     ):
         app.include_router(router)
     app.mount("/static", Static())
