@@ -26,7 +26,7 @@ const EMBLEMS = [
   "M5 5h14v14H5z",
 ];
 
-function drawing(path) {
+export function drawing(path) {
   const [svg, shape] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.setAttribute("viewBox", "0 0 24 24");
   svg.setAttribute("aria-hidden", "true");
