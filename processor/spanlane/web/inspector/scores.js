@@ -1,0 +1,111 @@
+// A run's scores, and a form to rate it or comment on it.
+
+import { el } from "../dom.js";
+import { count } from "../format.js";
+import { drawing } from "../icons.js";
+
+const SHOWN = 200;
+const THUMB = "M7 11v9H3v-9zM7 11l4-8c2 0 3 1 3 3l-.6 3H19c1.5 0 2.3 1 2 2.5l-1.5 6.5c-.3 1.3-1 2-2.5 2H7";
+const RATINGS = [
+  { label: "up", value: 1, title: "Good run" },
+  { label: "down", value: 0, title: "Bad run" },
+];
+
+document.head.append(el("link", { rel: "stylesheet", href: new URL("scores.css", import.meta.url) }));
+
+async function call(url, options) {
+  const response = await fetch(url, options);
+  const body = await response.json().catch(() => ({}));
+  if (!response.ok) throw new Error(body.detail ?? `The server answered ${response.status}`);
+  return body;
+}
+
+// Not randomUUID, which a page served over plain HTTP lacks.
+const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+function row(run, score) {
+  const step = `#/runs/${run.id}?span=${score.span_id}`;
+  return el(
+    "li",
+    "score",
+    el("span", "score-name", score.name),
+    score.value != null && el("span", { class: "score-value", title: score.value }, `${+score.value.toPrecision(6)}`),
+    score.label && el("span", "score-label", score.label),
+    score.error && el("span", "score-label score-failed", score.error),
+    el(
+      "span",
+      "score-origin",
+      score.span_id && el("a", { href: step }, "Step"),
+      el("span", {}, score.source),
+      el("time", { datetime: score.time }, new Date(score.time).toLocaleString()),
+    ),
+    score.explanation && el("p", { class: "score-why", dir: "auto" }, score.explanation),
+  );
+}
+
+/** A thumb is saved at once. Until a comment is sent, the other thumb or the comment replaces that same score. */
+function feedback(save) {
+  let id = newId();
+  let rating = null;
+  let saving = Promise.resolve();
+  const comment = el("input", { "aria-label": "Comment", placeholder: "Add a comment", maxlength: 10_000 });
+  const thumbs = RATINGS.map((each) => {
+    const attributes = { type: "button", class: `score-${each.label}`, title: each.title, "aria-label": each.title };
+    const button = el("button", { ...attributes, "aria-pressed": "false" }, drawing(THUMB));
+    button.onclick = () => inTurn(async () => (await send(each)) && choose(each));
+    return button;
+  });
+  const inTurn = (step) => (saving = saving.then(step));
+  const send = (chosen, explanation) =>
+    save({ id, name: "feedback", value: chosen?.value, label: chosen?.label ?? "comment", explanation });
+  function choose(chosen) {
+    rating = chosen;
+    thumbs.forEach((button, n) => button.setAttribute("aria-pressed", RATINGS[n] === chosen));
+  }
+  const form = el("form", "score-form", ...thumbs, comment, el("button", { type: "submit" }, "Send"));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    inTurn(async () => {
+      const explanation = comment.value.trim();
+      if (!explanation) return comment.focus();
+      if (!(await send(rating, explanation))) return;
+      [id, comment.value] = [newId(), ""];
+      choose(null);
+    });
+  };
+  return form;
+}
+
+export default function scores(run) {
+  const url = new URL(`../../api/runs/${run.id}/scores`, import.meta.url);
+  const list = el("ul", "score-list");
+  const note = el("p", { class: "score-note", role: "status" }, "Loading scores…");
+  const problem = el("p", { class: "score-note score-failed", role: "alert" });
+
+  async function load() {
+    try {
+      const page = await call(`${url}?limit=${SHOWN}`);
+      list.replaceChildren(...page.scores.map((score) => row(run, score)));
+      const empty = page.scores.length ? "" : "No scores yet. Rate this run, or send an evaluator's results.";
+      note.textContent = page.next ? `The newest ${count(SHOWN, "score")}. The API has them all.` : empty;
+    } catch (error) {
+      note.textContent = "";
+      problem.textContent = `Could not load the scores: ${error.message}`;
+    }
+  }
+
+  async function save(score) {
+    problem.textContent = "";
+    try {
+      await call(url, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(score) });
+    } catch (error) {
+      problem.textContent = `Not saved: ${error.message}`;
+      return false;
+    }
+    await load();
+    return true;
+  }
+
+  load();
+  return el("section", { class: "scores", "aria-label": "Scores" }, feedback(save), problem, list, note);
+}
