@@ -49,6 +49,8 @@ RULES = {
     "GET /api/runs/{run_id}/events": READ_RUN,
     "GET /api/runs/{run_id}/stream": READ_RUN,
     "GET /api/stream": READ,
+    "GET /api/runs/{run_id}/scores": READ_RUN,
+    "POST /api/runs/{run_id}/scores": READ_RUN,
     "GET /api/runs/{run_id}/agents": READ_RUN,
     "GET /api/runs/{run_id}/spans": READ_RUN,
     "GET /api/runs/{run_id}/spans/{span_id}": READ_RUN,
@@ -58,6 +60,7 @@ RULES = {
     "GET /go/{run_id}/grafana": READ_RUN,
 }
 BODIES = {
+    "POST /api/runs/{run_id}/scores": {"name": "helpful", "value": 1},
     "POST /api/sql": {"sql": "SELECT 1"},
     "POST /api/keys": {"role": "viewer"},
 }

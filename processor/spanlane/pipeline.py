@@ -10,6 +10,7 @@ from spanlane.access.keys import REFRESH_SECONDS, Keys
 from spanlane.forward import Forwarding
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
+from spanlane.scores.keeper import Scores
 from spanlane.settings import Settings, StartupError
 from spanlane.store import cursors, schema
 from spanlane.store.assembler import Assembler
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _RECOVER_SECONDS = 5
 _TIDY_SECONDS = 2
+_JOIN_SECONDS = 1
 
 
 def open_engine(settings: Settings) -> Engine:
@@ -62,7 +64,8 @@ class Pipeline:
         except (StartupError, StoreError) as error:
             self.engine.close()
             raise StartupError(str(error)) from error
-        self.writer = Writer(self.engine, self._assembler, tombstones)
+        self.scores = Scores(self.engine, tombstones)
+        self.writer = Writer(self.engine, self._assembler, tombstones, self.scores.store_records)
         remover = Remover(self.engine, self.deriver.lock, [self._assembler.forget, self.reader.forget])
         self.eraser = Eraser(self.engine, self.deriver, tombstones, remover)
         with suppress(StoreError):  # The chore tries again, and says what is wrong.
@@ -73,6 +76,7 @@ class Pipeline:
         self._assembler.start()
         self._every(_TIDY_SECONDS, "finish erasing", self.eraser.sweep)
         self._every(_TIDY_SECONDS, "take deleted rows off the disk", remover.purge)
+        self._every(_JOIN_SECONDS, "join scores to their runs", self.scores.joiner.catch_up)
         if not self.engine.exclusive:
             self._every(POLL_SECONDS, "read which runs were erased", tombstones.load)
             self._every(REFRESH_SECONDS, "read keys", self.keys.refresh)

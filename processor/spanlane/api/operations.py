@@ -53,6 +53,7 @@ def router(pipeline: Pipeline) -> APIRouter:
     @routes.post("/api/rebuild", dependencies=ADMIN_OF_ALL)
     def rebuild() -> dict[str, int]:
         """Derive every run again from its stored spans."""
+        pipeline.scores.rebuild()
         return {"runs": pipeline.deriver.rebuild()}
 
     return routes

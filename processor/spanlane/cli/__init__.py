@@ -14,6 +14,7 @@ from spanlane.cli.keys import apps, keys
 from spanlane.cli.open import open_run
 from spanlane.cli.rebuild import rebuild
 from spanlane.cli.runs import runs
+from spanlane.cli.score import score
 from spanlane.cli.serve import serve
 from spanlane.cli.show import show
 from spanlane.cli.sql import sql
@@ -32,6 +33,7 @@ app.command()(demo)
 app.command()(runs)
 app.command()(show)
 app.command()(tail)
+app.command()(score)
 app.command("open")(open_run)
 app.command(context_settings={"ignore_unknown_options": True})(sql)  # A query may start with a -- comment.
 app.command("import")(import_files)

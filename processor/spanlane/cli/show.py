@@ -44,7 +44,7 @@ def show(
     client = Client()
     path = f"/api/runs/{find_run(client, run_id)}"
     if span:
-        step = client.get(f"{path}/spans/{_find_span(client, path, span)}")
+        step = client.get(f"{path}/spans/{find_span(client, path, span)}")
         (print_json if as_json else print_step)(step)
         return
 
@@ -79,7 +79,7 @@ def find_run(client: "Client", prefix: str | None) -> str:
     return _only({run["id"] for run in found}, "run", prefix)
 
 
-def _find_span(client: "Client", run_path: str, prefix: str) -> str:
+def find_span(client: "Client", run_path: str, prefix: str) -> str:
     if len(prefix) == 16:
         return prefix
     ids = (span["span_id"] for span in client.items(f"{run_path}/spans", "spans"))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from spanlane.normalize.record import NO_TRACE
+from spanlane.scores.table import SCORES, delete_loose_records
 from spanlane.store.engine import Engine
 from spanlane.store.records import Key, rows
 from spanlane.store.schema import RECORDS, RUNS
@@ -22,7 +23,7 @@ class PerRun(NamedTuple):
 
 
 _RECORDS = PerRun(RECORDS, "trace_id", "batch")
-PER_RUN = [_RECORDS, PerRun(RUNS, "id", "toUnixTimestamp64Micro(received_at)")]
+PER_RUN = [_RECORDS, PerRun(RUNS, "id", "toUnixTimestamp64Micro(received_at)"), PerRun(SCORES, "run_id", "batch")]
 """Every table that holds anything of a run. Listing it here is all that it needs to be erased and to expire."""
 
 _AT_ONCE = 10_000
@@ -46,6 +47,8 @@ class Remover:
         with self._deriving:
             pass  # Whoever was deriving may have begun before the tombstones.
         ids = sorted({trace_id for _, trace_id in keys})
+        for first in range(0, len(ids), _AT_ONCE):
+            delete_loose_records(self._engine, keys, ids[first : first + _AT_ONCE])
         for table in PER_RUN:
             for first in range(0, len(ids), _AT_ONCE):
                 found = self._engine.query(

@@ -2,11 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 
-from spanlane.store import records
 from spanlane.store.assembler import Assembler
 from spanlane.store.engine import Engine, StoreError
 from spanlane.store.records import Arrival
@@ -15,10 +14,13 @@ from spanlane.store.tombstones import Tombstones
 _BATCH_BYTES = 8 << 20
 _LINGER_SECONDS = 0.2
 
+Insert = Callable[[Sequence[Arrival], int, int], None]
+"""Stores arrivals durably, under a writer's and a batch's number."""
+
 
 class Writer:
-    def __init__(self, engine: Engine, assembler: Assembler, tombstones: Tombstones) -> None:
-        self._engine, self._assembler, self._tombstones = engine, assembler, tombstones
+    def __init__(self, engine: Engine, assembler: Assembler, tombstones: Tombstones, insert: Insert) -> None:
+        self._engine, self._assembler, self._tombstones, self._insert = engine, assembler, tombstones, insert
         self._changed = threading.Condition()
         self._queue: list[tuple[Arrival, Future[None]]] = []
         self._queued_bytes = self._expected = 0
@@ -90,7 +92,7 @@ class Writer:
         cursor = self._assembler.cursor
         batch = cursor.next_batch(self._engine)
         try:
-            records.insert(self._engine, arrivals, cursor.writer, batch)
+            self._insert(arrivals, cursor.writer, batch)
         except Exception:
             self._assembler.offer(arrivals, batch, certain=False)
             raise

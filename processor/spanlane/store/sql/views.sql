@@ -49,6 +49,17 @@ SELECT
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN findings AS f;
 
+CREATE OR REPLACE VIEW spanlane.scores DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    s.run_id AS run_id, s.id AS id, s.source AS source, s.name AS name, s.value AS value, s.label AS label,
+    s.explanation AS explanation, s.error AS error, s.span_id AS span_id, s.response_id AS response_id, s.time AS time,
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, s.tenant AS tenant
+FROM spanlane_store.scores AS s FINAL
+INNER JOIN (
+    SELECT id, tenant, app, environment, started_at FROM spanlane_store.runs FINAL
+    WHERE span_count > 0 AND id IN (SELECT run_id FROM spanlane_store.scores)
+) AS r ON r.id = s.run_id AND r.tenant = s.tenant;
+
 CREATE OR REPLACE VIEW spanlane.otel_traces DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 WITH
     JSONExtract(events, 'Array(Tuple(time Int64, name String, attributes Map(String, String)))') AS event_list,

@@ -3,6 +3,7 @@
 import { el } from "../dom.js";
 import { count } from "../format.js";
 import { drawing } from "../icons.js";
+import { get, send } from "./api.js";
 
 const SHOWN = 200;
 const THUMB = "M7 11v9H3v-9zM7 11l4-8c2 0 3 1 3 3l-.6 3H19c1.5 0 2.3 1 2 2.5l-1.5 6.5c-.3 1.3-1 2-2.5 2H7";
@@ -12,13 +13,6 @@ const RATINGS = [
 ];
 
 document.head.append(el("link", { rel: "stylesheet", href: new URL("scores.css", import.meta.url) }));
-
-async function call(url, options) {
-  const response = await fetch(url, options);
-  const body = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(body.detail ?? `The server answered ${response.status}`);
-  return body;
-}
 
 // Not randomUUID, which a page served over plain HTTP lacks.
 const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -52,11 +46,11 @@ function feedback(save) {
   const thumbs = RATINGS.map((each) => {
     const attributes = { type: "button", class: `score-${each.label}`, title: each.title, "aria-label": each.title };
     const button = el("button", { ...attributes, "aria-pressed": "false" }, drawing(THUMB));
-    button.onclick = () => inTurn(async () => (await send(each)) && choose(each));
+    button.onclick = () => inTurn(async () => (await give(each)) && choose(each));
     return button;
   });
   const inTurn = (step) => (saving = saving.then(step));
-  const send = (chosen, explanation) =>
+  const give = (chosen, explanation) =>
     save({ id, name: "feedback", value: chosen?.value, label: chosen?.label ?? "comment", explanation });
   function choose(chosen) {
     rating = chosen;
@@ -68,7 +62,7 @@ function feedback(save) {
     inTurn(async () => {
       const explanation = comment.value.trim();
       if (!explanation) return comment.focus();
-      if (!(await send(rating, explanation))) return;
+      if (!(await give(rating, explanation))) return;
       [id, comment.value] = [newId(), ""];
       choose(null);
     });
@@ -77,14 +71,14 @@ function feedback(save) {
 }
 
 export default function scores(run) {
-  const url = new URL(`../../api/runs/${run.id}/scores`, import.meta.url);
+  const path = `runs/${run.id}/scores`;
   const list = el("ul", "score-list");
   const note = el("p", { class: "score-note", role: "status" }, "Loading scores…");
   const problem = el("p", { class: "score-note score-failed", role: "alert" });
 
   async function load() {
     try {
-      const page = await call(`${url}?limit=${SHOWN}`);
+      const page = await get(path, { limit: SHOWN });
       list.replaceChildren(...page.scores.map((score) => row(run, score)));
       const empty = page.scores.length ? "" : "No scores yet. Rate this run, or send an evaluator's results.";
       note.textContent = page.next ? `The newest ${count(SHOWN, "score")}. The API has them all.` : empty;
@@ -97,7 +91,7 @@ export default function scores(run) {
   async function save(score) {
     problem.textContent = "";
     try {
-      await call(url, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(score) });
+      await send("POST", path, score);
     } catch (error) {
       problem.textContent = `Not saved: ${error.message}`;
       return false;

@@ -1,0 +1,90 @@
+"""A run's scores, and feedback on it."""
+
+import secrets
+from typing import Annotated, Self
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from msgspec import Struct
+from pydantic import BaseModel, Field, model_validator
+
+from spanlane.api.auth import Caller
+from spanlane.api.lookup import Found, RunId
+from spanlane.api.replies import page, reply, returns
+from spanlane.normalize.model import NAME_LIMIT
+from spanlane.pipeline import Pipeline
+from spanlane.runs.model import Instant
+from spanlane.scores import table
+from spanlane.scores.model import EXPLANATION_LIMIT, FEEDBACK, Score
+from spanlane.scrub import scrub_text
+from spanlane.store import cursors
+
+MAX_FEEDBACK = 1000
+
+Name = Annotated[str, Field(min_length=1, max_length=NAME_LIMIT)]
+
+
+class ScorePage(Struct):
+    scores: list[Score]
+    next: str | None
+
+
+class Feedback(BaseModel, extra="forbid"):
+    name: Name
+    value: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    label: Name | None = None
+    explanation: Annotated[str, Field(max_length=EXPLANATION_LIMIT)] | None = None
+    span_id: Name | None = None
+    id: Annotated[Name | None, Field(description="Posting the same id again replaces that score.")] = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.value is None and self.label is None:
+            raise ValueError("a score needs a value, a label or both")
+        if self.id and scrub_text(self.id) != self.id:
+            raise ValueError("the id looks like a credential, so it can't be stored")
+        return self
+
+    def score(self) -> Score:
+        return Score(
+            id=self.id or secrets.token_hex(16),
+            source=FEEDBACK,
+            name=scrub_text(self.name),
+            value=self.value,
+            label=self.label and scrub_text(self.label),
+            explanation=scrub_text(self.explanation) if self.explanation else None,
+            error=None,
+            span_id=self.span_id and self.span_id.lower(),
+            response_id=None,
+            time=Instant(cursors.now() * 1000),
+        )
+
+
+def router(pipeline: Pipeline) -> APIRouter:
+    routes = APIRouter(prefix="/api/runs/{run_id}/scores", tags=["Scores"])
+
+    @routes.get("", responses=returns(ScorePage))
+    def list_scores(
+        found: Found, cursor: str | None = None, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000
+    ) -> Response:
+        """A run's evaluation results and feedback, newest first."""
+        scores = table.of_run(pipeline.engine, found.run.id, found.tenants)
+        return reply(ScorePage(*page(scores, lambda score: score.id, cursor, limit)))
+
+    @routes.post("", status_code=201, responses=returns(Score, 201))
+    def add_score(run_id: RunId, caller: Caller, feedback: Feedback) -> Response:
+        """Give feedback on a run, or on one of its steps."""
+        found, last_batch = pipeline.reader.latest(run_id, caller.apps)
+        if found is None:
+            raise HTTPException(404, "No such run")
+        score = feedback.score()
+        if score.span_id and all(step.span_id != score.span_id for step in found.steps):
+            raise HTTPException(422, "span_id: this run has no such span")
+        tenant = found.run.app if found.run.app in found.tenants else found.tenants[0]
+        given = {each.id for each in table.of_run(pipeline.engine, run_id, [tenant]) if each.source == FEEDBACK}
+        if len(given - {score.id}) >= MAX_FEEDBACK:
+            raise HTTPException(409, f"A run may have {MAX_FEEDBACK:,} pieces of feedback")
+        if not pipeline.scores.keep([table.Row((tenant, run_id), score, last_batch)]):
+            raise HTTPException(404, "No such run")
+        return reply(score, 201)
+
+    return routes
