@@ -52,6 +52,8 @@ RULES = {
     "GET /api/runs/{run_id}/scores": READ_RUN,
     "POST /api/runs/{run_id}/scores": READ_RUN,
     "GET /api/runs/{run_id}/agents": READ_RUN,
+    "GET /api/runs/{run_id}/tree": READ_RUN,
+    "GET /api/runs/{run_id}/breakdown": READ_RUN,
     "GET /api/runs/{run_id}/spans": READ_RUN,
     "GET /api/runs/{run_id}/spans/{span_id}": READ_RUN,
     "GET /api/runs/{run_id}/links/langfuse": ADMIN_RUN,

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
-from spanlane.api import erasure, inspector, keys, links, operations, replies, runs, scores, streams
+from spanlane.api import erasure, inspector, keys, links, operations, outline, replies, runs, scores, streams
 from spanlane.api.gate import Gate, refusal
 from spanlane.api.static import Static
 from spanlane.live.hub import Full, Hub
@@ -26,6 +26,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
     for router in (
         keys.router(pipeline, guard),
         runs.router(pipeline),
+        outline.router(),
         streams.router(pipeline, hub, guard),
         links.router(pipeline, settings),
         scores.router(pipeline),

@@ -12,7 +12,8 @@ from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.pipeline import Pipeline
-from spanlane.runs.detail import StepDetail, sources_of, step_detail
+from spanlane.runs.abridge import AbridgedStep, abridge
+from spanlane.runs.detail import sources_of, step_detail
 from spanlane.runs.model import AgentRun, Event, Instant, Run, Step
 from spanlane.store import run_rows
 
@@ -98,15 +99,21 @@ def router(pipeline: Pipeline) -> APIRouter:
         """A run's steps without their content, in the order of their starts."""
         return reply(StepPage(*page(found.steps, lambda step: step.span_id, cursor, limit)))
 
-    @routes.get("/{run_id}/spans/{span_id}", responses=returns(StepDetail))
-    def get_step(found: Found, span_id: str, nth: Annotated[int, Query(ge=0)] = 0) -> Response:
-        """One step whole. `nth` chooses among different spans that share an id."""
+    @routes.get("/{run_id}/spans/{span_id}", responses=returns(AbridgedStep))
+    def get_step(
+        found: Found,
+        span_id: str,
+        nth: Annotated[int, Query(ge=0)] = 0,
+        max_chars: Annotated[int | None, Query(ge=100)] = None,
+    ) -> Response:
+        """One step, whole unless `max_chars` cuts its texts. `nth` chooses among different spans that share an id."""
         span_id = span_id.lower()
         matches = [n for n, step in enumerate(found.steps) if step.span_id == span_id]
         if nth < len(matches):
             records = pipeline.reader.records(found, span_id)
             for source in sources_of(records)[nth : nth + 1]:
-                return reply(step_detail(found.steps[matches[nth]], source, records))
+                detail = step_detail(found.steps[matches[nth]], source, records)
+                return reply(abridge(detail, max_chars) if detail and max_chars else detail)
         raise HTTPException(404, "This run has no such span")
 
     return routes
