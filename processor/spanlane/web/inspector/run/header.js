@@ -1,0 +1,88 @@
+// The top of the run page: what was asked, what came of it, and what went wrong.
+
+import { el } from "../../dom.js";
+import { duration } from "../../format.js";
+import { badge, button, cost, href, moment, number, stats, status, tokens } from "../ui.js";
+import { linkButton } from "./links.js";
+
+/** A part that loads after the first screen. Its module's default export takes the run. */
+function later(state, load) {
+  const slot = el("div", "run-slot");
+  load()
+    .then(async (module) => slot.append((await module.default(state.run)) ?? ""))
+    .catch((error) => state.signal.aborted || slot.append(el("span", "muted", error.message)));
+  return slot;
+}
+
+const said = (kind, label, words, ...more) =>
+  el("div", `run-said ${kind}`, el("h2", {}, label, ...more), el("p", { dir: "auto", tabindex: 0 }, words));
+
+const jump = (state, label, span, kind = "") => {
+  const node = el("button", { type: "button", class: kind }, ...label);
+  node.onclick = () => state.select(span);
+  return node;
+};
+
+function outcome(state) {
+  const { run } = state;
+  const origin = run.findings.find((finding) => finding.kind === "failure_origin");
+  const toOrigin = origin && jump(state, ["Go to where it began"], origin.span_id);
+  const waiting = { running: "Still running…", paused: "Waiting for a human" }[run.status];
+  return [
+    said(run.input_summary ? "" : "absent", "Question", run.input_summary ?? "Not recorded"),
+    run.status === "error"
+      ? said("failed", "Failure", origin?.message ?? run.error ?? "The run failed.", toOrigin)
+      : said(run.output_summary ? "" : "absent", "Answer", run.output_summary ?? waiting ?? "Not recorded"),
+  ];
+}
+
+function findings(state) {
+  const shown = state.run.findings.filter(({ kind }) => kind !== "failure_origin");
+  return shown.map(({ kind, message, span_id }) =>
+    el("li", {}, jump(state, [badge(kind, "amber"), el("span", {}, message)], span_id)),
+  );
+}
+
+export function header(state) {
+  const title = el("div", "run-title");
+  const figures = el("div", "run-figures");
+  const ends = el("div", "run-outcome");
+  const found = el("ul", { class: "run-findings", "aria-label": "Findings" });
+  const trouble = badge("", "amber");
+  const notice = el("p", { class: "run-notice", role: "status" });
+  const say = (...words) => notice.replaceChildren(...words, ...(words.length ? [button("Dismiss", () => say())] : []));
+
+  state.watch(["trouble"], () => Object.assign(trouble, { textContent: state.trouble, hidden: !state.trouble }));
+  state.watch(["run"], () => {
+    const { run } = state;
+    title.replaceChildren(el("h1", { class: "clip", title: run.name }, run.name || "Run"), status(run.status));
+    const optional = [
+      ["Environment", run.environment],
+      ["Session", run.session_id && el("a", { href: href(["sessions", run.session_id]) }, run.session_id)],
+      ["User", run.user_id],
+    ];
+    figures.replaceChildren(
+      stats([
+        ["Duration", duration(run.duration_ms)],
+        ["Tokens", tokens(run)],
+        ["Cost", cost(run.cost_usd)],
+        ["Model calls", number(run.llm_calls)],
+        ["Tool calls", number(run.tool_calls)],
+        ["Spans", number(run.span_count)],
+        ["Started", moment(run.started_at)],
+        ["App", run.app && el("a", { href: href(["runs"], { app: run.app }) }, run.app)],
+        ...optional.filter(([, value]) => value),
+      ]),
+    );
+    ends.replaceChildren(...outcome(state));
+    found.replaceChildren(...findings(state));
+  });
+
+  const actions = [
+    later(state, () => import("../compare-button.js")),
+    ...["Langfuse", "Grafana"].map((place) => linkButton(state, place, say)),
+  ];
+  const scores = later(state, () => import("../scores.js"));
+  const top = el("div", "toolbar", title, trouble, ...actions);
+  return el("header", "run-header", top, notice, el("div", "run-facts", figures, scores), ends, found);
+}

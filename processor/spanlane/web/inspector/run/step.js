@@ -1,0 +1,118 @@
+// The pane that shows the chosen step.
+
+import { el } from "../../dom.js";
+import { count, duration } from "../../format.js";
+import { badge, cost, empty, failure, href, loading, number, stats, status, tokens } from "../ui.js";
+import { Content, folded } from "./content.js";
+
+const MAX_CHARS = 2000;
+const STACK = "exception.stacktrace";
+
+const titled = (title, ...body) => el("section", {}, el("h3", {}, title), ...body);
+const size = (fields) => Object.keys(fields).length;
+
+// Each is given {step, content, state}, and gives an element, nothing, or a promise of either.
+const SECTIONS = [
+  error,
+  conversation,
+  inputAndOutput,
+  async ({ step, state }) => step.kind === "llm" && (await import("../prompt-diff.js")).default(state.run.id, step.span_id),
+  details,
+];
+
+function error({ step, content }) {
+  const thrown = step.events.findLastIndex((event) => event.attributes[STACK]);
+  const stack = thrown >= 0 ? ["events", thrown, "attributes", STACK] : step.attributes[STACK] && ["attributes", STACK];
+  if (step.status !== "error" && !step.error) return null;
+  return el("section", "step-error", el("p", {}, step.error ?? "This step failed."), stack && content.value(stack));
+}
+
+function conversation({ step, content }) {
+  const asked = step.input_messages ?? [];
+  const replies = (step.output_messages ?? []).map((_, n) => content.message(["output_messages", n]));
+  if (!asked.length && !replies.length) return null;
+  // What is new in this call follows the model's last turn. With no such turn, it is the last message.
+  const fresh = Math.min(asked.findLastIndex(({ role }) => role === "assistant") + 1 || Infinity, asked.length - 1);
+  const some = (from, to) => [...asked.keys()].slice(from, to).map((n) => content.message(["input_messages", n]));
+  const earlier = fresh > 0 && folded(count(fresh, "earlier message"), () => some(0, fresh));
+  return titled("Conversation", earlier, ...some(fresh), ...replies);
+}
+
+function inputAndOutput({ step, content }) {
+  if (step.input_messages?.length || step.output_messages?.length) return null;
+  const titles = step.kind === "tool" ? { input: "Arguments", output: "Result" } : { input: "Input", output: "Output" };
+  const known = Object.keys(titles).filter((side) => step[side] != null);
+  if (!known.length) return el("p", "muted", "No input or output was recorded for this step.");
+  return el("div", "step-sides", ...known.map((side) => titled(titles[side], content.value([side]))));
+}
+
+function details({ step, content }) {
+  const group = (title, many, fill) => many > 0 && folded(`${title} (${many})`, fill);
+  const event = ({ name }, n) => titled(name, content.fields(["events", n, "attributes"]));
+  const link = ({ trace_id, span_id }) =>
+    el("a", { class: "mono", href: href(["runs", trace_id], { span: span_id }) }, `${trace_id} ${span_id}`);
+  return el(
+    "section",
+    {},
+    group("Attributes", size(step.attributes), () => content.fields(["attributes"])),
+    group("Events", step.events.length, () => step.events.map(event)),
+    group("Links", step.links.length, () => step.links.map(link)),
+    group("Resource", size(step.resource), () => content.fields(["resource"])),
+  );
+}
+
+function heading(step, state) {
+  const facts = [
+    ["Duration", step.status !== "running" && duration(step.duration_ms)],
+    ["Starts at", duration(state.since(step.started_at))],
+    ["Tokens", (step.input_tokens ?? step.output_tokens) != null && tokens(step)],
+    ["Cached", step.cached_input_tokens && number(step.cached_input_tokens)],
+    ["Cost", step.cost_usd != null && cost(step.cost_usd)],
+    ["Agent", step.agent],
+    ["Model", step.model],
+    ["Runs agent", step.called_agent],
+  ];
+  const line = el("div", "toolbar", badge(step.kind), status(step.status), el("span", "spacer"), el("span", "mono muted", step.span_id));
+  return el("header", {}, line, el("h2", { dir: "auto" }, step.name || "(unnamed)"), stats(facts.filter(([, value]) => value)));
+}
+
+function section(make, given) {
+  const slot = el("div", "run-slot");
+  const show = (node) => node && slot.append(node);
+  new Promise((resolve) => resolve(make(given))).then(show, (cause) => show(el("p", "muted", cause.message)));
+  return slot;
+}
+
+export function stepPane(state) {
+  const pane = el("aside", { class: "step", "aria-label": "Step", tabindex: 0 });
+  let asking, shown;
+  const load = async () => {
+    asking?.abort();
+    asking = new AbortController();
+    const signal = AbortSignal.any([state.signal, asking.signal]);
+    const { span, nth } = state.selected;
+    if (!span) {
+      shown = null;
+      return pane.replaceChildren(empty("No step chosen", el("p", {}, "Choose one to see what went in and came out.")));
+    }
+    if (!shown) pane.replaceChildren(loading());
+    pane.ariaBusy = true;
+    try {
+      const path = `/spans/${encodeURIComponent(span)}`;
+      const step = await state.get(path, { nth, max_chars: MAX_CHARS }, signal);
+      // As a run grows, a step that is the same keeps what the reader has opened.
+      if (shown !== (shown = JSON.stringify(step))) {
+        const given = { step, state, content: new Content(step, () => state.get(path, { nth })) };
+        pane.replaceChildren(heading(step, state), ...SECTIONS.map((make) => section(make, given)));
+        pane.scrollTop = 0;
+      }
+    } catch (cause) {
+      if (signal.aborted) return;
+      shown = null;
+      pane.replaceChildren(failure(cause, load));
+    }
+    pane.ariaBusy = null;
+  };
+  state.watch(["span", "nth", "run"], load);
+  return pane;
+}
