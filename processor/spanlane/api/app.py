@@ -6,11 +6,13 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
 from spanlane.api import erasure, inspector, keys, links, operations, outline, replies, runs, scores, streams
 from spanlane.api.gate import Gate, refusal
+from spanlane.api.mcp import Mcp
 from spanlane.api.static import Static
 from spanlane.live.hub import Full, Hub
 from spanlane.otlp import http as otlp
@@ -35,6 +37,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         inspector.router(),
     ):
         app.include_router(router)
+    app.router.routes.append(Route("/mcp", Mcp(), methods=["POST"]))
     app.mount("/static", Static())
     app.state.reader = pipeline.reader
     replies.add_schemas(app, otlp.OPENAPI_PATHS)

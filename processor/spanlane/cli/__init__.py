@@ -11,6 +11,7 @@ from spanlane.cli.erase import erase
 from spanlane.cli.grafana import grafana
 from spanlane.cli.importing import import_files
 from spanlane.cli.keys import apps, keys
+from spanlane.cli.mcp import mcp
 from spanlane.cli.open import open_run
 from spanlane.cli.rebuild import rebuild
 from spanlane.cli.runs import runs
@@ -42,6 +43,7 @@ app.command()(erase)
 app.add_typer(keys, name="keys")
 app.command()(apps)
 app.command()(grafana)
+app.command()(mcp)
 
 
 def _print_version(wanted: bool) -> None:
