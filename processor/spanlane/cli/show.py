@@ -7,6 +7,7 @@ import typer
 from rich.text import Text
 
 from spanlane.cli import tree, units
+from spanlane.cli.breakdown import print_breakdown
 from spanlane.cli.step import print_step
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, print_lines
 
@@ -36,6 +37,9 @@ def show(
     span: Annotated[
         str | None, typer.Option(metavar="ID", callback=hex_id, help="One step whole: prompts, results, attributes.")
     ] = None,
+    breakdown: Annotated[
+        bool, typer.Option("--breakdown", "-b", help="Time and cost by agent, model and tool, and the critical path.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show what the agents did in one run."""
@@ -49,6 +53,12 @@ def show(
         return
 
     run = client.get(path)
+    if breakdown:
+        if not as_json:
+            _print_header(run)
+        (print_json if as_json else print_breakdown)(client.get(f"{path}/breakdown"))
+        return
+
     agents = client.get(f"{path}/agents")["agents"]
     spans = list(client.items(f"{path}/spans", "spans"))
     events = list(client.items(f"{path}/events", "events"))
