@@ -44,6 +44,8 @@ RULES = {
     "DELETE /api/runs/{run_id}": ADMIN_RUN,
     "DELETE /api/sessions/{session_id}": ADMIN,
     "DELETE /api/users/{user_id}": ADMIN,
+    "GET /api/sessions": READ,
+    "GET /api/sessions/{session_id}": READ_RUN,
     "GET /api/runs": READ,
     "GET /api/runs/{run_id}": READ_RUN,
     "GET /api/runs/{run_id}/events": READ_RUN,
@@ -83,6 +85,8 @@ class Fresh(dict):
         spans = [agent(run, 1, None, "a", attributes={"session.id": run, "user.id": run})]
         headers = JSON | {"Authorization": f"Bearer {self.keys['ingest']}"}
         self.server.http.post("/v1/traces", content=as_json(request(spans)), headers=headers).raise_for_status()
+        if name == "session_id":
+            self.server.settle()
         return run
 
 

@@ -15,14 +15,17 @@ from spanlane.pipeline import Pipeline
 from spanlane.runs.abridge import AbridgedStep, abridge
 from spanlane.runs.detail import sources_of, step_detail
 from spanlane.runs.model import AgentRun, Event, Instant, Run, Step
-from spanlane.store import run_rows
+from spanlane.store import run_rows, search
+from spanlane.store.run_rows import Place
 
 PageSize = Annotated[int, Query(ge=1, le=10_000)]
 
 
-class RunPage(Struct):
+class RunPage(Struct, omit_defaults=True):
     runs: list[Run]
     next: str | None
+    matches: dict[str, search.Match] | None = None
+    searched: search.Work | None = None
 
 
 class EventPage(Struct):
@@ -64,6 +67,19 @@ class RunFilters(BaseModel, extra="forbid"):
 class RunQuery(RunFilters):
     limit: Annotated[int, Query(ge=1, le=1000)] = 50
     cursor: str | None = None
+    q: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] = ""
+
+
+def place_of(cursor: str | None) -> Place | None:
+    if not cursor:
+        return None
+    if not (parts := re.fullmatch(r"([0-9]{1,16})\.([0-9a-f]{32})", cursor)):
+        raise bad_cursor()
+    return int(parts[1]), parts[2]
+
+
+def cursor_of(place: Place | None) -> str | None:
+    return f"{place[0]}.{place[1]}" if place else None
 
 
 def router(pipeline: Pipeline) -> APIRouter:
@@ -71,14 +87,15 @@ def router(pipeline: Pipeline) -> APIRouter:
 
     @routes.get("", responses=returns(RunPage))
     def list_runs(query: Annotated[RunQuery, Query()], caller: Caller) -> Response:
-        """Runs, newest first. `since` and `until` bound their start."""
-        after = None
-        if query.cursor:
-            if not (parts := re.fullmatch(r"([0-9]{1,16})\.([0-9a-f]{32})", query.cursor)):
-                raise bad_cursor()
-            after = int(parts[1]), parts[2]
-        runs, last = pipeline.reader.runs(query.filters(), caller.apps, after, query.limit)
-        return reply(RunPage(runs, f"{last[0]}.{last[1]}" if last else None))
+        """Runs, newest first. `since` and `until` bound their start. `q` is a phrase to find in their content."""
+        filters, after = query.filters(), place_of(query.cursor)
+        if not query.q.split():
+            runs, last = pipeline.reader.runs(filters, caller.apps, after, query.limit)
+            return reply(RunPage(runs, cursor_of(last)))
+        matches, last, work = search.search(pipeline.engine, query.q, filters, caller.apps, after, query.limit)
+        among = {**filters, "among": list(matches)}
+        runs = pipeline.reader.runs(among, caller.apps, None, query.limit)[0] if matches else []
+        return reply(RunPage(runs, cursor_of(last), {run.id: matches[run.id] for run in runs}, work))
 
     @routes.get("/{run_id}", responses=returns(Run))
     def get_run(found: Found) -> Response:

@@ -17,6 +17,7 @@ from spanlane.cli.rebuild import rebuild
 from spanlane.cli.runs import runs
 from spanlane.cli.score import score
 from spanlane.cli.serve import serve
+from spanlane.cli.sessions import sessions
 from spanlane.cli.show import show
 from spanlane.cli.sql import sql
 from spanlane.cli.tail import tail
@@ -32,6 +33,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(demo)
 app.command()(runs)
+app.command()(sessions)
 app.command()(show)
 app.command()(tail)
 app.command()(score)

@@ -9,8 +9,8 @@ import typer
 from rich.text import Text
 
 from spanlane.cli import units
-from spanlane.cli.table import Column, fits, print_table
-from spanlane.cli.terminal import JsonFlag, line, note, print_json
+from spanlane.cli.table import Column, fits, print_table, table_lines
+from spanlane.cli.terminal import JsonFlag, block, line, note, print_json, print_lines
 
 _PAGE = 1000
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -47,6 +47,7 @@ def _time(help_: str) -> Any:
 
 
 def runs(
+    search: Annotated[str | None, typer.Option(metavar="TEXT", help="With this phrase in a prompt or result.")] = None,
     app: Annotated[str | None, _name("Of this app.")] = None,
     environment: Annotated[str | None, _name("In this deployment environment.")] = None,
     status: Annotated[
@@ -67,6 +68,7 @@ def runs(
     from spanlane.cli.client import Client
 
     filters = {
+        "q": search,
         "app": app,
         "environment": environment,
         "status": status,
@@ -81,18 +83,23 @@ def runs(
     }
     client = Client()
     found: list[dict[str, Any]] = []
-    cursor = None
-    while len(found) < limit:
+    matches: dict[str, Any] = {}
+    cursor, gave_up = None, False
+    while len(found) < limit and not gave_up:
         page = client.get("/api/runs", **filters, limit=min(limit - len(found), _PAGE), cursor=cursor)
         found += page["runs"]
+        matches |= page.get("matches", {})
+        if gave_up := page.get("searched", {}).get("timed_out"):
+            reached = page["searched"]["back_to"]
+            note(f"The search ran out of time. Narrow it with a filter, or go on with --until {reached}")
         if not (cursor := page["next"]):
             break
 
     if as_json:
-        print_json({"runs": found, "next": cursor})
+        print_json({"runs": found, "next": cursor} | ({"matches": matches} if search else {}))
     elif found:
-        _print_runs(found)
-        if cursor:
+        _print_runs(found, matches)
+        if cursor and not gave_up:
             note(f"The newest {len(found):,}. For more, raise --limit.")
     elif any(filters.values()):
         note("No run matches.")
@@ -100,7 +107,7 @@ def runs(
         note(f"No runs yet. Point an OTLP exporter at {client.address}, or try `spanlane demo`.")
 
 
-def _print_runs(found: list[dict[str, Any]]) -> None:
+def _print_runs(found: list[dict[str, Any]], matches: dict[str, Any]) -> None:
     size = units.id_length(run["id"] for run in found)
     columns = [
         Column("RUN", [line(run["id"][:size], "cyan") for run in found]),
@@ -118,7 +125,19 @@ def _print_runs(found: list[dict[str, Any]]) -> None:
     for title in _FIRST_TO_GO:
         if not fits(columns):
             columns = [column for column in columns if column.title != title]
-    print_table(columns)
+    if not matches:
+        return print_table(columns)
+    header, *lines = table_lines(columns)
+    print_lines([header])
+    for run, text in zip(found, lines, strict=True):
+        print_lines([text, _snippet(matches[run["id"]])])
+
+
+def _snippet(match: dict[str, Any]) -> Text:
+    step = line(f"{(match['span_id'] or '')[:8]} {match['name']}", "dim", width=48)
+    return Text.assemble(
+        "  ", step, "  ", block(match["before"]), block(match["text"], "bold yellow"), block(match["after"])
+    )
 
 
 def _status(run: dict[str, Any]) -> Text:

@@ -98,11 +98,12 @@ def existing(engine: Engine, trace_ids: list[str]) -> set[Key]:
     )
 
 
-_ANY_GENERATION = f"""(
+ANY_GENERATION = f"""(
     SELECT * REPLACE (
         if(status = '{RUNNING}' AND received_at < now() - {PATIENCE_SECONDS}, '{INCOMPLETE}', status) AS status
     ) FROM {RUNS}
 )"""
+_PLACE = "(toUnixTimestamp64Micro(started_at), id)"
 
 FILTERS = {
     "app": "app = {app:String}",
@@ -114,6 +115,7 @@ FILTERS = {
     "finding": "has(findings.kind, {finding:String})",
     "session_id": "session_id = {session_id:String}",
     "user_id": "user_id = {user_id:String}",
+    "session_besides": "session_id != '' AND session_id NOT IN {session_besides:Array(String)}",
     "id_prefix": "startsWith(id, {id_prefix:String})",
     "among": "id IN {among:Array(String)}",
     "since": "started_at >= fromUnixTimestamp64Micro({since:Int64})",
@@ -123,6 +125,17 @@ FILTERS = {
 
 def visible_to(apps: Apps) -> tuple[str, dict[str, Any]]:
     return ("1", {}) if apps is None else ("app IN {apps:Array(String)}", {"apps": sorted(apps)})
+
+
+def passing(filters: Params, apps: Apps, after: Place | None = None) -> tuple[str, dict[str, Any]]:
+    """The condition for a visible run that passes these `FILTERS` and is older than `after`."""
+    visible, params = visible_to(apps)
+    conditions = ["span_count > 0", visible, *(FILTERS[name] for name in filters)]
+    if after:
+        conditions.append(f"started_at <= fromUnixTimestamp64Micro({after[0]:d})")  # for the index
+        conditions.append(f"{_PLACE} < ({after[0]:d}, {{after:String}})")
+        params["after"] = after[1]
+    return " AND ".join(conditions), params | dict(filters)
 
 
 def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
@@ -146,22 +159,16 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
     Finding every run's latest generation would read the whole table. So the newest rows of any generation are
     taken as candidates, and the view then says which of them still stand.
     """
-    visible, params = visible_to(apps)
-    passes = " AND ".join(["span_count > 0", visible, *(FILTERS[name] for name in filters)])
-    params |= filters
+    passes, _ = passing(filters, apps)
     names = ", ".join(field.name for field in _FIELDS[Run] if field.name != "started_at")
     order, runs = "ORDER BY started_at DESC, id DESC", list[Run]()
-    place, wanted = "(toUnixTimestamp64Micro(started_at), id)", limit + 8
+    wanted = limit + 8
     while len(runs) < limit:
-        where, before = passes, after
-        if after:
-            where += f" AND started_at <= fromUnixTimestamp64Micro({after[0]:d})"  # for the index
-            where += f" AND {place} < ({after[0]:d}, {{after:String}})"
-            params["after"] = after[1]
+        (where, params), before = passing(filters, apps, after), after
         found = list(
             rows(
                 engine.query(
-                    f"SELECT untuple({place}) FROM {_ANY_GENERATION} WHERE {where} {order} LIMIT {wanted}", params
+                    f"SELECT untuple({_PLACE}) FROM {ANY_GENERATION} WHERE {where} {order} LIMIT {wanted}", params
                 )
             )
         )

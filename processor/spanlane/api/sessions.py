@@ -1,0 +1,64 @@
+"""Sessions, with their totals."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from msgspec import Struct
+from msgspec.structs import asdict
+from pydantic import BaseModel
+
+from spanlane.api.auth import Caller
+from spanlane.api.replies import reply, returns
+from spanlane.api.runs import RunFilters, cursor_of, place_of
+from spanlane.pipeline import Pipeline
+from spanlane.runs.model import Run
+from spanlane.store import sessions
+from spanlane.store.sessions import Session
+
+
+class SessionPage(Struct):
+    sessions: list[Session]
+    next: str | None
+
+
+class SessionDetail(Session):
+    runs: list[Run]
+    next: str | None
+
+
+class SessionQuery(BaseModel, extra="forbid"):
+    app: str | None = None
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50
+    cursor: str | None = None
+
+    def filters(self) -> dict[str, str | int]:
+        return RunFilters(**self.model_dump(exclude={"limit", "cursor"})).filters()
+
+
+class SessionsQuery(SessionQuery):
+    user_id: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+def router(pipeline: Pipeline) -> APIRouter:
+    routes = APIRouter(prefix="/api/sessions", tags=["Sessions"])
+
+    @routes.get("", responses=returns(SessionPage))
+    def list_sessions(query: Annotated[SessionsQuery, Query()], caller: Caller) -> Response:
+        """Sessions, the one with the newest run first. Totals count only the runs that pass the filters."""
+        page, last = sessions.select(pipeline.engine, query.filters(), caller.apps, place_of(query.cursor), query.limit)
+        return reply(SessionPage(page, cursor_of(last)))
+
+    @routes.get("/{session_id:path}", responses=returns(SessionDetail))
+    def get_session(session_id: str, query: Annotated[SessionQuery, Query()], caller: Caller) -> Response:
+        """A session's totals, and a page of its runs, newest first."""
+        session = sessions.totals(pipeline.engine, [session_id], query.filters(), caller.apps).get(session_id)
+        if session is None:
+            raise HTTPException(404, "No such session")
+        filters = query.filters() | {"session_id": session_id}
+        runs, last = pipeline.reader.runs(filters, caller.apps, place_of(query.cursor), query.limit)
+        return reply(SessionDetail(**asdict(session), runs=runs, next=cursor_of(last)))
+
+    return routes

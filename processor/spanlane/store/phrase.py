@@ -1,0 +1,48 @@
+"""A phrase as it may be stored: in any case, and inside JSON strings, however deeply they nest."""
+
+import re
+
+_SPACE = r"(?:[\s\pZ]|\\+[nrt])+"
+_ESCAPE = re.compile(r'\\+(?:(?i:u(d[89ab][0-9a-f]{2})\\+u([0-9a-f]{4})|u([0-9a-f]{4}))|([nrt])|(["/]))')
+
+
+def _cases(character: str) -> list[str]:
+    return sorted(each for each in {character, character.lower(), character.upper()} if len(each) == 1)
+
+
+def _units(character: str) -> list[str]:
+    """Its JSON escapes, without their backslashes."""
+    return [f"u{unit}" for unit in character.encode("utf-16-be").hex(" ", 2).split()]
+
+
+def _spellings(character: str) -> str:
+    if character.isascii() and character.isalnum():
+        return character
+    literal = (r"\\*" if character in '"/\\' else "") + rf"\x{{{ord(character):x}}}"
+    escaped = ("".join(rf"\\+{unit}" for unit in _units(each)) for each in _cases(character))
+    return f"(?:{'|'.join([literal, *escaped])})"
+
+
+def pattern(phrase: str) -> str:
+    """An RE2 expression whose one group is the phrase."""
+    return f"(?i)({_SPACE.join(''.join(map(_spellings, word)) for word in phrase.split())})"
+
+
+def clues(phrase: str) -> list[str]:
+    """Any match holds one of these, ASCII case aside. They are far quicker to look for than the pattern."""
+    word = max(re.findall("[a-zA-Z0-9_.-]+", phrase), key=len, default="")
+    others = [each for each in "".join(phrase.split()) if not each.isascii()]
+    if word and (len(word) > 3 or not others):
+        return [word]
+    cases = _cases(others[-1] if others else phrase.split()[0][0])
+    return [*cases, *(_units(each)[-1] for each in cases)]
+
+
+def readable(text: str) -> str:
+    """A piece of stored text on one line, with JSON's escapes undone."""
+
+    def undone(escape: re.Match[str]) -> str:
+        units = "".join(filter(None, escape.groups()[:3]))
+        return bytes.fromhex(units).decode("utf-16-be", "replace") if units else escape[5] or " "
+
+    return re.sub(r"\s+", " ", _ESCAPE.sub(undone, text))
