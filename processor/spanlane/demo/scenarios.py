@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from spanlane.demo.stage import Json, Role, Scenario, ScriptedError, Stage
@@ -198,3 +199,62 @@ def paused(stage: Stage) -> None:
     with stage.agent(REFUNDS, f"The sofa in {order} came with a broken leg. Please refund it.") as refunds:
         refunds.use("get_order", {"order": order}, {"item": "sofa", "usd": amount})
         refunds.use("issue_refund", {"order": order, "usd": amount}, GraphInterrupt(f"Approve a ${amount} refund?"), 5)
+
+
+# Each of these ends as a success, and has one finding.
+
+STOCK = Role("stock", *_MINI, "Say whether an item is in stock.")
+SALES = Role("sales", *_MINI, "Sell plans. Anything about an existing contract is for accounts.")
+ACCOUNTS = Role("accounts", *_MINI, "Look after contracts. Anything about a new plan is for sales.")
+BOOKINGS = Role("bookings", *_GPT, "Change bookings, and confirm the change.")
+READER = Role("reader", *_HAIKU, "Read the whole report before you answer.")
+VISAS = Role("visas", *_GPT, "Answer from the entry rules below.", 5120)
+
+
+@scenario("a tool called in a loop", "demo-faults", 1)
+def tool_loop(stage: Stage) -> None:
+    _, item = _order(stage)
+    with stage.agent(STOCK, f"Do you have the {item} in green?") as stock:
+        for _attempt in range(5):
+            stock.use("search_stock", {"query": f"green {item}"}, {"matches": []})
+        stock.answer("I found no sign of it in green.")
+
+
+@scenario("two desks that pass a customer to and fro", "demo-faults", 1)
+def handoff_loop(stage: Stage) -> None:
+    with stage.workflow("support", "I want to move my contract to the new plan.") as support:
+        for role, other in [(SALES, ACCOUNTS), (ACCOUNTS, SALES)] * 3:
+            with support.agent(role) as desk:
+                desk.hand_off(other, f"This is one for {other.name}")
+        with support.agent(SALES) as sales:
+            sales.answer("Please call us about this.")
+
+
+@scenario("an error that the model never hears of", "demo-faults", 1)
+def swallowed_error(stage: Stage) -> None:
+    with stage.agent(BOOKINGS, "Move my table to eight o'clock.") as bookings:
+        with suppress(UpstreamTimeout):
+            bookings.use("move_booking", {"time": "20:00"}, UpstreamTimeout("the diary didn't answer in time"), 3000)
+        bookings.messages[-1]["parts"][0]["response"] = "{}"
+        bookings.answer("Your table is now at eight.")
+
+
+@scenario("a prompt that balloons", "demo-faults", 1)
+def context_growth(stage: Stage) -> None:
+    with stage.agent(READER, "Which region grew fastest last year?") as reader:
+        for page in range(1, 5):
+            reader.use("read_report", {"page": page}, f"Region {page} grew {3 * page}% over the year. " * 550, 300)
+        reader.answer("Region 4, by 12%.")
+
+
+@scenario("a clock in the system prompt, which spoils the cache", "demo-faults", 1)
+def cache_break(stage: Stage) -> None:
+    def at(second: int) -> Role:
+        return replace(VISAS, instructions=f"It is 09:30:{second:02}. {VISAS.instructions}", caches=False)
+
+    with stage.agent(at(0), "Do I need a visa to change planes on my trip?") as visas:
+        visas.use("get_traveller", {"who": "me"}, {"passport": "valid"})
+        visas.role = at(2)
+        visas.use("get_itinerary", {"who": "me"}, {"stopover_hours": 3})
+        visas.role = at(4)
+        visas.answer("No, a stopover of three hours needs none.")

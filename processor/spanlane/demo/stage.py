@@ -32,6 +32,7 @@ class Role:
     model: str
     instructions: str
     reference_tokens: int = 0  # A long fixed prefix that isn't spelled out here, and that the provider caches.
+    caches: bool = True
 
 
 @dataclass(frozen=True)
@@ -226,7 +227,7 @@ class Agent:
                     "gen_ai.usage.output_tokens": written,
                 }
             )
-            if role.reference_tokens and len(self.messages) > 1:
+            if role.reference_tokens and role.caches and len(self.messages) > 1:
                 span.set_attribute("gen_ai.usage.cache_read.input_tokens", role.reference_tokens)
         self.messages.append(reply)
 

@@ -21,7 +21,7 @@ def as_event(log: Record) -> Part:
 
 
 class Content:
-    __slots__ = ("attributes", "events", "plan")
+    __slots__ = ("_raws", "attributes", "events", "plan")
 
     def __init__(self, record: Record, events: Sequence[Part]) -> None:
         attributes = record.attributes
@@ -29,16 +29,31 @@ class Content:
             if event.name in _CARRIERS:
                 attributes = event.attributes | attributes
         self.attributes, self.events = attributes, events
+        self._raws: list[Any] | None = None
         self.plan: Plan = PLANS[record.origin.scope.name, tuple(attributes)]
 
     def input_messages(self, newest_first: bool = False) -> Iterator[Json]:
         """Converted one at a time, as a summary needs only the last few."""
-        fields, flat = self.plan.fields, self.plan.flat_input
-        raws = self._listed(fields.input_messages, output=False)
+        raws, flat = self._raw_input(), self.plan.flat_input
         if not raws and flat:
             return (message(self._unflatten(paths), "user") for paths in (flat[::-1] if newest_first else flat))
-        raws = raws or self._from_events(output=False) or self._listed(fields.input, output=False)
         return (message(raw, "user") for raw in (reversed(raws) if newest_first else raws))
+
+    def opening(self) -> list[Any]:
+        """The first two input messages in their own shape."""
+        return self._raw_input()[:2] or list(map(self._unflatten, self.plan.flat_input[:2]))
+
+    def _raw_input(self) -> list[Any]:
+        """Empty where the messages are spread over numbered attributes."""
+        if self._raws is None:
+            fields = self.plan.fields
+            self._raws = self._listed(fields.input_messages, output=False)
+            if not self._raws and not self.plan.flat_input:
+                self._raws = self._from_events(output=False) or self._listed(fields.input, output=False)
+        return self._raws
+
+    def input_count(self) -> int:
+        return len(self._raw_input() or self.plan.flat_input)
 
     def output_messages(self) -> list[Json]:
         fields = self.plan.fields

@@ -47,6 +47,22 @@ class Stated(Struct, array_like=True, frozen=True, gc=False):
     data: str
 
 
+class Prefix(Struct, array_like=True, frozen=True, gc=False):
+    """How a prompt opens, as hashes that stay the same from call to call while it does."""
+
+    system: int
+    early: int
+    """As much of the system text as the shortest prefix that providers cache."""
+    wording: int
+    """Its start without the digits that times, counters and ids are made of."""
+    ending: int
+    length: int
+    """Of the system text, in characters."""
+    request: int
+    """The first message after the system text."""
+    messages: int
+
+
 class Facts(Struct, array_like=True, omit_defaults=True, gc=False):
     """Stored beside each record. Fields that are usually unset come last, where they take no room."""
 
@@ -103,6 +119,12 @@ class Facts(Struct, array_like=True, omit_defaults=True, gc=False):
     """The parent's id and the name of a span that has only started."""
     may_take_over: bool = False
     """An agent that, if it runs with no tool between as another's last act, was handed that one's work."""
+    only_request: bool = False
+    """This model call's prompt has no text or tool result after the latest request."""
+    digest: int | None = None
+    """Of a tool's whole arguments and result, where its summaries leave some out."""
+    prefix: Prefix | None = None
+    """Of a prompt that is long enough to be cached."""
 
 
 class Span(Struct, gc=False):

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from spanlane.normalize.content import Content
+from spanlane.normalize.digests import CACHEABLE_TOKENS, digest, prefix_of
 from spanlane.normalize.messages import Json, message, plain, raw_messages, text_of
 from spanlane.normalize.model import PAUSED, Call, Facts
 from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, loads, shrink
@@ -36,11 +37,13 @@ warnings.filterwarnings("ignore", module="<unknown>")  # what `literal_eval` say
 def summarize_exchange(content: Content, facts: Facts) -> None:
     """A model call: the latest request, the tool results that came since its last reply, and what it answered."""
     calls: list[Call] = []
-    newest = True
+    newest = bare = True
     for said in islice(content.input_messages(newest_first=True), _MAX_CALLS):
         if said["role"] == "user" and (text := text_of(said)):
             facts.input = clip(text.strip())
+            facts.only_request = bare and len(said["parts"]) == 1
             break
+        bare = bare and all(part["type"] == "tool_call" for part in said["parts"])
         if newest and said["role"] == "assistant":
             newest = False
             facts.handed_back = any(str(part.get("name")).startswith("transfer_back_to_") for part in said["parts"])
@@ -58,6 +61,8 @@ def summarize_exchange(content: Content, facts: Facts) -> None:
                 asked = part["arguments"]
                 calls.append(Call(label(part["id"]), name, None if asked is None else _bounded(asked)))
     facts.calls = tuple(calls[:_MAX_CALLS])
+    if facts.usage and (facts.usage.input or 0) >= CACHEABLE_TOKENS:
+        facts.prefix = prefix_of(content)
 
 
 def summarize_task(content: Content, facts: Facts) -> None:
@@ -138,8 +143,11 @@ def _bounded(arguments: Any) -> str:
 def summarize_tool(arguments: Any, result: str | None, facts: Facts) -> None:
     if arguments is not None:
         facts.input = _bounded(arguments)
+    whole = ""
     if result is not None:
-        facts.output = clip(_result_text(loads(result), result))
+        facts.output = clip(whole := _result_text(loads(result), result))
+    if len(whole) > SUMMARY_LIMIT or "…" in (facts.input or ""):
+        facts.digest = digest(dumps(arguments) + whole)
 
 
 def _result_text(value: Any, whole: str) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from spanlane.normalize.model import FAILED, PAUSED, TOOL, Span
-from spanlane.normalize.values import clip
 from spanlane.runs import model
 from spanlane.runs.agents import find_agents
 from spanlane.runs.events import Events, milliseconds, request_of
+from spanlane.runs.findings import fatal, find_faults
 from spanlane.runs.handoffs import find_handoffs
 from spanlane.runs.layers import MODEL_KINDS, merge_layers
 from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
@@ -50,7 +50,8 @@ def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices) 
     cost = _total(step.cost_usd for step in paid)
     run.cost_usd = cost and round(cost, 12)
     if status == model.ERROR and origins:
-        run.error = _error(max(origins, key=lambda node: (node.owner is not None, node.end, node.rank))) or "failed"
+        run.error = fatal(origins).error or "failed"
+    find_faults(tree, run, events.uses, handoffs, origins)
     sources = [node.span for node in tree.timeline]
     return Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
 
@@ -58,11 +59,6 @@ def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices) 
 def _total(values: Iterable[N | None]) -> N | None:
     known = [value for value in values if value is not None]
     return sum(known) if known else None
-
-
-def _error(node: Node) -> str | None:
-    failure = node.failure
-    return clip(": ".join(filter(None, (failure.type, failure.message)))) or None if failure else None
 
 
 def _step(node: Node, prices: Prices) -> Step:
@@ -85,7 +81,7 @@ def _step(node: Node, prices: Prices) -> Step:
         step.input_tokens, step.output_tokens, step.cached_input_tokens = usage.input, usage.output, usage.cache_read
         step.cost_usd = prices.cost(facts, usage, node.start)
     if node.failure:
-        step.error = _error(node)
+        step.error = node.error
     return step
 
 

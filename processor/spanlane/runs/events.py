@@ -37,6 +37,15 @@ def request_of(agent: Agent) -> str | None:
     return asked or next((node.facts.input for node in agent.work if node.kind == LLM), None)
 
 
+class ToolUse(msgspec.Struct, gc=False):
+    node: Node
+    """The tool's span or, if it has none, the model call that asked for it."""
+    tool: str
+    arguments: str | None
+    result: str | None
+    ok: bool
+
+
 class Events:
     def __init__(self, tree: Tree, agents: list[Agent], handoffs: list[Handoff], origins: list[Node]) -> None:
         self._ordered: list[tuple[int, int, int, int, Event]] = []
@@ -44,6 +53,7 @@ class Events:
         self._tool_counts: Counter[Agent | None] = Counter()
         self._answered = {call.id: call.content for node in tree.timeline for call in node.facts.calls if not call.name}
         self.tools: dict[str, None] = {}
+        self.uses: list[ToolUse] = []
         self._add_tools(tree, agents)
         routed = self._add_stated(tree)
         for agent in agents:
@@ -97,22 +107,21 @@ class Events:
                 result = facts.output or self._answered.get(facts.call_id or (asked.id if asked else None))
                 if result is None and node.failure:
                     result = node.failure.message and clip(node.failure.message)
-                data = self._tool(node.owner, facts.tool or node.name, arguments, result, node.outcome != FAILED)
+                data = self._tool(node, facts.tool or node.name, arguments, result, node.outcome != FAILED)
                 data["duration_ms"] = milliseconds(node.start, node.end)
                 data["called_agent"] = node.called and node.called.label
                 self._add("tool_result", node.key, node, node.owner, (node.end, 2, -2 * node.depth), False, data)
         for node, later, call, answer in _calls_without_spans(tree, agents) if self._answered else ():
             failed = answer.failed or _reads_as_error(answer.content or "")
-            data = self._tool(node.owner, call.name or "", call.content, answer.content, not failed)
+            data = self._tool(node, call.name or "", call.content, answer.content, not failed)
             at = bisect_left(agents, node.end, key=lambda agent: agent.start)
             meanwhile = (agent for agent in agents[at : at + 16] if agent.end <= later.start and not agent.caller)
             data["called_agent"] = next((a.label for a in meanwhile if node.owner and a.parent is node.owner), None)
             self._add("tool_result", f"{node.key}:{call.id}", node, node.owner, (later.start, 2, 0), True, data)
 
-    def _tool(
-        self, owner: Agent | None, name: str, arguments: str | None, result: str | None, ok: bool
-    ) -> dict[str, Any]:
-        self._tool_counts[owner] += 1
+    def _tool(self, node: Node, name: str, arguments: str | None, result: str | None, ok: bool) -> dict[str, Any]:
+        self.uses.append(ToolUse(node, name, arguments, result, ok))
+        self._tool_counts[node.owner] += 1
         self.tools[name] = None
         args = Raw(arguments) if arguments else None
         return {
@@ -175,9 +184,10 @@ class Events:
 
     def _add_handoff(self, handoff: Handoff) -> None:
         source, target, node = handoff.source, handoff.target, handoff.node
+        sender, receiver = handoff.names
         data = {
-            "from_agent": source.label if source else handoff.source_name,
-            "to_agent": target.label if target else handoff.target_name,
+            "from_agent": sender,
+            "to_agent": receiver,
             "shared_data_summary": handoff.shared and clip(handoff.shared),
         }
         time = node.end if node.kind == LLM else node.start

@@ -31,6 +31,11 @@ class Handoff:
     target: Agent | None = None
 
     @property
+    def names(self) -> tuple[str | None, str]:
+        source, target = self.source, self.target
+        return source.label if source else self.source_name, target.label if target else self.target_name
+
+    @property
     def inferred(self) -> bool:
         return self.strength < _SPAN or not self.target_name
 

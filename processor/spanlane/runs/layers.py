@@ -54,6 +54,8 @@ def _absorb(kept: Node, layer: Node) -> None:
     for name in ("input", "output", "model", "provider", "call_id", "calls", "transfer_to", "delegates_to"):
         if not getattr(facts, name) and getattr(other, name) is not None:
             setattr(facts, name, getattr(other, name))
+    facts.prefix = facts.prefix or other.prefix
+    facts.digest = other.digest if facts.digest is None else facts.digest
     facts.handed_back |= other.handed_back
     kept.facts, kept.usage = facts, kept.usage or layer.usage
     if kept.outcome in (FINE, DIVERTED) and layer.outcome != FINE and kept.kind == TOOL:

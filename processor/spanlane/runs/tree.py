@@ -6,6 +6,7 @@ from copy import copy
 from operator import attrgetter
 
 from spanlane.normalize.model import FAILED, FINE, FINISHED, NOTE, STARTED, Facts, Failure, Span, Usage
+from spanlane.normalize.values import clip
 from spanlane.runs.model import Finding
 
 MAX_SPANS = 500_000
@@ -57,6 +58,16 @@ class Node:
     @property
     def name(self) -> str:
         return self.facts.title or self.span.name
+
+    @property
+    def actor(self) -> str:
+        """Who took this step, to begin a sentence."""
+        return self.owner.label if self.owner else "The app"
+
+    @property
+    def error(self) -> str | None:
+        failure = self.failure
+        return clip(": ".join(filter(None, (failure.type, failure.message)))) or None if failure else None
 
     @property
     def running(self) -> bool:

@@ -1,0 +1,27 @@
+"""Findings about the agents. Each rule stays silent where the trace can't tell a fault from healthy work."""
+
+from spanlane.runs import model
+from spanlane.runs.events import ToolUse
+from spanlane.runs.handoffs import Handoff
+from spanlane.runs.loops import find_handoff_loops, find_tool_loops
+from spanlane.runs.prompt_faults import find_prompt_faults
+from spanlane.runs.swallowed import find_swallowed
+from spanlane.runs.tree import Node, Tree
+
+
+def fatal(origins: list[Node]) -> Node:
+    """Of the places where a failure began, the one that ended the run."""
+    return max(origins, key=lambda node: (node.owner is not None, node.end, node.rank))
+
+
+def find_faults(tree: Tree, run: model.Run, uses: list[ToolUse], handoffs: list[Handoff], origins: list[Node]) -> None:
+    if run.status == model.ERROR and origins:
+        node = fatal(origins)
+        inside = f", in {node.owner.label}" if node.owner and node.owner.node is not node else ""
+        message = f"The failure began at {node.facts.tool or node.name}{inside}: {node.error or 'no reason given'}"
+        tree.find("failure_origin", node.span.span_id, message)
+    elif run.status == model.OK:
+        find_swallowed(tree, origins, run.output_summary)
+    find_tool_loops(tree, uses, run.status == model.RUNNING)
+    find_handoff_loops(tree, handoffs, uses)
+    find_prompt_faults(tree)

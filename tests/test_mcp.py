@@ -1,0 +1,125 @@
+"""The MCP server through the official client, on both transports, with a key for one app."""
+
+import json
+import sys
+from contextlib import asynccontextmanager
+
+import anyio.from_thread
+import httpx
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+from serving import Server
+from sketch import agent, chat, request, tool
+from spanlane.mcp_server.compact import ANSWER_LIMIT
+
+GOOD, BAD, BIG, SECRET = (digit * 32 for digit in "1234")
+HUGE = "一 line of output\n" * 2500
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory):
+    runs = [
+        ("shop", GOOD, agent("clerk", 0, 9, chat(0, 1), tool("book", 2, 3, result="a zeppelin seat"))),
+        ("shop", BAD, agent("clerk", 0, 9, chat(0, 1), tool("book", 2, 3, error="Timeout"), error="Timeout")),
+        ("shop", BIG, agent("reader", 0, 99, tool("cat", 0, 1, result=HUGE), *(chat(n, n + 1) for n in range(1, 60)))),
+        ("bank", SECRET, agent("teller", 0, 9, tool("book", 2, 3, result="a zeppelin loan"))),
+    ]
+    with Server(tmp_path_factory.mktemp("mcp"), key="the-admin-key") as server:
+
+        def key(role, app):
+            return server.http.post("/api/keys", json={"role": role, "apps": [app]}).json()["key"]
+
+        for app, trace, top in runs:
+            headers = {"Authorization": f"Bearer {key('ingest', app)}"}
+            server.http.post("/v1/traces", json=request(top, trace=trace), headers=headers).raise_for_status()
+        server.settle()
+        yield server, key("viewer", "shop"), key("ingest", "shop")
+
+
+@pytest.fixture(scope="module", params=["stdio", "http"])
+def session(request, locked):
+    server, key, _ = locked
+
+    @asynccontextmanager
+    async def connect():
+        async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {key}"}, trust_env=False, timeout=60) as http:
+            if request.param == "http":
+                target = streamable_http_client(f"{server.url}/mcp", http_client=http)
+            else:
+                env = {"SPANLANE_URL": server.url, "SPANLANE_API_KEY": key}
+                target = StdioServerParameters(command=sys.executable, args=["-m", "spanlane", "mcp"], env=env)
+            async with Client(target) as client:
+                yield client
+
+    with anyio.from_thread.start_blocking_portal() as portal, portal.wrap_async_context_manager(connect()) as client:
+        yield portal, client
+
+
+@pytest.fixture
+def call(session):
+    portal, client = session
+
+    def call(name, fails=False, **arguments):
+        result = portal.call(client.call_tool, name, arguments)
+        [block] = result.content
+        assert result.is_error == fails, block.text
+        assert len(block.text) <= ANSWER_LIMIT
+        return block.text if fails else json.loads(block.text)
+
+    return call
+
+
+def test_every_tool_says_that_it_only_reads(session):
+    portal, client = session
+    hints = {each.name: each.annotations.read_only_hint for each in portal.call(client.list_tools).tools}
+    assert hints == dict.fromkeys(["search_runs", "show_run", "show_step", "compare_runs"], True)
+
+
+def test_from_a_finding_to_its_step(call):
+    [listed] = call("search_runs", finding="failure_origin")["runs"]
+    [finding] = call("show_run", run_id=listed["id"])["run"]["findings"]
+    step = call("show_step", run_id=BAD, span_id=finding["span_id"])
+    assert (step["tool"], step["events"][0]["attributes"]["exception.type"]) == ("book", "Timeout")
+
+
+def test_text_search_keeps_to_the_key(call):
+    assert [run["id"] for run in call("search_runs", query="zeppelin")["runs"]] == [GOOD]
+
+
+def test_compare_gives_the_first_divergence(call):
+    answer = call("compare_runs", run_id=GOOD, other_run_id=BAD)
+    assert (int(answer["first_divergence"]["b"], 16), answer["b"]["status"]) == (3, "error")
+    assert {row["b"]["name"] for row in answer["steps"]} == {"clerk", "book"}
+
+
+def test_another_app_stays_hidden(call):
+    assert {run["id"] for run in call("search_runs")["runs"]} == {GOOD, BAD, BIG}
+    assert "No such run" in call("show_run", fails=True, run_id=SECRET)
+    assert "No such run" in call("show_step", fails=True, run_id=SECRET, span_id=f"{2:016x}")
+    assert "No such run" in call("compare_runs", fails=True, run_id=GOOD, other_run_id=SECRET)
+
+
+def test_what_is_big_comes_in_pieces(call):
+    first = call("show_run", run_id=BIG)
+    assert [len(page["steps"]) for page in (first, call("show_run", run_id=BIG, cursor=first["next"]))] == [40, 21]
+    step = {"run_id": BIG, "span_id": f"{2:016x}"}
+    assert call("show_step", **step)["output"].endswith("…")
+    text, piece = "", {"next_offset": 0}
+    while "next_offset" in piece:
+        piece = call("show_step", **step, part="output", offset=piece["next_offset"])
+        text += piece["text"]
+    assert text == HUGE
+
+
+def test_bad_input_is_named(call):
+    assert "run_id" in call("show_run", fails=True, run_id="../keys")
+    assert "since" in call("search_runs", fails=True, since="last week")
+
+
+def test_the_gate_stands_before_it(locked):
+    server, _, ingest = locked
+    tries = {}, {"Authorization": f"Bearer {ingest}"}
+    replies = [httpx.post(f"{server.url}/mcp", json={}, headers=headers, trust_env=False) for headers in tries]
+    assert [reply.status_code for reply in replies] == [401, 403]
