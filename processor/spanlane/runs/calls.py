@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from spanlane.runs.model import ERROR, Assembled, Step
-from spanlane.runs.tree import _MAX_FINDINGS
+from spanlane.runs.tree import MAX_FINDINGS
 
 N = TypeVar("N", int, float)
 
@@ -109,7 +109,7 @@ class Calls:
         lost = [place for place in tops if self.steps[place].parent_span_id]
         # A remote parent is missing too, and only the findings tell them apart. Those stop at a limit.
         named = [place for place in lost if self.steps[place].span_id in reported]
-        unlisted_after = named[-1] if named and len(reported) >= _MAX_FINDINGS else len(self.steps)
+        unlisted_after = named[-1] if named and len(reported) >= MAX_FINDINGS else len(self.steps)
         orphans = {*named, *[place for place in lost if place > unlisted_after]}
         self._root = next((place for place in tops if place not in orphans), TOP)
         for place in orphans:

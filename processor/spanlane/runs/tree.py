@@ -10,7 +10,7 @@ from spanlane.normalize.values import clip
 from spanlane.runs.model import Finding
 
 MAX_SPANS = 500_000
-_MAX_FINDINGS = 20
+MAX_FINDINGS = 20
 """Of each kind."""
 _MAX_INFERRED_DEPTH = 32
 _YEAR = 365 * 86400 * 10**9
@@ -142,7 +142,7 @@ class Tree:
 
     def find(self, kind: str, span_id: str, message: str) -> None:
         self._found[kind] += 1
-        if self._found[kind] <= _MAX_FINDINGS:
+        if self._found[kind] <= MAX_FINDINGS:
             self.findings.append(Finding(kind, span_id, message))
 
     def _join(self, records: list[Span]) -> list[Span]:
