@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from msgspec import Struct
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, FiniteFloat, StringConstraints
 
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
@@ -55,11 +55,16 @@ class RunFilters(BaseModel, extra="forbid"):
     id_prefix: Annotated[str, StringConstraints(to_lower=True)] | None = None
     since: datetime | None = None
     until: datetime | None = None
+    score: str | None = None
+    score_label: str | None = None
+    score_min: FiniteFloat | None = None
+    score_max: FiniteFloat | None = None
 
-    def filters(self) -> dict[str, str | int]:
+    def filters(self) -> dict[str, str | int | list[str]]:
+        score = ["" if v is None else str(v) for v in (self.score, self.score_label, self.score_min, self.score_max)]
         return {
             name: Instant.of(value) // 1000 if isinstance(value, datetime) else value
-            for name, value in self
+            for name, value in (dict(self) | {"score": any(score) and score}).items()
             if value and name in run_rows.FILTERS
         }
 

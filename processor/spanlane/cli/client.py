@@ -64,7 +64,7 @@ class Client:
         except ValueError as error:
             raise CommandError(f"{self.address} didn't answer with JSON. Is SPANLANE_URL right?") from error
 
-    def get(self, path: str, **params: str | int | None) -> Any:
+    def get(self, path: str, **params: str | float | None) -> Any:
         return self.call("GET", path, params={name: value for name, value in params.items() if value is not None})
 
     def items(self, path: str, key: str) -> Iterator[Any]:

@@ -57,6 +57,10 @@ def runs(
     tool: Annotated[str | None, _name("That called this tool.")] = None,
     model: Annotated[str | None, _name("That called this model.")] = None,
     finding: Annotated[str | None, typer.Option(metavar="KIND", help="With a finding such as orphan_span.")] = None,
+    score: Annotated[str | None, _name("With a score of this name.")] = None,
+    score_min: Annotated[float | None, typer.Option(metavar="N", help="With a score of at least this.")] = None,
+    score_max: Annotated[float | None, typer.Option(metavar="N", help="With a score of at most this.")] = None,
+    score_label: Annotated[str | None, _name("With a score of this label.")] = None,
     session: Annotated[str | None, typer.Option(metavar="ID", help="Of this session.")] = None,
     user: Annotated[str | None, typer.Option(metavar="ID", help="Of this user.")] = None,
     since: Annotated[str | None, _time("Started since: 30m, 2h, 7d, or a date and time.")] = None,
@@ -76,6 +80,10 @@ def runs(
         "tool": tool,
         "model": model,
         "finding": finding,
+        "score": score,
+        "score_min": score_min,
+        "score_max": score_max,
+        "score_label": score_label,
         "session_id": session,
         "user_id": user,
         "since": since,
@@ -101,7 +109,7 @@ def runs(
         _print_runs(found, matches)
         if cursor and not gave_up:
             note(f"The newest {len(found):,}. For more, raise --limit.")
-    elif any(filters.values()):
+    elif any(value is not None for value in filters.values()):
         note("No run matches.")
     else:
         note(f"No runs yet. Point an OTLP exporter at {client.address}, or try `spanlane demo`.")
