@@ -10,7 +10,20 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
-from spanlane.api import erasure, inspector, keys, links, operations, outline, replies, runs, scores, sessions, streams
+from spanlane.api import (
+    compare,
+    erasure,
+    inspector,
+    keys,
+    links,
+    operations,
+    outline,
+    replies,
+    runs,
+    scores,
+    sessions,
+    streams,
+)
 from spanlane.api.gate import Gate, refusal
 from spanlane.api.mcp import Mcp
 from spanlane.api.static import Static
@@ -28,6 +41,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
     for router in (
         keys.router(pipeline, guard),
         runs.router(pipeline),
+        compare.router(pipeline),
         sessions.router(pipeline),
         outline.router(),
         streams.router(pipeline, hub, guard),

@@ -6,6 +6,7 @@ from typing import Annotated, cast
 
 import typer
 
+from spanlane.cli.compare import compare, diff
 from spanlane.cli.demo import demo
 from spanlane.cli.erase import erase
 from spanlane.cli.grafana import grafana
@@ -35,6 +36,8 @@ app.command()(demo)
 app.command()(runs)
 app.command()(sessions)
 app.command()(show)
+app.command()(compare)
+app.command()(diff)
 app.command()(tail)
 app.command()(score)
 app.command("open")(open_run)

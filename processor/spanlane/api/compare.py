@@ -1,0 +1,165 @@
+"""Compare two runs, two steps, or a model call with the one before it."""
+
+import threading
+from collections.abc import Hashable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from msgspec import Struct
+
+from spanlane.api.auth import Caller
+from spanlane.api.lookup import Found, find
+from spanlane.api.replies import page, reply, returns
+from spanlane.normalize.model import LLM
+from spanlane.pipeline import Pipeline
+from spanlane.runs.align import Side
+from spanlane.runs.compare import AlignedStep, Alignment, Divergence, nearest_success
+from spanlane.runs.detail import step_detail
+from spanlane.runs.diff import Change, diff_json
+from spanlane.runs.essence import Digest, Essence, digests, essence
+from spanlane.runs.model import OK, Assembled, Run
+from spanlane.runs.prompt_diff import Prompt, PromptDiff, diff_prompts, layers_of, previous_call, prompt_of
+from spanlane.runs.volatile import Masker
+from spanlane.store import whole
+
+MAX_STEPS, MAX_BYTES = 100_000, 256 << 20
+_KEPT_RUNS, _WORTH_KEEPING = 4, 200
+_CANDIDATES = 100
+
+
+class Comparison(Struct):
+    a: Run
+    b: Run
+    first_divergence: Divergence | None
+    first_divergence_step: AlignedStep | None
+    first_divergence_cursor: str | None
+    """Starts a page of all the steps at that one."""
+    step_count: int
+    different_count: int
+    content_recorded: bool
+    """False when either run has no model call's messages and no step's result: only shape and settings compare."""
+    steps: list[AlignedStep]
+    next: str | None
+
+
+class StepDiff(Struct):
+    input: list[Change]
+    output: list[Change]
+    input_recorded: bool
+    output_recorded: bool
+
+
+class NearestSuccess(Struct):
+    run: Run | None
+
+
+def _other(other_id: str, request: Request, caller: Caller) -> Assembled:
+    return find(other_id, request, caller)
+
+
+Other = Annotated[Assembled, Depends(_other)]
+
+
+def _place(run: Assembled, span_id: str) -> int:
+    for n, step in enumerate(run.steps):
+        if step.span_id == span_id.lower():
+            return n
+    raise HTTPException(404, "This run has no such span")
+
+
+def _row_name(row: AlignedStep) -> str:
+    return "-".join(step.span_id if step else "" for step in (row.a, row.b))
+
+
+class _Content:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._engine, self._reader = pipeline.engine, pipeline.reader
+        self._kept: dict[Hashable, list[Digest]] = {}
+        self._one_big_run = threading.Lock()
+
+    def side(self, run: Assembled) -> Side:
+        size, version = whole.state(self._engine, run)
+        if len(run.steps) > MAX_STEPS or size > MAX_BYTES:
+            limits = f"{MAX_STEPS:,} steps and {MAX_BYTES >> 20} MiB"
+            raise HTTPException(422, f"Run {run.run.id} is too big to compare: the limits are {limits}")
+        spans = whole.by_span(self._engine, run, size)
+        if len(run.steps) < _WORTH_KEEPING:
+            return Side(run, digests(run, spans))
+        key = run.run.id, tuple(run.tenants), run.record_count, version
+        with self._one_big_run:
+            found = self._kept[key] = self._kept.pop(key, None) or digests(run, spans)
+            if len(self._kept) > _KEPT_RUNS:
+                del self._kept[next(iter(self._kept))]
+        return Side(run, found)
+
+    def essence(self, run: Assembled, n: int) -> Essence:
+        return essence(run.steps[n], run.sources[n], self._reader.records(run, run.steps[n].span_id), Masker(run))
+
+    def prompt(self, run: Assembled, index: int) -> Prompt:
+        layers = (
+            step_detail(run.steps[n], run.sources[n], self._reader.records(run, run.steps[n].span_id))
+            for n in layers_of(run, index)
+        )
+        return prompt_of([layer for layer in layers if layer])
+
+
+def router(pipeline: Pipeline) -> APIRouter:
+    routes = APIRouter(prefix="/api/runs", tags=["Compare"])
+    content = _Content(pipeline)
+
+    @routes.get("/{run_id}/compare/{other_id}", responses=returns(Comparison))
+    def compare_runs(
+        a: Found,
+        b: Other,
+        cursor: str | None = None,
+        limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+        different: bool = False,
+    ) -> Response:
+        """Two runs' steps, aligned, and where they first diverge. `different` keeps only the steps that differ."""
+        aligned = Alignment(content.side(a), content.side(b))
+        index, first = aligned.first(lambda x, y: (content.essence(a, x), content.essence(b, y)))
+        differing = [step for step in aligned.steps if step.differences]
+        recorded = all(any(each.facts.input or each.facts.output for each in run.sources) for run in (a, b))
+        shown = page(differing if different else aligned.steps, _row_name, cursor, limit)
+        row = None if index is None else aligned.steps[index]
+        before_it = page(aligned.steps, _row_name, None, index)[1] if index else None
+        counts = len(aligned.steps), len(differing)
+        return reply(Comparison(a.run, b.run, first, row, before_it, *counts, recorded, *shown))
+
+    @routes.get("/{run_id}/compare/{other_id}/diff", responses=returns(StepDiff))
+    def diff_steps(found: Found, other: Other, a: str | None = None, b: str | None = None) -> Response:
+        """The input and output of span `a` of the first run against those of span `b` of the second."""
+        if not (a or b):
+            raise HTTPException(422, "a, b: give the id of a span of at least one of the runs")
+        x, y = (content.essence(run, _place(run, s)) if s else Essence({}, {}) for run, s in ((found, a), (other, b)))
+        changes = diff_json(x.input, y.input), diff_json(x.output, y.output)
+        asked = (x.input | y.input).keys() - {"settings"}
+        return reply(StepDiff(*changes, bool(asked), bool(x.output or y.output)))
+
+    @routes.get("/{run_id}/nearest-success", responses=returns(NearestSuccess))
+    def find_nearest_success(found: Found, caller: Caller) -> Response:
+        """The successful run of the same app that is most like this one, or null."""
+        run = found.run
+        filters = {"app": run.app, "status": OK} | ({"agent": run.agents[0]} if run.agents else {})
+        candidates = [
+            each
+            for bound in ("until", "since")
+            for each in pipeline.reader.runs(filters | {bound: run.started_at // 1000}, caller.apps, None, _CANDIDATES)[
+                0
+            ]
+        ]
+        return reply(NearestSuccess(nearest_success(run, candidates)))
+
+    @routes.get("/{run_id}/spans/{span_id}/prompt-diff", responses=returns(PromptDiff))
+    def diff_prompt(found: Found, span_id: str) -> Response:
+        """What changed in a model call's prompt since its agent's call before."""
+        index = _place(found, span_id)
+        step = found.steps[index]
+        if step.kind != LLM:
+            raise HTTPException(422, f"span_id: this step's kind is {step.kind}, and only a model call has a prompt")
+        now, before = content.prompt(found, index), previous_call(found, index)
+        if before is None:
+            return reply(diff_prompts(step.span_id, now, None, None))
+        return reply(diff_prompts(step.span_id, now, found.steps[before].span_id, content.prompt(found, before)))
+
+    return routes

@@ -1,0 +1,173 @@
+"""Diffs of text, by line and then by grapheme, and of JSON, by field and by component. Each can be applied."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from copy import deepcopy
+from typing import Any, Literal
+
+import msgspec
+from msgspec import UNSET, Struct
+
+_CELLS = 600_000_000
+"""The sum of length times length that one diff may align. What is left over is replaced whole."""
+_MAX_GRAPHEMES = 200_000
+_MAX_DEPTH = 40
+_ALIKE = 0.6
+"""Unrelated prose shares nearly half its letters by chance."""
+_GRAPHEME = r"\p{RI}{2}(?=\p{RI})|\X"  # \X alone recounts a row of flags from its start for each one
+
+Path = list[str | int]
+Block = tuple[bool, int, int, int, int]
+"""Whether two ranges are equal, and the start and end of each."""
+
+canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+class Piece(Struct, gc=False):
+    op: Literal["same", "removed", "added"]
+    text: str
+
+
+class Change(Struct, omit_defaults=True):
+    """An index in `path` counts in the list as the changes before this one left it."""
+
+    path: Path
+    op: Literal["added", "removed", "replaced"]
+    before: Any = UNSET
+    after: Any = UNSET
+    pieces: list[Piece] | None = None
+    """In place of `before` and `after`, when both are text."""
+
+
+def diff_text(before: str, after: str) -> list[Piece]:
+    return _Differ().text(before, after)
+
+
+def apply_text(before: str, pieces: Sequence[Piece]) -> str:
+    if before != "".join(piece.text for piece in pieces if piece.op != "added"):
+        raise ValueError("this diff is of another text")
+    return "".join(piece.text for piece in pieces if piece.op != "removed")
+
+
+def diff_json(before: Any, after: Any) -> list[Change]:
+    return list(_Differ().values([], before, after))
+
+
+def apply_json(before: Any, changes: Sequence[Change]) -> Any:
+    root = [deepcopy(before)]
+    for change in changes:
+        holder: Any = root
+        *way, last = [0, *change.path]
+        for step in way:
+            holder = holder[step]
+        if change.op == "removed":
+            del holder[last]
+        elif change.op == "added" and type(holder) is list and type(last) is int:
+            holder.insert(last, change.after)
+        else:
+            holder[last] = apply_text(holder[last], change.pieces) if change.pieces else change.after
+    return root[0]
+
+
+def graphemes(text: str) -> list[str]:
+    import regex
+
+    found: list[str] = regex.findall(_GRAPHEME, text)
+    return found
+
+
+def _lines(text: str) -> list[str]:
+    *whole, last = text.split("\n")
+    return [line + "\n" for line in whole] + [last] * bool(last)
+
+
+def _identity(component: Any) -> Hashable:
+    """What stays the same when a component is edited."""
+    if type(component) is not dict:
+        return type(component)
+    return canonical([component.get(key) for key in ("role", "type", "name")])
+
+
+class _Differ:
+    def __init__(self) -> None:
+        self._cells, self._graphemes = _CELLS, _MAX_GRAPHEMES
+
+    def _blocks(self, a: Sequence[Hashable], b: Sequence[Hashable], alike: float = 0) -> Iterator[Block]:
+        """Equal and unequal ranges in turn. A middle that is less than `alike` is one unequal range."""
+        from rapidfuzz.distance import Indel, Postfix, Prefix
+
+        numbers: dict[Hashable, int] = {}
+        x, y = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (a, b))
+        head = Prefix.similarity(x, y)
+        tail = Postfix.similarity(x[head:], y[head:])
+        x, y = x[head : len(x) - tail], y[head : len(y) - tail]
+        equal = [(0, 0, head)]
+        if 0 < len(x) * len(y) <= self._cells:
+            self._cells -= len(x) * len(y)
+            if not alike or 2 * min(len(x), len(y)) * alike <= len(x) + len(y) - Indel.distance(x, y):
+                equal += [(head + m.a, head + m.b, m.size) for m in Indel.editops(x, y).as_matching_blocks() if m.size]
+        i = j = 0
+        for start_a, start_b, size in (*equal, (len(a) - tail, len(b) - tail, tail)):
+            if (start_a, start_b) != (i, j):
+                yield False, i, start_a, j, start_b
+            i, j = start_a + size, start_b + size
+            if size:
+                yield True, start_a, i, start_b, j
+
+    def text(self, before: str, after: str) -> list[Piece]:
+        a, b = _lines(before), _lines(after)
+        spans: list[tuple[bool, str, str]] = []
+        for same, i, end_a, j, end_b in self._blocks(a, b):
+            old, new = "".join(a[i:end_a]), "".join(b[j:end_b])
+            if not same and old and new and len(old) + len(new) <= self._graphemes:
+                self._graphemes -= len(old) + len(new)
+                spans += self._inside_lines(graphemes(old), graphemes(new))
+            else:
+                spans.append((same, old, new))
+        pieces: list[Piece] = []
+        for same, old, new in spans:
+            if not same:
+                pieces += [Piece("removed", old)] * bool(old) + [Piece("added", new)] * bool(new)
+            elif pieces and pieces[-1].op == "same":
+                pieces[-1].text += old
+            else:
+                pieces.append(Piece("same", old))
+        return pieces
+
+    def _inside_lines(self, a: list[str], b: list[str]) -> Iterator[tuple[bool, str, str]]:
+        kept: list[Block] = []
+        for block in self._blocks(a, b, _ALIKE):
+            # A letter or two that match by chance between two edits would only shred them.
+            if not block[0] and len(kept) > 1 and len("".join(a[kept[-1][1] : kept[-1][2]]).encode()) < 4:
+                kept.pop()
+                _, i, _, j, _ = kept.pop()
+                block = False, i, block[2], j, block[4]
+            kept.append(block)
+        return ((same, "".join(a[i:end_a]), "".join(b[j:end_b])) for same, i, end_a, j, end_b in kept)
+
+    def values(self, path: Path, before: Any, after: Any) -> Iterator[Change]:
+        kind = type(before) if type(before) is type(after) and len(path) < _MAX_DEPTH else None
+        if kind is dict:
+            for key, value in before.items():
+                if key in after:
+                    yield from self.values([*path, key], value, after[key])
+                else:
+                    yield Change([*path, key], "removed", before=value)
+            yield from (Change([*path, key], "added", after=value) for key, value in after.items() if key not in before)
+        elif kind is list:
+            for same, i, end_a, j, end_b in self._blocks(list(map(canonical, before)), list(map(canonical, after))):
+                if not same:
+                    yield from self._components(path, j, before[i:end_a], after[j:end_b])
+        elif kind is str:
+            if before != after:
+                yield Change(path, "replaced", pieces=self.text(before, after))
+        elif canonical(before) != canonical(after):
+            yield Change(path, "replaced", before, after)
+
+    def _components(self, path: Path, at: int, a: list[Any], b: list[Any]) -> Iterator[Change]:
+        for edited, i, end_a, j, end_b in self._blocks(list(map(_identity, a)), list(map(_identity, b))):
+            if edited:
+                for n in range(end_a - i):
+                    yield from self.values([*path, at + j + n], a[i + n], b[j + n])
+            else:
+                yield from (Change([*path, at + j], "removed", before=old) for old in a[i:end_a])
+                yield from (Change([*path, at + n], "added", after=b[n]) for n in range(j, end_b))

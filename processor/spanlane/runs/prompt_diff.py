@@ -1,0 +1,163 @@
+"""What a model call was sent, and how that changed since its agent's call before."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from spanlane.normalize.messages import Json, pick, text_of
+from spanlane.normalize.model import LLM
+from spanlane.normalize.values import loads
+from spanlane.runs.detail import StepDetail
+from spanlane.runs.diff import Change, Piece, diff_json, diff_text
+from spanlane.runs.model import Assembled
+
+_TOOL_LISTS = ("gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools", "gen_ai.request.tools", "tools")
+_SPREAD_TOOL = re.compile(r"llm\.(?:tools|request\.functions)\.(\d{1,6})\.(?:tool\.)?(\w+)")
+_REQUESTS = (
+    "llm.invocation_parameters",
+    "invocation_params",
+    "model_request_parameters",
+    "gcp.vertex.agent.llm_request",
+    "request_data",
+    "input.value",
+    "mlflow.spanInputs",
+    "langfuse.observation.input",
+    "gen_ai.prompt",
+    "response",
+)
+"""Attributes that hold a whole request, or a response that repeats its tools."""
+_HOLDERS = ("tools", "functions", "function_tools", "output_tools", "function_declarations", "tools_to_call_from")
+_ENVELOPES = ("config", "kwargs", "model_request_parameters")
+_SCHEMAS = ("parameters", "parameters_json_schema", "params_json_schema", "input_schema", "inputSchema")
+
+
+class Prompt(Struct):
+    system: str
+    messages: list[Json]
+    tools: dict[str, Any]
+
+
+class PromptDiff(Struct):
+    span_id: str
+    previous_span_id: str | None
+    state: Literal["changed", "unchanged", "first_call", "not_captured", "previous_not_captured"]
+    system: list[Piece] = []
+    messages: list[Change] = []
+    roles: list[str] = []
+    """Of this call's messages, which the paths in `messages` count."""
+    tools: list[Change] = []
+    tools_recorded: bool = False
+
+
+def prompt_of(layers: Sequence[StepDetail]) -> Prompt:
+    """Each part from the first of a call's layers that recorded it."""
+    asked = next((each for layer in layers if _has_content(each := layer.input_messages or [])), [])
+    tools = next(filter(None, (_tools(layer.attributes) for layer in layers)), {})
+    system, messages = [], []
+    for message in asked:
+        if message["role"] == "system":
+            system.append(text_of(message))
+        elif message["role"] == "tool" and (defined := _defined_in(message)):
+            tools = tools or defined
+        else:
+            messages.append(message)
+    return Prompt("\n".join(system), messages, tools)
+
+
+def _defined_in(message: Json) -> dict[str, Any]:
+    """Langfuse appends each tool's definition to the messages, as a result that answers no call."""
+    return dict(
+        definition
+        for part in message["parts"]
+        if not part.get("id") and type(raw := part.get("response")) is dict and "function" in raw
+        for definition in _definitions(raw)
+    )
+
+
+def _has_content(messages: list[Json]) -> bool:
+    """With capture off, some instrumentations still record each message's role and the shape of its parts."""
+    fields = ("content", "arguments", "response", "uri")
+    return any(part.get(field) for message in messages for part in message["parts"] for field in fields)
+
+
+def _tools(attributes: dict[str, Any]) -> dict[str, Any]:
+    spread: dict[int, Json] = {}
+    for key, value in attributes.items():
+        if match := _SPREAD_TOOL.fullmatch(key):
+            spread.setdefault(int(match[1]), {})[match[2]] = _parsed(value)
+    sources = [
+        *map(attributes.get, _TOOL_LISTS),
+        list(spread.values()),
+        *(_held(attributes[key]) for key in _REQUESTS if key in attributes),
+    ]
+    return next(filter(None, (dict(_definitions(source)) for source in sources)), {})
+
+
+def _parsed(value: Any) -> Any:
+    return loads(value) if type(value) is str else value
+
+
+def _held(request: Any) -> list[Any]:
+    if type(request := _parsed(request)) is not dict:
+        return []
+    holders = [request, *(inner for key in _ENVELOPES if type(inner := request.get(key)) is dict)]
+    return [holder[key] for holder in holders for key in _HOLDERS if type(holder.get(key)) is list]
+
+
+def _definitions(raw: Any, depth: int = 0) -> Iterator[tuple[str, Json]]:
+    raw = _parsed(raw)
+    if type(raw) is list and depth < 5:
+        for each in raw:
+            yield from _definitions(each, depth + 1)
+    elif type(raw) is dict and depth < 5:
+        inner = pick(raw, "function", "toolSpec", "json_schema")
+        if declared := raw.get("function_declarations"):
+            yield from _definitions(declared, depth + 1)
+        elif type(inner) is dict and "name" not in raw:
+            yield from _definitions(inner, depth + 1)
+        elif type(name := pick(raw, "name", "type")) is str:
+            rest = {key: value for key, value in raw.items() if key not in ("name", "type") and value is not None}
+            yield name, {"parameters" if key in _SCHEMAS else key: _parsed(value) for key, value in rest.items()}
+
+
+def previous_call(run: Assembled, index: int) -> int | None:
+    """In the same turn if there is one, so that two copies of an agent that run side by side are kept apart."""
+    step = run.steps[index]
+    earlier = [n for n in range(index) if run.steps[n].kind == LLM and run.steps[n].agent == step.agent]
+    own = [n for n in earlier if run.steps[n].agent_run == step.agent_run]
+    own = own or [n for n in earlier if run.sources[n].end <= step.started_at]
+    return own[-1] if own else None
+
+
+def layers_of(run: Assembled, index: int) -> list[int]:
+    """A model call, then the spans in which other layers recorded the same call."""
+    call = run.sources[index]
+    layers = {
+        source.span_id: n
+        for n, source in enumerate(run.sources)
+        if source.facts.kind == LLM and run.steps[n].kind != LLM
+    }
+    found, above = [index], call.parent_id
+    while above in layers:
+        found.append(layers.pop(above))
+        above = run.sources[found[-1]].parent_id
+    twins = (n for n in layers.values() if call.facts.call_id and run.sources[n].facts.call_id == call.facts.call_id)
+    return [*found, *twins][:8]
+
+
+def diff_prompts(span_id: str, now: Prompt, previous_id: str | None, before: Prompt | None) -> PromptDiff:
+    result = PromptDiff(span_id, previous_id, "first_call", roles=[message["role"] for message in now.messages])
+    result.tools_recorded = bool(now.tools or (before and before.tools))
+    if before:
+        result.tools = diff_json(before.tools, now.tools)
+    if not (now.system or now.messages):
+        result.state = "not_captured"
+    elif before and not (before.system or before.messages):
+        result.state = "previous_not_captured"
+    elif before:
+        result.system = diff_text(before.system, now.system) if before.system != now.system else []
+        result.messages = diff_json(before.messages, now.messages)
+        result.state = "changed" if result.system or result.messages or result.tools else "unchanged"
+    return result

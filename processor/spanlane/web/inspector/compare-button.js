@@ -1,0 +1,61 @@
+// Choose a run to compare this one with. The other run is A, the "before".
+
+import { el } from "../dom.js";
+import { get } from "./api.js";
+import { button, failure, href, loading, moment, status } from "./ui.js";
+
+document.head.append(el("link", { rel: "stylesheet", href: new URL("compare-button.css", import.meta.url) }));
+
+async function choices(run) {
+  const [{ run: nearest }, { runs }] = await Promise.all([
+    get(`runs/${run.id}/nearest-success`),
+    get("runs", { app: run.app, limit: 10 }),
+  ]);
+  const link = (other) =>
+    el(
+      "a",
+      { href: href(["compare", other.id, run.id]) },
+      status(other.status),
+      el("span", "clip", other.input_summary ?? other.name),
+      moment(other.started_at),
+    );
+  const group = (title, some) => (some.length ? [el("h3", {}, title), ...some.map(link)] : []);
+  const recent = runs.filter((other) => other.id !== run.id && other.id !== nearest?.id);
+  const found = [...group("Nearest successful run", nearest ? [nearest] : []), ...group("Recent runs", recent)];
+  return found.length ? found : [el("p", "muted", "This app has no other run yet.")];
+}
+
+export default function compareButton(run) {
+  const list = el("div", "compare-choices");
+  const id = el("input", {
+    class: "field mono spacer",
+    "aria-label": "Another run's id",
+    placeholder: "Or paste a run's id",
+    pattern: "\\s*[0-9a-fA-F]{32}\\s*",
+    title: "32 hex digits",
+    required: "",
+  });
+  const form = el("form", "toolbar", id, el("button", "button", "Go"));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    location.hash = href(["compare", id.value.trim().toLowerCase(), run.id]);
+  };
+  const panel = el(
+    "div",
+    { class: "compare-picker", popover: "", role: "dialog", "aria-label": "Compare with" },
+    el("h2", {}, "Compare with"),
+    list,
+    form,
+  );
+  const load = () => {
+    list.replaceChildren(loading());
+    choices(run).then(
+      (nodes) => list.replaceChildren(...nodes),
+      (error) => list.replaceChildren(failure(error, load)),
+    );
+  };
+  panel.ontoggle = (event) => event.newState === "open" && load();
+  const opener = button("Compare", null);
+  opener.popoverTargetElement = panel;
+  return el("span", {}, opener, panel);
+}

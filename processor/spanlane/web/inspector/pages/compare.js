@@ -1,0 +1,152 @@
+// Two runs side by side. The query holds the selected `step` ("A's span-B's span"), `different` and `cursor`.
+
+import { el } from "../../dom.js";
+import { count, duration } from "../../format.js";
+import { get } from "../api.js";
+import diffView from "../diff-view.js";
+import { badge, button, cost, empty, failure, href, loading, moment, number, stats, status, UNKNOWN } from "../ui.js";
+
+export const styles = ["pages/compare.css"];
+
+const PAGE = 300;
+const LABELS = { only_a: ["only in A", "red"], only_b: ["only in B", "green"] };
+const FIGURES = [
+  ["Duration", "duration_ms", duration],
+  ["Model calls", "llm_calls", number],
+  ["Tool calls", "tool_calls", number],
+  ["Tokens in", "input_tokens", number],
+  ["Tokens out", "output_tokens", number],
+  ["Cost", "cost_usd", cost],
+];
+
+const keyOf = (row) => `${row.a?.span_id ?? ""}-${row.b?.span_id ?? ""}`;
+const marks = (row) => row.differences.map((name) => badge(...(LABELS[name] ?? [name, "amber"])));
+const change = (a, b, field, format) => [a, b].map((side) => (side?.[field] == null ? UNKNOWN : format(side[field]))).join(" → ");
+
+function figures(a, b) {
+  const known = FIGURES.filter(([, field]) => (a?.[field] ?? b?.[field]) != null);
+  return stats(known.map(([label, field, format]) => [label, change(a, b, field, format)]));
+}
+
+const runCard = (side, run) =>
+  el(
+    "a",
+    { class: "card compare-run", href: href(["runs", run.id]) },
+    el("div", "compare-line", badge(side, "blue"), el("b", "clip", run.name), status(run.status), el("span", "spacer"), moment(run.started_at)),
+    el("div", "clip muted", run.input_summary ?? run.id),
+  );
+
+function stepCell(step, depth) {
+  const cell = el("span", "compare-line", ...(step ? [el("span", "clip", step.name), step.status !== "ok" && status(step.status)] : [UNKNOWN]));
+  cell.style.paddingLeft = `${Math.min(depth, 8) * 12}px`;
+  return cell;
+}
+
+const rowView = (row) =>
+  el(
+    "button",
+    { type: "button", class: `compare-row ${row.differences.length ? "differs" : ""}`, "data-step": keyOf(row) },
+    stepCell(row.a, row.depth),
+    stepCell(row.b, row.depth),
+    el("span", "compare-line", ...marks(row)),
+    el("span", "number muted", change(row.a, row.b, "duration_ms", duration)),
+  );
+
+function stepPane(row, params, diff) {
+  const side = (title, changes, recorded) => [
+    el("h3", {}, title),
+    changes.length ? diffView(changes) : el("p", "muted", recorded ? "The same in both runs." : "Not recorded."),
+  ];
+  const open = (name) =>
+    row[name] && el("a", { href: href(["runs", params[name]], { span: row[name].span_id }) }, `Open in ${name.toUpperCase()}`);
+  return [
+    el("div", "compare-line", el("h2", "clip", (row.a ?? row.b).name), ...marks(row), el("span", "spacer"), open("a"), open("b")),
+    figures(row.a, row.b),
+    ...side("Input", diff.input, diff.input_recorded),
+    ...side("Output", diff.output, diff.output_recorded),
+  ];
+}
+
+export default async function compare({ root, params, query, setQuery, setTitle, signal }) {
+  const path = `runs/${encodeURIComponent(params.a)}/compare/${encodeURIComponent(params.b)}`;
+  const different = query.has("different");
+  const result = await get(path, { different, cursor: query.get("cursor"), limit: PAGE }, signal);
+  const { first_divergence: first, first_divergence_step: firstRow } = result;
+  setTitle(`Compare ${result.b.name}`);
+
+  const rows = new Map([...(firstRow ? [firstRow] : []), ...result.steps].map((row) => [keyOf(row), row]));
+  const list = el("div", { class: "compare-rows", role: "group", "aria-label": "Aligned steps" }, ...result.steps.map(rowView));
+  const pane = el("section", { class: "compare-pane", "aria-label": "Step" });
+  const here = (changes) => href(["compare", params.a, params.b], { different: different ? 1 : null, ...changes });
+  const pageLink = (label, changes) => el("a", { class: "button", href: here(changes) }, label);
+  let selected;
+
+  async function select(key) {
+    const row = (selected = rows.get(key));
+    for (const node of list.children) {
+      node.ariaCurrent = node.dataset.step === key ? "true" : null;
+      if (node.ariaCurrent) node.scrollIntoView({ block: "nearest" });
+    }
+    if (!row) return pane.replaceChildren(empty("Select a step", el("p", {}, "Its figures and diffs show here.")));
+    pane.replaceChildren(loading());
+    const shown = await get(`${path}/diff`, { a: row.a?.span_id, b: row.b?.span_id }, signal).then(
+      (diff) => stepPane(row, params, diff),
+      (error) => [failure(error, () => select(key))],
+    );
+    if (selected === row) pane.replaceChildren(...shown);
+  }
+
+  function choose(key) {
+    setQuery({ step: key });
+    select(key);
+  }
+
+  list.onclick = ({ target }) => target.closest(".compare-row") && choose(target.closest(".compare-row").dataset.step);
+  list.onkeydown = (event) => {
+    const next = { ArrowDown: event.target.nextElementSibling, ArrowUp: event.target.previousElementSibling }[event.key];
+    if (!next) return;
+    event.preventDefault();
+    next.focus();
+    next.click();
+  };
+
+  const jump = () => {
+    const key = keyOf(firstRow);
+    if (result.steps.some((row) => keyOf(row) === key)) choose(key);
+    else location.hash = here({ different: null, cursor: result.first_divergence_cursor, step: key });
+  };
+  const verdict = first
+    ? el("div", "compare-verdict diverged", el("b", {}, "First divergence"), el("span", "spacer", first.reason), button("Jump to it", jump))
+    : el("div", "compare-verdict", el("b", {}, "No divergence"), "The runs did the same, apart from times and generated ids.");
+  root.append(
+    el(
+      "div",
+      "compare",
+      el(
+        "header",
+        {},
+        el("div", "toolbar", el("h1", {}, "Compare"), el("span", "spacer"), el("a", { class: "button", href: href(["compare", params.b, params.a]) }, "Swap A and B")),
+        el("div", "compare-runs", runCard("A", result.a), runCard("B", result.b)),
+        figures(result.a, result.b),
+        verdict,
+        !result.content_recorded && el("div", "muted", "Content was not recorded, so prompts and results could not be compared."),
+      ),
+      el(
+        "section",
+        "compare-steps",
+        el(
+          "div",
+          "toolbar",
+          el("span", "muted spacer", `${count(result.step_count, "step")}, ${number(result.different_count)} different`),
+          query.has("cursor") && pageLink("First page", {}),
+          result.next && pageLink("Next page", { cursor: result.next }),
+          pageLink(different ? "Show all steps" : "Only differences", { different: different ? null : 1 }),
+        ),
+        el("div", "compare-row muted", el("span", {}, "A"), el("span", {}, "B"), el("span", {}, "Differs in"), el("span", "number", "Duration")),
+        list,
+      ),
+      pane,
+    ),
+  );
+  select(query.get("step") ?? (firstRow && keyOf(firstRow)));
+}
