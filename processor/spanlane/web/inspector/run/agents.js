@@ -26,7 +26,10 @@ export default async function (state) {
   const log = await state.log();
   const views = [el("spanlane-timeline", {}), el("spanlane-chat", {})];
   const range = el("span", "muted");
-  const turn = (by) => () => state.set({ events: page + by + 1 });
+  const turn = (by) => () => {
+    state.set({ events: drawn.first / WINDOW + by + 1 });
+    draw(["events"]);
+  };
   const [earlier, later] = [button("Earlier", turn(-1)), button("Later", turn(1))];
   const pager = el("div", "toolbar", earlier, later, range);
   const nothing = empty("No agent events", el("p", {}, "The tree shows every span of this run."));
@@ -41,12 +44,11 @@ export default async function (state) {
     const wanted = Number(state.query.get("events")) - 1;
     if (changed.includes("events") && wanted >= 0) page = Math.floor(wanted);
     else if (until !== null && changed.includes("at")) page = Math.floor(events.findLastIndex((e) => e.at <= until) / WINDOW);
-    else if (chosen >= 0 && changed.includes("span")) page = Math.floor(chosen / WINDOW);
+    else if (chosen >= 0 && (page === undefined || changed.includes("span"))) page = Math.floor(chosen / WINDOW);
     const last = Math.max(Math.ceil(events.length / WINDOW) - 1, 0);
-    page = Math.max(page ?? 0, 0);
-    const first = Math.min(page, last) * WINDOW;
+    const first = Math.min(Math.max(page ?? 0, 0), last) * WINDOW;
     const end = Math.min(first + WINDOW, events.length);
-    [pager.hidden, nothing.hidden, earlier.disabled, later.disabled] = [!last, end > 0, !first, page >= last];
+    [pager.hidden, nothing.hidden, earlier.disabled, later.disabled] = [!last, end > 0, !first, end === events.length];
     range.textContent = `Events ${(first + 1).toLocaleString("en")} to ${end.toLocaleString("en")} of ${events.length.toLocaleString("en")}`;
     if (drawn?.events !== events || drawn.first !== first) {
       drawn = { events, first };

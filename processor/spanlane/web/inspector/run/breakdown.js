@@ -3,6 +3,7 @@
 import { el } from "../../dom.js";
 import { duration } from "../../format.js";
 import { cost, failure, number, table, tokens } from "../ui.js";
+import { inTurn } from "./state.js";
 
 const figures = (...values) => values.map((value) => el("td", "number", value));
 const right = (...titles) => titles.map((title) => [title, "number"]);
@@ -58,13 +59,12 @@ function draw(state, data) {
 export default async function (state) {
   const node = el("div", "run-scroll");
   let latest;
-  const load = async () => {
+  const load = inTurn(async () => {
     const shown = await state.get("/breakdown").then((data) => draw(state, data), (error) => failure(error, load));
     node.replaceChildren(shown);
-  };
-  // One after another, so that an older answer never replaces a newer.
+  });
   state.watch(["run", "tab"], () => {
-    if (state.query.get("tab") === "breakdown") latest = Promise.resolve(latest).then(load);
+    if (state.query.get("tab") === "breakdown") latest = load();
   });
   await latest;
   return node;

@@ -9,6 +9,21 @@ import { get } from "../api.js";
 const MOST_SPANS_FOLLOWED = 5000;
 const REDRAW_MS = 200;
 
+/** Calls made while `task` runs become one more run after it, so that quick changes neither pile up nor starve it. */
+export function inTurn(task) {
+  let last = Promise.resolve();
+  let waiting = false;
+  const next = () => {
+    waiting = false;
+    return task();
+  };
+  return () => {
+    if (!waiting) last = last.then(next, next);
+    waiting = true;
+    return last;
+  };
+}
+
 export class RunState {
   /** Why the run is no longer followed, or "". */
   trouble = "";

@@ -4,6 +4,7 @@ import { el } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { badge, cost, empty, failure, href, loading, number, stats, status, tokens } from "../ui.js";
 import { Content, folded } from "./content.js";
+import { inTurn } from "./state.js";
 
 const MAX_CHARS = 2000;
 const STACK = "exception.stacktrace";
@@ -85,11 +86,8 @@ function section(make, given) {
 
 export function stepPane(state) {
   const pane = el("aside", { class: "step", "aria-label": "Step", tabindex: 0 });
-  let asking, shown;
-  const load = async () => {
-    asking?.abort();
-    asking = new AbortController();
-    const signal = AbortSignal.any([state.signal, asking.signal]);
+  let shown;
+  const load = inTurn(async () => {
     const { span, nth } = state.selected;
     if (!span) {
       shown = null;
@@ -99,7 +97,7 @@ export function stepPane(state) {
     pane.ariaBusy = true;
     try {
       const path = `/spans/${encodeURIComponent(span)}`;
-      const step = await state.get(path, { nth, max_chars: MAX_CHARS }, signal);
+      const step = await state.get(path, { nth, max_chars: MAX_CHARS });
       // As a run grows, a step that is the same keeps what the reader has opened.
       if (shown !== (shown = JSON.stringify(step))) {
         const given = { step, state, content: new Content(step, () => state.get(path, { nth })) };
@@ -107,12 +105,11 @@ export function stepPane(state) {
         pane.scrollTop = 0;
       }
     } catch (cause) {
-      if (signal.aborted) return;
       shown = null;
       pane.replaceChildren(failure(cause, load));
     }
     pane.ariaBusy = null;
-  };
+  });
   state.watch(["span", "nth", "run"], load);
   return pane;
 }

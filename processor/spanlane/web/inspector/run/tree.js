@@ -5,6 +5,7 @@ import { count, duration } from "../../format.js";
 import { icon } from "../../icons.js";
 import { queryString } from "../api.js";
 import { badge, button, cost, empty, failure, tokens } from "../ui.js";
+import { inTurn } from "./state.js";
 
 const ROW_PX = 28;
 const PAGE = 200;
@@ -65,6 +66,9 @@ class Tree {
   #note = el("div", "tree-note");
   #count = el("span", { class: "muted", role: "status" });
   #scale = el("span", "number");
+  #reveal = inTurn(() => (this.#revealing = this.#reload(true)));
+  #refresh = inTurn(() => Promise.resolve(this.#revealing).then(() => this.#reload()));
+  #revealing;
 
   constructor(state) {
     this.state = state;
@@ -108,12 +112,12 @@ class Tree {
     const changed = (...some) => some.some((name) => names.includes(name));
     if (changed("q", "only")) {
       [this.#open, this.#closed, this.#cursor, this.#scroller.scrollTop] = [[], [], null, 0];
-      this.#reload(true);
+      this.#revealing = this.#reload(true);
     } else if (changed("span", "nth")) {
       const page = [...this.#pages].find(([, rows]) => rows.some((row) => this.#isSelected(row)));
       if (page) this.#moveTo(page[0] * PAGE + page[1].findIndex((row) => this.#isSelected(row)));
-      else this.#reload(true);
-    } else if (changed("run")) this.#reload();
+      else this.#reveal();
+    } else if (changed("run")) this.#refresh();
     else this.#draw();
   }
 

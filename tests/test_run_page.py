@@ -1,0 +1,226 @@
+"""The inspector's page for one run, in a browser."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+from serving import Server
+from spans import agent, event, llm, new_id, send, span, span_id, tool
+
+MARKUP = "<img src=x onerror=alert(1)><b>粗</b>"
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+
+def said(role, words, *more):
+    return {"role": role, "parts": [{"type": "text", "content": words}, *more]}
+
+
+def visit(page, server, run, query=""):
+    page.goto(f"{server.url}/#/runs/{run}{query}")
+
+
+def rows(page):
+    return page.get_by_role("treeitem")
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def pane(page):
+    return page.get_by_role("complementary", name="Step")
+
+
+@pytest.fixture(scope="module")
+def failed(server):
+    run = new_id()
+    media = [
+        {"type": "blob", "mime_type": "image/png", "content": PIXEL},
+        {"type": "uri", "modality": "image", "uri": f"{server.url}/remote.png"},
+        {"type": "uri", "modality": "image", "uri": "javascript:alert(1)"},
+    ]
+    asked = [said("system", f"Rules {MARKUP}"), said("user", f"Question {MARKUP}" + " word" * 900 + " END", *media)]
+    content = {
+        "gen_ai.input.messages": json.dumps(asked),
+        "gen_ai.output.messages": json.dumps([said("assistant", f"Reply {MARKUP}")]),
+    }
+    thrown = {"exception.type": "Boom", "exception.message": MARKUP, "exception.stacktrace": f"at line 7 {MARKUP}"}
+    broke = {"status": {"code": 2}, "events": [event("exception", thrown, 5)]}
+    arguments = {"gen_ai.tool.call.arguments": json.dumps({"city": MARKUP})}
+    steps = [
+        agent(run, 1, None, f"lead {MARKUP}", end=6, status={"code": 2}),
+        llm(run, 2, 1, attributes=content),
+        agent(run, 3, 1, f"helper {MARKUP}", start=2, end=6, status={"code": 2}),
+        tool(run, 4, 3, f"find {MARKUP}", start=3, end=6, attributes=arguments, **broke),
+        span(run, 5, 77, f"lost {MARKUP}", start=4),
+    ]
+    send(server, steps)
+    return run
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_failed_run_leads_to_its_cause_and_markup_stays_text(page, server, failed, scheme):
+    page.emulate_media(color_scheme=scheme)
+    visit(page, server, failed)
+    expect(page.locator(".run-outcome")).to_contain_text(f"Question {MARKUP}")
+    expect(rows(page)).to_have_count(4)
+    click(page, "Go to where it began")
+    expect(page.get_by_role("treeitem", selected=True)).to_contain_text(f"find {MARKUP}")
+    expect(pane(page)).to_contain_text(f"at line 7 {MARKUP}")
+    expect(pane(page)).to_contain_text(f'"city": "{MARKUP}"')
+    page.get_by_role("button", name="orphan_span").click()
+    expect(page.get_by_role("treeitem", selected=True)).to_contain_text("orphan")
+    page.go_back()
+    expect(pane(page)).to_contain_text("at line 7")
+
+    page.get_by_role("tab", name="Agents").click()
+    page.locator("spanlane-timeline").get_by_role("button", name="helper").click()
+    expect(pane(page).locator("header h2")).to_have_text(f"invoke_agent helper {MARKUP}")
+    page.get_by_role("tab", name="Time and cost").click()
+    page.reload()
+    click(page, f"find {MARKUP}")
+    expect(pane(page)).to_contain_text("at line 7")
+    expect(page.locator("main img, main b:text-is('粗')")).to_have_count(0)
+
+
+def test_big_content_and_media_load_only_when_asked_for(page, server, failed):
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    visit(page, server, failed, f"?span={span_id(2)}")
+    expect(page.locator(".said.assistant")).to_contain_text(f"Reply {MARKUP}")
+    expect(page.locator(".said.system")).to_have_count(0)
+    page.get_by_text("1 earlier message").click()
+    expect(page.locator(".said.system")).to_contain_text(f"Rules {MARKUP}")
+    user = page.locator(".said.user")
+    expect(user).not_to_contain_text("END")
+    expect(user.locator("img")).to_have_count(0)
+    user.get_by_role("button", name="Show all").click()
+    expect(user).to_contain_text("END")
+    user.get_by_role("button", name="Load image/png").click()
+    expect(user.locator("img")).to_have_js_property("naturalWidth", 1)
+    expect(user.get_by_role("link")).to_have_text([f"{server.url}/remote.png"])
+    assert not [url for url in requested if "remote.png" in url]
+
+
+def test_the_tree_filters_and_takes_the_keyboard(page, server, failed):
+    visit(page, server, failed)
+    expect(rows(page)).to_have_count(4)
+    page.get_by_role("tree").focus()
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(rows(page)).to_have_count(5)
+    expect(pane(page)).to_contain_text("invoke_agent helper")
+    click(page, "Tools")
+    expect(rows(page)).to_have_count(3)
+    page.get_by_label("Search steps").fill("nowhere")
+    expect(page.get_by_text("No step matches")).to_be_visible()
+    page.reload()
+    expect(page.get_by_label("Search steps")).to_have_value("nowhere")
+    expect(page.get_by_role("button", name="Tools", pressed=True)).to_be_visible()
+
+
+def test_a_long_run_is_folded_and_drawn_a_window_at_a_time(page, server):
+    run = new_id()
+    send(server, [agent(run, 1, None, "poller", end=5200), *(tool(run, n, 1, "poll", start=n) for n in range(2, 5102))])
+    visit(page, server, run)
+    page.get_by_text("×5,100").click()
+    expect(rows(page).nth(5)).to_be_visible()
+    page.get_by_role("tree").evaluate("tree => tree.scrollTop = tree.scrollHeight")
+    page.locator(f"#row-{span_id(5101)}").click()
+    expect(pane(page)).to_contain_text(span_id(5101))
+    assert rows(page).count() < 60
+    page.reload()
+    expect(page.get_by_role("treeitem", selected=True)).to_be_in_viewport()
+    page.get_by_role("tab", name="Agents").click()
+    expect(page.get_by_text("Events 5,001 to 5,102 of 5,102")).to_be_visible()
+    click(page, "Earlier")
+    expect(page.locator("spanlane-chat details")).to_have_count(500)
+
+
+def test_a_running_run_is_followed(page, server):
+    run = new_id()
+    send(server, [tool(run, 2, 1, "first")])
+    visit(page, server, run)
+    expect(page.locator(".run-title")).to_contain_text("running")
+    reply = {"gen_ai.output.messages": json.dumps([said("assistant", "All done")])}
+    send(server, [llm(run, 3, 1, start=1, attributes=reply), agent(run, 1, None, "worker", end=2)])
+    expect(page.locator(".run-outcome")).to_contain_text("All done")
+    expect(rows(page)).to_have_count(3)
+    expect(page.get_by_text("orphan")).to_have_count(0)
+
+
+def test_replay_steps_seeks_plays_and_pauses(page, server, failed):
+    visit(page, server, failed)
+    title = pane(page).locator("header h2")
+    for name, shown in [("Next step", "lead"), ("Next step", "chat"), ("Previous step", "lead")]:
+        click(page, name)
+        expect(title).to_contain_text(shown)
+    expect(page.locator(".tree-row.future")).to_have_count(2)
+    page.get_by_label("Position").fill("3500")
+    expect(title).to_contain_text("find")
+    page.get_by_label("Speed").select_option("0.1")
+    click(page, "Play")
+    click(page, "Pause")
+    page.get_by_label("Speed").select_option("100")
+    click(page, "Play")
+    expect(page).to_have_url(re.compile("at=6000"))
+    expect(title).to_contain_text("lost")
+    click(page, "Stop")
+    expect(page).not_to_have_url(re.compile("at="))
+
+
+def test_every_demo_run_opens_in_every_tab(page, server):
+    command = [sys.executable, "-m", "spanlane", "demo", "--json"]
+    sent = json.loads(subprocess.run(command, env=server.env, capture_output=True, check=True).stdout)["runs"]
+    for run in sent:
+        steps = server.get(f"/api/runs/{run['id']}/spans")["spans"]
+        visit(page, server, run["id"], f"?span={steps[-1]['span_id']}")
+        expect(pane(page)).to_contain_text(steps[-1]["span_id"])
+        expect(page.get_by_role("treeitem", selected=True)).to_be_visible()
+        for tab, part in [("Agents", "spanlane-chat .turn"), ("Time and cost", ".run-path tbody tr")]:
+            page.get_by_role("tab", name=tab).dispatch_event("click")
+            expect(page.locator(part).first).to_be_visible()
+
+
+def test_an_unknown_run_or_step_is_explained(page, server, failed, expected_errors):
+    expected_errors.append("404")
+    visit(page, server, new_id())
+    expect(page.get_by_role("alert")).to_contain_text("No such run")
+    visit(page, server, failed, f"?span={span_id(99)}")
+    expect(pane(page)).to_contain_text("no such span")
+    expect(rows(page)).to_have_count(4)
+
+
+def test_a_link_opens_in_an_isolated_tab_or_is_offered_when_blocked(page, server, tmp_path, expected_errors):
+    expected_errors.append("404")  # The other server stands in for Grafana.
+    with Server(tmp_path, env={"SPANLANE_GRAFANA_URL": server.url}) as linked:
+        run = new_id()
+        send(linked, [span(run)])
+        visit(page, linked, run)
+        with page.expect_popup() as opened:
+            click(page, "Grafana ↗")
+        opened.value.wait_for_url(re.compile(f"^{server.url}/.*{run}"))
+        assert opened.value.evaluate("[window.opener, document.referrer]") == [None, ""]
+        opened.value.close()
+
+        page.evaluate("() => { window.open = () => null }")
+        click(page, "Grafana ↗")
+        expect(page.locator(".run-notice")).to_contain_text("blocked")
+        expect(page.get_by_role("link", name="Open in Grafana")).to_have_attribute("rel", "noopener noreferrer")
+        page.goto("about:blank")
+
+
+def test_an_unavailable_or_unsafe_link_opens_nothing(page, server, failed):
+    held = []
+    page.route("**/links/grafana", lambda route: held.append(route))
+    visit(page, server, failed)
+    click(page, "Grafana ↗")
+    click(page, "Langfuse ↗")
+    expect(page.locator(".run-notice")).to_contain_text("LANGFUSE_PUBLIC_KEY")
+    expect(page.locator(".run-header [aria-busy]")).to_have_text(["Grafana ↗"])
+    held[0].fulfill(json={"available": True, "url": "javascript:alert(1)"})
+    expect(page.locator(".run-notice")).to_contain_text("not an HTTP or HTTPS address")
+    assert page.context.pages == [page]
