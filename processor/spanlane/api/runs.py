@@ -1,5 +1,6 @@
 """Runs, their events and their steps."""
 
+import json
 import re
 from datetime import datetime
 from typing import Annotated, Literal
@@ -60,11 +61,11 @@ class RunFilters(BaseModel, extra="forbid"):
     score_min: FiniteFloat | None = None
     score_max: FiniteFloat | None = None
 
-    def filters(self) -> dict[str, str | int | list[str]]:
+    def filters(self) -> dict[str, str | int]:
         score = ["" if v is None else str(v) for v in (self.score, self.score_label, self.score_min, self.score_max)]
         return {
             name: Instant.of(value) // 1000 if isinstance(value, datetime) else value
-            for name, value in (dict(self) | {"score": any(score) and score}).items()
+            for name, value in (dict(self) | {"score": any(score) and json.dumps(score)}).items()
             if value and name in run_rows.FILTERS
         }
 

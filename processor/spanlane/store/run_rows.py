@@ -116,9 +116,10 @@ FILTERS = {
     "session_id": "session_id = {session_id:String}",
     "user_id": "user_id = {user_id:String}",
     "session_besides": "session_id != '' AND session_id NOT IN {session_besides:Array(String)}",
-    # A name, a label, a least and a greatest value, each empty if any will do. One score must meet them all.
+    # JSON: a name, a label, a least and a greatest value, each empty if any will do. One score must meet them all.
     "score": """(id, tenant) IN (
-        WITH {score:Array(String)} AS wanted SELECT run_id, tenant FROM spanlane_store.scores FINAL
+        WITH JSONExtract({score:String}, 'Array(String)') AS wanted
+        SELECT run_id, tenant FROM spanlane_store.scores FINAL
         WHERE (wanted[1] = '' OR name = wanted[1]) AND (wanted[2] = '' OR label = wanted[2])
             AND (wanted[3] = '' OR value >= toFloat64OrNull(wanted[3]))
             AND (wanted[4] = '' OR value <= toFloat64OrNull(wanted[4]))
