@@ -87,7 +87,7 @@ class _Content:
             return Side(run, digests(run, spans))
         key = run.run.id, tuple(run.tenants), run.record_count, version
         with self._one_big_run:
-            found = self._kept[key] = self._kept.pop(key, None) or digests(run, spans)
+            found = self._kept[key] = self._kept.pop(key, []) or digests(run, spans)
             if len(self._kept) > _KEPT_RUNS:
                 del self._kept[next(iter(self._kept))]
         return Side(run, found)

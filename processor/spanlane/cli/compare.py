@@ -7,7 +7,7 @@ import typer
 from rich.text import Text
 
 from spanlane.cli import units
-from spanlane.cli.show import find_span, find_run, hex_id
+from spanlane.cli.show import find_run, find_span, hex_id
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, print_lines
 
 _SHOWN = 200

@@ -42,6 +42,10 @@ class Side:
     def __init__(self, run: Assembled, digests: list[Digest]) -> None:
         parts = zip(run.steps, digests, run.sources, strict=True)
         self.branches = [Branch(n, step, digest, source.end) for n, (step, digest, source) in enumerate(parts)]
+        self.tool_layers = {
+            each for each in self.branches if run.sources[each.index].facts.kind == TOOL and each.step.kind != TOOL
+        }
+        """Spans in which a second instrumentation recorded the tool call above them."""
         by_id = {each.step.span_id: each for each in reversed(self.branches)}
         below: defaultdict[Branch | None, list[Branch]] = defaultdict(list)
         for each in self.branches:

@@ -65,7 +65,11 @@ class Alignment:
             return in_b, Divergence(_instead(y, self._b, self._a), y.step.span_id, f"Only B ran {_called(y.step)}")
         if in_a is None or not (x and x.partner):
             return None, None
-        y = x.partner
+        call = x
+        while call.parent and call in self._a.tool_layers:
+            call = call.parent
+        row = next(n for n, each in enumerate(self._rows) if each[0] is call)
+        in_a, x, y = (row, call, call.partner) if call.partner and self.steps[row].differences else (in_a, x, x.partner)
         reason = _reason(x.step, y.step, self.steps[in_a].differences[0], *read(x.index, y.index))
         return in_a, Divergence(x.step.span_id, y.step.span_id, reason)
 

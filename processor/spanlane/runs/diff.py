@@ -14,6 +14,9 @@ _MAX_DEPTH = 40
 _ALIKE = 0.6
 """Unrelated prose shares nearly half its letters by chance."""
 _GRAPHEME = r"\p{RI}{2}(?=\p{RI})|\X"  # \X alone recounts a row of flags from its start for each one
+_SURE_BOUNDARY = r"[ -~\u4e00-\u9fff]{2}"
+"""No grapheme joins two of these."""
+_MARGIN = 8
 
 Path = list[str | int]
 Block = tuple[bool, int, int, int, int]
@@ -80,10 +83,23 @@ def _lines(text: str) -> list[str]:
     return [line + "\n" for line in whole] + [last] * bool(last)
 
 
+def _trimmed(old: str, new: str) -> tuple[str, str, str, str]:
+    """The shared start, the two middles and the shared end, so that one edit in a huge line stays cheap."""
+    import regex
+    from rapidfuzz.distance import Postfix, Prefix
+
+    cut = regex.search(f"(?r){_SURE_BOUNDARY}", old, endpos=max(0, Prefix.similarity(old, new) - _MARGIN))
+    head = cut.start() + 1 if cut else 0
+    shared = Postfix.similarity(old[head:], new[head:])
+    cut = regex.search(_SURE_BOUNDARY, old, pos=len(old) - shared + _MARGIN)
+    tail = len(old) - cut.start() - 1 if cut else 0
+    return old[:head], old[head : len(old) - tail], new[head : len(new) - tail], old[len(old) - tail :]
+
+
 def _identity(component: Any) -> Hashable:
     """What stays the same when a component is edited."""
     if type(component) is not dict:
-        return type(component)
+        return type(component).__name__
     return canonical([component.get(key) for key in ("role", "type", "name")])
 
 
@@ -118,11 +134,15 @@ class _Differ:
         spans: list[tuple[bool, str, str]] = []
         for same, i, end_a, j, end_b in self._blocks(a, b):
             old, new = "".join(a[i:end_a]), "".join(b[j:end_b])
-            if not same and old and new and len(old) + len(new) <= self._graphemes:
-                self._graphemes -= len(old) + len(new)
-                spans += self._inside_lines(graphemes(old), graphemes(new))
-            else:
+            if same or not (old and new):
                 spans.append((same, old, new))
+                continue
+            head, old, new, tail = _trimmed(old, new)
+            middle = [(False, old, new)]
+            if len(old) + len(new) <= self._graphemes:
+                self._graphemes -= len(old) + len(new)
+                middle = list(self._inside_lines(graphemes(old), graphemes(new)))
+            spans += [(True, head, head)] * bool(head) + middle + [(True, tail, tail)] * bool(tail)
         pieces: list[Piece] = []
         for same, old, new in spans:
             if not same:

@@ -43,6 +43,7 @@ def essence(step: Step, source: Span, records: list[Record], masker: Masker) -> 
     if detail is None:
         return Essence({}, {})
     given: Json
+    made: Json
     if detail.input_messages is not None:
         prompt = prompt_of([detail])
         given = {
@@ -56,10 +57,10 @@ def essence(step: Step, source: Span, records: list[Record], masker: Masker) -> 
         made = {"result": masker.value(detail.output)}
     else:
         # A framework's state collects the results of parallel branches as they finish.
-        unordered = step.kind != RETRIEVAL
+        is_state = step.kind != RETRIEVAL
         is_text = (detail.input or "")[:1] not in ("{", "[")
-        given = {"input": masker.value(detail.input, is_text, unordered)}
-        made = {"output": masker.value(detail.output, False, unordered)}
+        given = {"input": masker.value(detail.input, is_text, is_state)}
+        made = {"output": masker.value(detail.output, False, is_state)}
     for side, name, prefixes in ((given, "settings", _MORE_INPUT), (made, "documents", _MORE_OUTPUT)):
         side[name] = masker.value({key: value for key, value in detail.attributes.items() if key.startswith(prefixes)})
     # Some instrumentations put the whole response in this attribute.

@@ -150,7 +150,8 @@ def layers_of(run: Assembled, index: int) -> list[int]:
 def diff_prompts(span_id: str, now: Prompt, previous_id: str | None, before: Prompt | None) -> PromptDiff:
     result = PromptDiff(span_id, previous_id, "first_call", roles=[message["role"] for message in now.messages])
     result.tools_recorded = bool(now.tools or (before and before.tools))
-    if before:
+    # A call whose content is missing may have had tools all the same.
+    if before and all(each.tools or each.system or each.messages for each in (before, now)):
         result.tools = diff_json(before.tools, now.tools)
     if not (now.system or now.messages):
         result.state = "not_captured"

@@ -37,6 +37,7 @@ _TIME_KEY = re.compile(
     re.IGNORECASE,
 )
 _MEASURE_KEY = re.compile(r".*(?:duration|time)", re.IGNORECASE)
+_USAGE_KEYS = frozenset(("usage", "token_usage", "usage_metadata"))
 _ENVELOPE_KEYS = frozenset(("role", "arguments", "args", "function", "choices", "tool_calls", "response", "usage"))
 
 
@@ -82,8 +83,8 @@ class Masker:
         except ValueError:
             return found
 
-    def value(self, value: Any, asked: bool = False, unordered: bool = False, depth: int = 0) -> Any:
-        """JSON inside text is read as JSON. With `unordered`, lists of objects are sorted."""
+    def value(self, value: Any, asked: bool = False, state: bool = False, depth: int = 0) -> Any:
+        """JSON inside text is read as JSON. A framework's `state` loses its token counts and its order."""
         if type(value) is str:
             if value[:1] not in ("{", "[") or depth >= _MAX_DEPTH or type(inner := loads(value)) is str:
                 return self.text(value, asked)
@@ -94,8 +95,8 @@ class Masker:
         if depth >= _MAX_DEPTH:
             return self.text(canonical(value).decode(), asked)
         if type(value) is list:
-            items = [self.value(item, asked, unordered, depth + 1) for item in value]
-            return sorted(items, key=canonical) if unordered and items and type(items[0]) is dict else items
+            items = [self.value(item, asked, state, depth + 1) for item in value]
+            return sorted(items, key=canonical) if state and items and type(items[0]) is dict else items
         kind = value.get("type")
         if kind == "tool_call_response":
             asked = False
@@ -103,7 +104,9 @@ class Masker:
             asked = kind == "tool_call" or value["role"] == "user"
         masked: dict[str, Any] = {}
         for key, inner in value.items():
-            inner = _by_key(value, key, asked) or self.value(inner, asked, unordered, depth + 1)
+            if state and key in _USAGE_KEYS and type(inner) is dict:
+                continue
+            inner = _by_key(value, key, asked) or self.value(inner, asked, state, depth + 1)
             name = self.text(key, asked)
             masked[f"{name} {len(masked)}" if name in masked else name] = inner
         return masked

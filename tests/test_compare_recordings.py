@@ -1,0 +1,81 @@
+"""Real frameworks' runs don't diverge from themselves, and their prompts can be read."""
+
+import re
+from collections import defaultdict
+from functools import cache
+
+import pytest
+from sketch import PRICES
+from spanlane.otlp.ingest import prepare
+from spanlane.runs import assemble
+from spanlane.runs.align import Side
+from spanlane.runs.compare import Alignment
+from spanlane.runs.detail import step_detail
+from spanlane.runs.essence import digests, essence
+from spanlane.runs.prompt_diff import diff_prompts, layers_of, previous_call, prompt_of
+from spanlane.runs.volatile import Masker
+from truth import RECORDINGS, requests_of, truths_of
+
+CASES = sorted(path.parent for path in RECORDINGS.glob("*/truth.json"))
+GENERATED = re.compile(
+    r"(?<=[nN]ano\":)(?P<nanos> ?\"?\d{19})|(?P<day>\b20\d\d-\d\d-\d\d(?=[T ]\d\d:))"
+    r"|(?:(?<=\bcall_)|(?<=chatcmpl-)|(?<=\bresp_))[0-9a-f]*\d[0-9a-f]*\b|(?<=at 0x)[0-9a-f]+"
+    r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=Id\":\")[0-9a-f]{16,32}|(?<=Id\": \")[0-9a-f]{16,32}"
+)
+SHUFFLED = str.maketrans("123456789abcdef", "234567891bcdefa")
+
+
+def fresh(match):
+    if match["nanos"]:
+        return match[0][:-19] + str(int(match[0][-19:]) + 987_654_321_000)
+    return "2031-02-03" if match["day"] else match[0].translate(SHUFFLED)
+
+
+class Recorded:
+    def __init__(self, trace_id, pairs):
+        self.run = assemble(trace_id, "", [span for _, span in pairs], PRICES)
+        self.records = defaultdict(list)
+        for record, _ in pairs:
+            self.records[record.span_id].append(record)
+
+    def step(self, n):
+        return self.run.steps[n], self.run.sources[n], self.records[self.run.steps[n].span_id]
+
+    def prompt(self, n):
+        return prompt_of([step_detail(*self.step(layer)) for layer in layers_of(self.run, n)])
+
+
+def runs_of(case, change=lambda text: text):
+    traces = defaultdict(list)
+    for signal, body in requests_of(case):
+        arrival, _ = prepare(change(body.decode()).encode(), signal, True, "")
+        for record, span in zip(arrival.records, arrival.spans, strict=True):
+            traces[record.trace_id].append((record, span))
+    return {trace_id: Recorded(trace_id, pairs) for trace_id, pairs in traces.items()}
+
+
+originals = cache(runs_of)
+
+
+def divergence(a, b):
+    aligned = Alignment(*(Side(each.run, digests(each.run, each.records.items())) for each in (a, b)))
+    return aligned.first(lambda x, y: (essence(*a.step(x), Masker(a.run)), essence(*b.step(y), Masker(b.run))))[1]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_fresh_ids_and_times_are_no_divergence(case):
+    runs, copies = originals(case), runs_of(case, lambda text: GENERATED.sub(fresh, text))
+    ids = [truth["trace_id"] for truth in truths_of(case)]
+    assert [found for each in ids if (found := divergence(runs[each], copies[each.translate(SHUFFLED)]))] == []
+    assert divergence(runs[ids[0]], runs[ids[-1]]) or len(ids) == 1
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if "private" in case.name], ids=lambda case: case.name)
+def test_a_prompt_that_was_not_recorded_is_never_called_unchanged(case):
+    states = set()
+    for each in originals(case).values():
+        for n, step in enumerate(each.run.steps):
+            if step.kind == "llm":
+                before = previous_call(each.run, n)
+                states.add(diff_prompts("", each.prompt(n), "", None if before is None else each.prompt(before)).state)
+    assert states == {"not_captured"}
