@@ -9,7 +9,7 @@ import typer
 from rich.text import Text
 
 from spanlane.cli import units
-from spanlane.cli.table import Column, fits, print_table, table_lines
+from spanlane.cli.table import Column, fits, table_lines
 from spanlane.cli.terminal import JsonFlag, block, line, note, print_json, print_lines
 
 _PAGE = 1000
@@ -133,12 +133,10 @@ def _print_runs(found: list[dict[str, Any]], matches: dict[str, Any]) -> None:
     for title in _FIRST_TO_GO:
         if not fits(columns):
             columns = [column for column in columns if column.title != title]
-    if not matches:
-        return print_table(columns)
     header, *lines = table_lines(columns)
     print_lines([header])
     for run, text in zip(found, lines, strict=True):
-        print_lines([text, _snippet(matches[run["id"]])])
+        print_lines([text, _snippet(matches[run["id"]])] if matches else [text])
 
 
 def _snippet(match: dict[str, Any]) -> Text:

@@ -26,8 +26,8 @@ def sessions(
     path = f"/{quote(session, safe='').replace('.', '%2E')}" if session else ""
     found = Client().get(f"/api/sessions{path}", app=app, limit=limit)
     if as_json:
-        return print_json(found)
-    if session:
+        print_json(found)
+    elif session:
         _print_totals([found])
         for run in reversed(found["runs"]):
             _print_turn(run)
@@ -35,7 +35,7 @@ def sessions(
         _print_totals(found["sessions"])
     else:
         note("No sessions. A run joins one when a span has session.id or gen_ai.conversation.id.")
-    if found["next"]:
+    if found["next"] and not as_json:
         note("These are the newest. For more, raise --limit.")
 
 

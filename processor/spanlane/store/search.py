@@ -117,11 +117,13 @@ def _scan(
                 extract(hit, {{pattern:String}}) AS words, toInt64(position(hit, words)) AS place
             SELECT tenant, trace_id AS id, min(start) AS first, argMin((
                 span_id, leftUTF8(toString(name), {NAME_LIMIT}),
-                toValidUTF8(substring(hit, greatest(place - {before}, 1), least(place - 1, {before}))), leftUTF8(words, 4000),
+                toValidUTF8(substring(hit, greatest(place - {before}, 1), least(place - 1, {before}))),
+                leftUTF8(words, 4000),
                 toValidUTF8(substring(hit, place + toInt64(length(words)), {after}))
             ), start) AS found
             FROM (
-                SELECT tenant, trace_id, span_id, start, name, message, events, attributes.values AS contents FROM {RECORDS}
+                SELECT tenant, trace_id, span_id, start, name, message, events, attributes.values AS contents
+                FROM {RECORDS}
                 PREWHERE {records} AND trace_id IN (SELECT id FROM {ANY_GENERATION} WHERE {runs})
                 WHERE {likely} LIMIT 1e15  -- keeps the slow outer condition from being pushed in here
             ) WHERE hit != '' GROUP BY tenant, trace_id

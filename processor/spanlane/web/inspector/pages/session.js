@@ -1,0 +1,71 @@
+// One session, read as a conversation: each run is a question and its answer.
+
+import { el } from "../../dom.js";
+import { count, duration } from "../../format.js";
+import { get } from "../api.js";
+import { badge, cost, href, moment, number, stats, status, tokens } from "../ui.js";
+
+export const styles = ["pages/session.css"];
+
+function turn(run) {
+  const figures = [duration(run.duration_ms), count(run.tool_calls, "tool call"), `${tokens(run)} tokens`, cost(run.cost_usd)];
+  return el(
+    "li",
+    "turn",
+    el("div", "when muted", moment(run.started_at)),
+    el("div", run.input_summary ? "asked" : "asked muted", run.input_summary || "No input was recorded."),
+    el(
+      "div",
+      "answered card",
+      el("div", "clip muted", run.agents.join(", ") || run.name),
+      run.output_summary && el("p", {}, run.output_summary),
+      run.error && el("p", "failed", run.error),
+      el(
+        "div",
+        "toolbar muted",
+        status(run.status),
+        ...[...new Set(run.findings.map((finding) => finding.kind))].map((kind) => badge(kind, "amber")),
+        el("span", "spacer", figures.join(" · ")),
+        el("a", { href: href(["runs", run.id]) }, "Open run"),
+      ),
+    ),
+  );
+}
+
+export default async function sessionPage({ root, params: { id }, query, signal, setTitle }) {
+  const [app, cursor] = [query.get("app"), query.get("cursor")];
+  const session = await get(`sessions/${encodeURIComponent(id)}`, { app, cursor }, signal);
+  const link = (label, to) => el("a", { class: "button", href: to }, label);
+  setTitle(`Session ${id}`);
+  root.append(
+    el(
+      "div",
+      "content",
+      el(
+        "div",
+        "toolbar",
+        el("h1", "spacer clip", "Session ", el("span", "muted", id)),
+        link("List its runs", href(["runs"], { session_id: id, app })),
+      ),
+      el(
+        "div",
+        "card totals",
+        stats([
+          ["App", session.apps.join(", ")],
+          ["User", session.user_id],
+          ["Runs", number(session.run_count)],
+          ["Failed", number(session.failed_runs)],
+          ["Time", duration(session.duration_ms)],
+          ["Model calls", number(session.llm_calls)],
+          ["Tool calls", number(session.tool_calls)],
+          ["Tokens", tokens(session)],
+          ["Cached", number(session.cached_input_tokens)],
+          ["Cost", cost(session.cost_usd)],
+        ]),
+      ),
+      session.next && el("div", "when", link("Earlier runs", href(["sessions", id], { app, cursor: session.next }))),
+      el("ol", "turns", ...session.runs.toReversed().map(turn)),
+      cursor && el("div", "when", link("Latest runs", href(["sessions", id], { app }))),
+    ),
+  );
+}
