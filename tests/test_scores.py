@@ -226,3 +226,15 @@ def test_the_page_shows_scores_and_takes_feedback(server, page, scheme):
     page.keyboard.press("Enter")
     expect(panel.get_by_text("Wrong order")).to_be_visible()
     assert scores(server, run, "name", "label", "explanation")[1:] == [("feedback", "down", "Wrong order")]
+
+
+def test_the_list_page_filters_by_score(server, page):
+    good, bad, name = new_run(server), new_run(server), new_id()
+    send(server, [result(good, name=name, value=1), result(bad, name=name, value=0)], "logs")
+    server.settle()
+    page.goto(f"{server.url}/#/runs?score={name}")
+    expect(page.locator("[data-run]")).to_have_count(2)
+    page.get_by_label("Score at most").fill("0")
+    page.keyboard.press("Enter")
+    expect(page.locator("[data-run]")).to_have_count(1)
+    expect(page.locator("[data-run]")).to_have_attribute("data-run", bad)

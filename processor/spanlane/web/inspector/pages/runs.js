@@ -25,6 +25,10 @@ const MORE = [
   ["session_id", "Session", () => []],
   ["user_id", "User", (run) => [run.user_id]],
   ["id_prefix", "Run id", () => []],
+  ["score", "Score", () => []],
+  ["score_min", "Score at least", () => []],
+  ["score_max", "Score at most", () => []],
+  ["score_label", "Score label", () => []],
 ];
 const PARAMETERS = ["status", ...[...NAMED, ...MORE].map(([name]) => name)];
 const COLUMNS = [
