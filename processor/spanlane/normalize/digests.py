@@ -37,8 +37,12 @@ def prefix_of(content: Content) -> Prefix | None:
 
 
 def _role_and_text(raw: Any) -> tuple[str, str]:
-    if type(raw) is dict and raw.get("role") in ("system", "user") and type(text := raw.get("content")) is str:
-        return raw["role"], text
+    if type(raw) is dict and raw.get("role") in ("system", "user"):
+        # Most are one piece of text, which needs no converting.
+        parts = raw.get("parts")
+        holder = parts[0] if type(parts) is list and len(parts) == 1 and type(parts[0]) is dict else raw
+        if type(text := holder.get("content")) is str:
+            return raw["role"], text
     said = message(raw, "user")
     texts = (text if type(text := part.get("content")) is str else dumps(part) for part in said["parts"])
     return said["role"], "".join(texts)

@@ -43,7 +43,7 @@ def summarize_exchange(content: Content, facts: Facts) -> None:
             facts.input = clip(text.strip())
             facts.only_request = bare and len(said["parts"]) == 1
             break
-        bare = bare and all(part["type"] == "tool_call" for part in said["parts"])
+        bare = bare and said["role"] != "tool" and all(part["type"] == "tool_call" for part in said["parts"])
         if newest and said["role"] == "assistant":
             newest = False
             facts.handed_back = any(str(part.get("name")).startswith("transfer_back_to_") for part in said["parts"])

@@ -47,6 +47,8 @@ def _mark(use: ToolUse) -> Hashable:
 
 
 def find_tool_loops(tree: Tree, uses: list[ToolUse], running: bool) -> None:
+    if len(uses) < _CALLS:
+        return
     turns: defaultdict[object, list[ToolUse]] = defaultdict(list)
     for use in uses:
         turns[use.node.owner or use.node.parent].append(use)

@@ -16,12 +16,15 @@ _SMALL_EDIT = 32
 
 
 def find_prompt_faults(tree: Tree) -> None:
+    counted = [node for node in tree.timeline if node.kind == LLM and node.usage and node.usage.input]
+    if len(counted) < 2 or max(map(_size, counted)) < CACHEABLE_TOKENS:
+        return
     threads: defaultdict[object, list[Node]] = defaultdict(list)
-    for node in tree.timeline:
-        if node.kind == LLM and node.usage and node.usage.input and node.outcome != FAILED:
+    for node in counted:
+        if node.outcome != FAILED:
             threads[node.owner or node.parent, node.facts.agent, node.facts.model].append(node)
     for calls in threads.values():
-        if len(calls) > 1 and max(map(_size, calls)) >= CACHEABLE_TOKENS:
+        if len(calls) > 1:
             _find_growth(tree, calls)
             _find_cache_break(tree, calls)
 
