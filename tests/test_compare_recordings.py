@@ -79,3 +79,20 @@ def test_a_prompt_that_was_not_recorded_is_never_called_unchanged(case):
                 before = previous_call(each.run, n)
                 states.add(diff_prompts("", each.prompt(n), "", None if before is None else each.prompt(before)).state)
     assert states == {"not_captured"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "agent-framework",
+        "google-adk+schema1",
+        "langgraph+langfuse",
+        "pydantic-ai+openinference",
+        "strands",
+        "vercel-ai+v5",
+    ],
+)
+def test_a_tool_that_ran_is_among_the_definitions(name):
+    each = next(each for each in originals(RECORDINGS / name).values() if each.run.run.tools)
+    calls = [n for n, step in enumerate(each.run.steps) if step.kind == "llm"]
+    assert set(each.run.run.tools) & {tool for n in calls for tool in each.prompt(n).tools}

@@ -133,7 +133,7 @@ def router(pipeline: Pipeline) -> APIRouter:
             raise HTTPException(422, "a, b: give the id of a span of at least one of the runs")
         x, y = (content.essence(run, _place(run, s)) if s else Essence({}, {}) for run, s in ((found, a), (other, b)))
         changes = diff_json(x.input, y.input), diff_json(x.output, y.output)
-        asked = (x.input | y.input).keys() - {"settings"}
+        asked = (x.input | y.input).keys() - {"settings", "tools"}
         return reply(StepDiff(*changes, bool(asked), bool(x.output or y.output)))
 
     @routes.get("/{run_id}/nearest-success", responses=returns(NearestSuccess))

@@ -11,8 +11,8 @@ _CELLS = 600_000_000
 """The sum of length times length that one diff may align. What is left over is replaced whole."""
 _MAX_GRAPHEMES = 200_000
 _MAX_DEPTH = 40
-_ALIKE = 0.6
-"""Unrelated prose shares nearly half its letters by chance."""
+_ALIKE = 0.5
+"""Unrelated prose shares about a quarter of its letters by chance."""
 _GRAPHEME = r"\p{RI}{2}(?=\p{RI})|\X"  # \X alone recounts a row of flags from its start for each one
 _SURE_BOUNDARY = r"[ -~\u4e00-\u9fff]{2}"
 """No grapheme joins two of these."""
@@ -109,7 +109,7 @@ class _Differ:
 
     def _blocks(self, a: Sequence[Hashable], b: Sequence[Hashable], alike: float = 0) -> Iterator[Block]:
         """Equal and unequal ranges in turn. A middle that is less than `alike` is one unequal range."""
-        from rapidfuzz.distance import Indel, Postfix, Prefix
+        from rapidfuzz.distance import Indel, Levenshtein, Postfix, Prefix
 
         numbers: dict[Hashable, int] = {}
         x, y = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (a, b))
@@ -119,8 +119,14 @@ class _Differ:
         equal = [(0, 0, head)]
         if 0 < len(x) * len(y) <= self._cells:
             self._cells -= len(x) * len(y)
-            if not alike or 2 * min(len(x), len(y)) * alike <= len(x) + len(y) - Indel.distance(x, y):
-                equal += [(head + m.a, head + m.b, m.size) for m in Indel.editops(x, y).as_matching_blocks() if m.size]
+            found = []
+            most = int(max(len(x), len(y)) - alike * min(len(x), len(y)))
+            if not alike:
+                found = Indel.editops(x, y).as_matching_blocks()
+            # Levenshtein searches only a band as wide as the distance, which Indel can't.
+            elif (distance := Levenshtein.distance(x, y, score_cutoff=most)) <= most:
+                found = Levenshtein.editops(x, y, score_hint=distance).as_matching_blocks()
+            equal += [(head + each.a, head + each.b, each.size) for each in found if each.size]
         i = j = 0
         for start_a, start_b, size in (*equal, (len(a) - tail, len(b) - tail, tail)):
             if (start_a, start_b) != (i, j):

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from spanlane.normalize.messages import Json
-from spanlane.normalize.model import RETRIEVAL, TOOL, Span
+from spanlane.normalize.model import AGENT, RETRIEVAL, TOOL, Span
 from spanlane.normalize.record import Record
 from spanlane.normalize.summaries import tool_arguments
 from spanlane.normalize.values import loads_object
 from spanlane.runs.detail import step_detail
 from spanlane.runs.diff import canonical
 from spanlane.runs.model import Assembled, Step
-from spanlane.runs.prompt_diff import prompt_of
+from spanlane.runs.prompt_diff import prompt_of, tools_of
 from spanlane.runs.volatile import Masker
 
 _MORE_INPUT = ("gen_ai.request.", "gen_ai.retrieval.query", "reranker.input_documents")
@@ -61,6 +61,8 @@ def essence(step: Step, source: Span, records: list[Record], masker: Masker) -> 
         is_text = (detail.input or "")[:1] not in ("{", "[")
         given = {"input": masker.value(detail.input, is_text, is_state)}
         made = {"output": masker.value(detail.output, False, is_state)}
+        if step.kind == AGENT:
+            given["tools"] = masker.value(tools_of(detail.attributes), asked=True)
     for side, name, prefixes in ((given, "settings", _MORE_INPUT), (made, "documents", _MORE_OUTPUT)):
         side[name] = masker.value({key: value for key, value in detail.attributes.items() if key.startswith(prefixes)})
     # Some instrumentations put the whole response in this attribute.

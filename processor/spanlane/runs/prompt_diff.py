@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from spanlane.normalize.messages import Json, pick, text_of
-from spanlane.normalize.model import LLM
+from spanlane.normalize.model import AGENT, LLM
 from spanlane.normalize.values import loads
 from spanlane.runs.detail import StepDetail
 from spanlane.runs.diff import Change, Piece, diff_json, diff_text
@@ -54,7 +54,7 @@ class PromptDiff(Struct):
 def prompt_of(layers: Sequence[StepDetail]) -> Prompt:
     """Each part from the first of a call's layers that recorded it."""
     asked = next((each for layer in layers if _has_content(each := layer.input_messages or [])), [])
-    tools = next(filter(None, (_tools(layer.attributes) for layer in layers)), {})
+    tools = next(filter(None, (tools_of(layer.attributes) for layer in layers)), {})
     system, messages = [], []
     for message in asked:
         if message["role"] == "system":
@@ -82,7 +82,7 @@ def _has_content(messages: list[Json]) -> bool:
     return any(part.get(field) for message in messages for part in message["parts"] for field in fields)
 
 
-def _tools(attributes: dict[str, Any]) -> dict[str, Any]:
+def tools_of(attributes: dict[str, Any]) -> dict[str, Any]:
     spread: dict[int, Json] = {}
     for key, value in attributes.items():
         if match := _SPREAD_TOOL.fullmatch(key):
@@ -91,6 +91,7 @@ def _tools(attributes: dict[str, Any]) -> dict[str, Any]:
         *map(attributes.get, _TOOL_LISTS),
         list(spread.values()),
         *(_held(attributes[key]) for key in _REQUESTS if key in attributes),
+        attributes.get("gen_ai.agent.tools"),
     ]
     return next(filter(None, (dict(_definitions(source)) for source in sources)), {})
 
@@ -111,6 +112,8 @@ def _definitions(raw: Any, depth: int = 0) -> Iterator[tuple[str, Json]]:
     if type(raw) is list and depth < 5:
         for each in raw:
             yield from _definitions(each, depth + 1)
+    elif type(raw) is str and depth and re.fullmatch(r"[\w.-]+", raw):
+        yield raw, {}
     elif type(raw) is dict and depth < 5:
         inner = pick(raw, "function", "toolSpec", "json_schema")
         if declared := raw.get("function_declarations"):
@@ -132,7 +135,7 @@ def previous_call(run: Assembled, index: int) -> int | None:
 
 
 def layers_of(run: Assembled, index: int) -> list[int]:
-    """A model call, then the spans in which other layers recorded the same call."""
+    """A model call, then the spans in which other layers recorded it, then its agent's, which may list the tools."""
     call = run.sources[index]
     layers = {
         source.span_id: n
@@ -144,7 +147,10 @@ def layers_of(run: Assembled, index: int) -> list[int]:
         found.append(layers.pop(above))
         above = run.sources[found[-1]].parent_id
     twins = (n for n in layers.values() if call.facts.call_id and run.sources[n].facts.call_id == call.facts.call_id)
-    return [*found, *twins][:8]
+    turn = run.steps[index].agent_run
+    owner = None if turn is None else run.agent_runs[turn].span_id
+    agent = (n for n, step in enumerate(run.steps) if step.span_id == owner and step.kind == AGENT)
+    return [*found, *twins][:8] + list(agent)
 
 
 def diff_prompts(span_id: str, now: Prompt, previous_id: str | None, before: Prompt | None) -> PromptDiff:
