@@ -6,6 +6,7 @@ import { header } from "../run/header.js";
 import { replay } from "../run/replay.js";
 import { RunState } from "../run/state.js";
 import { stepPane } from "../run/step.js";
+import "../run/tree.js"; // With the page, as the first screen needs it.
 import { failure, loading } from "../ui.js";
 
 export const styles = ["run/run.css"];
