@@ -44,12 +44,15 @@ def test_a_phrase_is_found_however_it_was_stored(either):
         result = {"gen_ai.tool.call.result": PADDING + HIDING_PLACES[name][0] + PADDING}
         send(either, [agent(run, 1, None, "a"), tool(run, 2, 1, "fetch", attributes=result)], app=app)
     either.settle()
+    context = {}
     for name, (_, asked, shown) in HIDING_PLACES.items():
         page = either.get("/api/runs", q=asked, app=app)
         assert [run["id"] for run in page["runs"]] == [runs[name]], name
         match = page["matches"][runs[name]]
         assert (match["span_id"], match["name"], match["text"]) == (span_id(2), "execute_tool fetch", shown)
-        assert "and so on" in match["before"] and "and so on" in match["after"]
+        context[name] = match["before"], match["after"]
+    assert context["escaped"] == ("请问", "的股价")
+    assert context["plain"] == ("…" + (PADDING + "A ")[-60:], (" here" + PADDING)[:100] + "…")
     nothing = either.get("/api/runs", q="贵州时代", app=app)
     assert (nothing["runs"], nothing["next"], nothing["searched"]["runs"]) == ([], None, len(runs))
     assert "请问宁德时代的股价" in command(either, "runs", "--app", app, "--search", "宁德")

@@ -1,5 +1,6 @@
 """Find a phrase in runs' content. There is no index: ever bigger slices of time are scanned, newest first."""
 
+import re
 import threading
 import time
 from itertools import chain, repeat
@@ -23,6 +24,8 @@ _LARGEST_SLICE = 150_000
 _EARLY = 600 * SECOND
 """How long before its run's start a record may be dated."""
 _CONTEXT = 60, 100
+_JSON_SEAM = re.compile(r'": ?"|", ?"|"[}\]]|[{\[]"')
+"""Where a string of some JSON begins or ends, and so a snippet does."""
 _TIMEOUT_EXCEEDED = 159
 _scanning = threading.Semaphore(2)
 
@@ -136,6 +139,7 @@ def _scan(
     found = []
     for start, run_id, span_id, name, *pieces in rows(table):
         left, words, right = map(phrase.readable, pieces)
+        left, right = _JSON_SEAM.split(left)[-1], _JSON_SEAM.split(right)[0]
         left = "…" * (len(left) > _CONTEXT[0]) + left[-_CONTEXT[0] :]
         right = right[: _CONTEXT[1]] + "…" * (len(right) > _CONTEXT[1])
         found.append(((start, run_id), Match(span_id or None, name, left, words, right)))

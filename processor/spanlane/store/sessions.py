@@ -58,7 +58,8 @@ def totals(engine: Engine, session_ids: list[str], filters: Params, apps: Apps) 
     found = {}
     for values in rows(table):
         row = dict(zip(_TOTALS, values, strict=True))
-        found[row["id"]] = Session(**row | {name: Instant(row[name]) for name in ("started_at", "last_run_at")})
+        row |= {name: Instant(row[name]) for name in ("started_at", "last_run_at")}
+        found[row["id"]] = Session(**row)
     return found
 
 
