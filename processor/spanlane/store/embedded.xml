@@ -34,6 +34,8 @@
             <!-- Lets a user's WHERE reach the indexes behind a view. The views hide no row that a reader may not see. -->
             <sql_security_view_isolation>transparent</sql_security_view_isolation>
             <max_threads>2</max_threads>
+            <!-- The default, 1 GiB, is more than the whole cap, and would leave every query one thread. -->
+            <max_threads_min_free_memory_per_thread>134217728</max_threads_min_free_memory_per_thread>
             <max_bytes_before_external_group_by>100000000</max_bytes_before_external_group_by>
             <max_bytes_before_external_sort>100000000</max_bytes_before_external_sort>
             <max_bytes_ratio_before_external_group_by>0</max_bytes_ratio_before_external_group_by>
