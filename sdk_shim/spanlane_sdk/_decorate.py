@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from opentelemetry import context
 
@@ -13,6 +13,7 @@ from spanlane_sdk._values import VALUE_LIMIT
 if TYPE_CHECKING:
     from spanlane_sdk._scope import Scope
 
+T = TypeVar("T")
 Opener = Callable[[tuple[Any, ...], dict[str, Any]], "Scope"]
 """Makes the scope for one call, from its arguments."""
 
@@ -85,7 +86,7 @@ def decorate(function: Callable[..., Any], opener: Opener) -> Any:
 
     async def generate_async(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner, body = function(*args, **kwargs), _Body(opener(args, kwargs))
-        step = _first_step(inner)
+        step = first_step(inner)
         body.begin()
         while True:
             try:
@@ -103,17 +104,21 @@ def decorate(function: Callable[..., Any], opener: Opener) -> Any:
             except BaseException as thrown:
                 step = inner.athrow(thrown)
 
-    sorts = (
-        (inspect.isasyncgenfunction, generate_async),
-        (inspect.isgeneratorfunction, generate),
-        (inspect.iscoroutinefunction, call_async),
-    )
-    targets = function, type(function).__call__
-    wrapper: Callable[..., Any] = next((each for test, each in sorts if any(map(test, targets))), call)
+    wrapper: Callable[..., Any] = by_sort(function, call, call_async, generate, generate_async)
     return functools.wraps(function)(wrapper)
 
 
-def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
+def by_sort(function: Callable[..., Any], plain: T, coroutine: T, generator: T, async_generator: T) -> T:
+    sorts = (
+        (inspect.isasyncgenfunction, async_generator),
+        (inspect.isgeneratorfunction, generator),
+        (inspect.iscoroutinefunction, coroutine),
+    )
+    targets = function, type(function).__call__
+    return next((each for test, each in sorts if any(map(test, targets))), plain)
+
+
+def first_step(inner: AsyncGenerator[Any, Any]) -> Any:
     """Hidden from the event loop, which would otherwise close it and its wrapper at once, and report the clash."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(None, lambda _: None)

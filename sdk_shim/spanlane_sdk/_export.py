@@ -20,6 +20,7 @@ from opentelemetry.trace import NonRecordingSpan, set_span_in_context
 from opentelemetry.trace import Span as AnySpan
 from opentelemetry.util.re import parse_env_headers
 
+from spanlane_sdk import _capture
 from spanlane_sdk._courier import Courier
 from spanlane_sdk._guard import guarded
 from spanlane_sdk._values import label
@@ -56,11 +57,15 @@ class Processor(SpanProcessor):
         self._early = Courier(self._send_early, _LIVE_LINGER)
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
+        if _capture.rules.current or _capture.messages:
+            _capture.started(span)
         if self._live and span.get_span_context().trace_flags.sampled:
             # Weakly, so that waiting starts keep no finished span's content alive.
             self._early.put(ref(span))
 
     def on_end(self, span: ReadableSpan) -> None:
+        if _capture.messages:
+            _capture.ended(span)
         if span.context and span.context.trace_flags.sampled:
             characters = sum([len(value) for value in (span.attributes or {}).values() if type(value) is str])
             self._spans.put(span, characters)

@@ -33,6 +33,7 @@ class Scope:
     _watch: Watch | None = None
     _before: context.Context | None = None
     _output: str | None = None
+    _ended_at: int | None = None
 
     def __init__(self, name: object = None, input: object = None, attributes: dict[str, object] | None = None) -> None:
         self._name, self._input, self._attributes = name, input, attributes
@@ -135,7 +136,7 @@ class Scope:
         self._before = None
         failure = None if error is None else self._record(error)
         try:
-            self.span.end()
+            self.span.end(self._ended_at)
         finally:
             if self._watch:
                 self._watch.end(self._output, failure)

@@ -9,9 +9,11 @@ from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 
+from spanlane_sdk import _capture
 from spanlane_sdk._export import Processor
 from spanlane_sdk._guard import log
 from spanlane_sdk._keys import checked
+from spanlane_sdk._link import Link
 
 _SCOPE = "spanlane_sdk"
 
@@ -43,10 +45,12 @@ def init(
         names = {"service.name": app, "deployment.environment.name": environment}
         given = {name: value for name, value in names.items() if value}
         provider = tracer_provider or _global_provider(given)
-        processor = Processor(url, key, provider.resource.merge(Resource(given)), live)
+        resource = provider.resource.merge(Resource(given))
+        processor = Processor(url, key, resource, live)
         provider.add_span_processor(processor)
         atexit.register(processor.shutdown)
         tracer, _settings = provider.get_tracer(_SCOPE), settings
+        _capture.rules.connect(Link(url, key, str(resource.attributes.get("service.name", "unknown_service"))))
 
 
 def flush(timeout: float = 5.0) -> bool:
