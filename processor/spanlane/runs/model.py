@@ -113,7 +113,7 @@ class Assembled(Struct):
     run: Run
     steps: list[Step]
     agent_runs: list[AgentRun]
-    events: list[Event]
+    events: Sequence[Event]
     sources: Sequence[Span]
     """The span behind each step, with its log records joined."""
     record_count: int

@@ -19,7 +19,7 @@ _NESTED: dict[type, str] = {Finding: "findings", Step: "steps", AgentRun: "agent
 
 
 def load(engine: Engine, run_id: str, through: int) -> Assembled | None:
-    """The run, without its sources, if one tenant has it and its generation saw all the records up to this batch."""
+    """Without events and sources, if one tenant has the run and its generation saw all records up to this batch."""
     params = {"run": run_id}
     census = engine.query(
         f"SELECT tenant, uniqExact(cityHash64(span_id, fingerprint)), min(normalizer = {normalize.VERSION}) "
@@ -30,19 +30,33 @@ def load(engine: Engine, run_id: str, through: int) -> Assembled | None:
         return None
     [(tenant, count, current)] = rows(census)
     names = [name for name in Run.__struct_fields__ if name != "findings"]
-    names += [f"`{prefix}.{field.name}`" for kind, prefix in _NESTED.items() for field in msgspec.structs.fields(kind)]
-    where = f"id = {{run:String}} AND tenant = {{tenant:String}} AND bitShiftRight(generation, 32) = {count:d}"
-    row = current and engine.query(
-        f"SELECT {', '.join(names)} FROM {RUNS} WHERE {where} ORDER BY generation DESC LIMIT 1",
-        params | {"tenant": tenant},
-    )
+    row = current and _row(engine, run_id, tenant, count, [*names, *_columns(Finding, Step, AgentRun)])
     if not row:
         return None
-    run = Run(**{name: _values(row[name].chunk(0))[0] for name in Run.__struct_fields__ if name != "findings"})
-    run.findings, events = _nested(row, Finding), _nested(row, Event)
+    run = Run(**{name: _values(row[name].chunk(0))[0] for name in names})
+    run.findings = _nested(row, Finding)
+    return Assembled(run, _nested(row, Step), _nested(row, AgentRun), (), (), count, [tenant])
+
+
+def load_events(engine: Engine, loaded: Assembled) -> list[Event] | None:
+    """None if a later generation has replaced that one since."""
+    row = _row(engine, loaded.run.id, loaded.tenants[0], loaded.record_count, _columns(Event))
+    if not row:
+        return None
+    events = _nested(row, Event)
     for event in events:
         event.id, event.data = event.id or f"{event.debug_type}:{event.span_id}", Raw(event.data)
-    return Assembled(run, _nested(row, Step), _nested(row, AgentRun), events, (), count, [tenant])
+    return events
+
+
+def _columns(*kinds: type) -> list[str]:
+    return [f"`{_NESTED[kind]}.{field.name}`" for kind in kinds for field in msgspec.structs.fields(kind)]
+
+
+def _row(engine: Engine, run_id: str, tenant: str, record_count: int, columns: list[str]) -> pa.Table:
+    where = f"id = {{run:String}} AND tenant = {{tenant:String}} AND bitShiftRight(generation, 32) = {record_count:d}"
+    sql = f"SELECT {', '.join(columns)} FROM {RUNS} WHERE {where} ORDER BY generation DESC LIMIT 1"
+    return engine.query(sql, {"run": run_id, "tenant": tenant})
 
 
 def _nested(row: pa.Table, kind: Callable[..., T]) -> list[T]:

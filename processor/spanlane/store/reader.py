@@ -6,11 +6,10 @@ One run is assembled from its records on the spot, so it includes every acknowle
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from spanlane.normalize.model import Span
 from spanlane.normalize.record import NO_TRACE, Record
 from spanlane.runs import assemble
 from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled, Run
@@ -25,14 +24,17 @@ _WORTH_KEEPING = 1000
 _MAX_KEPT = 150_000
 
 
-class _OnDemand(Sequence[Span]):
-    def __init__(self, load: Callable[[], Sequence[Span]]) -> None:
+T = TypeVar("T")
+
+
+class _OnDemand(Sequence[T]):
+    def __init__(self, load: Callable[[], Sequence[T]]) -> None:
         self._load = cache(load)
 
     def __getitem__(self, index: Any) -> Any:
         return self._load()[index]
 
-    def __iter__(self) -> Iterator[Span]:
+    def __iter__(self) -> Iterator[T]:
         return iter(self._load())
 
     def __len__(self) -> int:
@@ -117,7 +119,9 @@ class Reader:
         stored = generations.load(self._engine, run_id, state[2])
         if stored is None or not (apps is None or stored.run.app in apps):
             return None
-        stored.sources = _OnDemand(lambda: self._assemble(run_id, apps, through=state[2])[0].sources)
+        afresh, bare = cache(lambda: self._assemble(run_id, apps, through=state[2])[0]), replace(stored)
+        stored.sources = _OnDemand(lambda: afresh().sources)
+        stored.events = _OnDemand(lambda: generations.load_events(self._engine, bare) or afresh().events)
         return stored, state[2]
 
     def _big_run(self, run_id: str, apps: Apps) -> tuple[Assembled, int]:
