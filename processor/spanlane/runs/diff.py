@@ -39,10 +39,12 @@ class Change(Struct, omit_defaults=True):
     after: Any = UNSET
     pieces: list[Piece] | None = None
     """In place of `before` and `after`, when both are text."""
+    cut: tuple[int, int] | None = None
+    """The whole length of each text, when only their starts were recorded. `pieces` then stop where they can't tell."""
 
 
 def diff_text(before: str, after: str) -> list[Piece]:
-    return _Differ().text(before, after)
+    return Differ().text(before, after)
 
 
 def apply_text(before: str, pieces: Sequence[Piece]) -> str:
@@ -52,7 +54,7 @@ def apply_text(before: str, pieces: Sequence[Piece]) -> str:
 
 
 def diff_json(before: Any, after: Any) -> list[Change]:
-    return list(_Differ().values([], before, after))
+    return list(Differ().values([], before, after))
 
 
 def apply_json(before: Any, changes: Sequence[Change]) -> Any:
@@ -96,14 +98,9 @@ def _trimmed(old: str, new: str) -> tuple[str, str, str, str]:
     return old[:head], old[head : len(old) - tail], new[head : len(new) - tail], old[len(old) - tail :]
 
 
-def _identity(component: Any) -> Hashable:
-    """What stays the same when a component is edited."""
-    if type(component) is not dict:
-        return type(component).__name__
-    return canonical([component.get(key) for key in ("role", "type", "name")])
+class Differ:
+    """One diff's budget of work."""
 
-
-class _Differ:
     def __init__(self) -> None:
         self._cells, self._graphemes = _CELLS, _MAX_GRAPHEMES
 
@@ -189,8 +186,14 @@ class _Differ:
         elif canonical(before) != canonical(after):
             yield Change(path, "replaced", before, after)
 
+    def identity(self, component: Any) -> Hashable:
+        """What stays the same when a component is edited."""
+        if type(component) is not dict:
+            return type(component).__name__
+        return canonical([component.get(key) for key in ("role", "type", "name")])
+
     def _components(self, path: Path, at: int, a: list[Any], b: list[Any]) -> Iterator[Change]:
-        for edited, i, end_a, j, end_b in self._blocks(list(map(_identity, a)), list(map(_identity, b))):
+        for edited, i, end_a, j, end_b in self._blocks(list(map(self.identity, a)), list(map(self.identity, b))):
             if edited:
                 for n in range(end_a - i):
                     yield from self.values([*path, at + j + n], a[i + n], b[j + n])
