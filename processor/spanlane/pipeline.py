@@ -7,6 +7,9 @@ from contextlib import suppress
 
 from spanlane import metrics
 from spanlane.access.keys import REFRESH_SECONDS, Keys
+from spanlane.capture.control import SYNC_SECONDS, Control
+from spanlane.capture.limits import Limits
+from spanlane.capture.snapshots import Snapshots
 from spanlane.forward import Forwarding
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
@@ -65,8 +68,13 @@ class Pipeline:
             self.engine.close()
             raise StartupError(str(error)) from error
         self.scores = Scores(self.engine, tombstones)
-        self.writer = Writer(self.engine, self._assembler, tombstones, self.scores.store_records)
         remover = Remover(self.engine, self.deriver.lock, [self._assembler.forget, self.reader.forget])
+        limits = Limits(
+            settings.capture_steps, settings.capture_field_chars, settings.capture_run_bytes, settings.capture_keep
+        )
+        self.capture = Control(self.engine)
+        self.snapshots = Snapshots(self.engine, limits, self.deriver, remover, self.scores.store_records)
+        self.writer = Writer(self.engine, self._assembler, tombstones, self.snapshots.store_records)
         self.eraser = Eraser(self.engine, self.deriver, tombstones, remover)
         with suppress(StoreError):  # The chore tries again, and says what is wrong.
             self.eraser.sweep()
@@ -77,7 +85,9 @@ class Pipeline:
         self._every(_TIDY_SECONDS, "finish erasing", self.eraser.sweep)
         self._every(_TIDY_SECONDS, "take deleted rows off the disk", remover.purge)
         self._every(_JOIN_SECONDS, "join scores to their runs", self.scores.joiner.catch_up)
+        self._every(_TIDY_SECONDS, "remove old snapshots", self.snapshots.trim)
         if not self.engine.exclusive:
+            self._every(SYNC_SECONDS, "share capture rules", self.capture.sync)
             self._every(POLL_SECONDS, "read which runs were erased", tombstones.load)
             self._every(REFRESH_SECONDS, "read keys", self.keys.refresh)
             self._every(_RECOVER_SECONDS, "recover runs", lambda: self.deriver.recover(self._assembler.cursor.writer))

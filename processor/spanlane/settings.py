@@ -20,6 +20,10 @@ class Settings:
     sql_port: int = 8123
     prices: Path | None = None
     retention_days: float | None = None
+    capture_steps: int = 100
+    capture_field_chars: int = 20_000
+    capture_run_bytes: int = 2_000_000
+    capture_keep: int = 200
     admin_key: str | None = field(default=None, repr=False)
     allow_origins: tuple[str, ...] = ()
     grafana_url: str | None = None

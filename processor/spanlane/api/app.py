@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
 from spanlane.api import (
+    capture,
     compare,
     erasure,
     inspector,
@@ -47,6 +48,8 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         streams.router(pipeline, hub, guard),
         links.router(pipeline, settings),
         scores.router(pipeline),
+        capture.router(pipeline),
+        capture.sdk_router(pipeline, hub, guard),
         erasure.router(pipeline),
         operations.router(pipeline),
         inspector.router(),

@@ -8,11 +8,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spanlane.access import Denied, Guard, Principal, bearer
 from spanlane.access.guard import COOKIE, SESSION_SECONDS, from_another_origin
-from spanlane.api import cors, pages
+from spanlane.api import cors, pages, sender
 from spanlane.otlp import http as otlp
 from spanlane.otlp.ingest import Ingest
 from spanlane.otlp.request import Signal
 
+_SDK = f"{sender.PREFIX}/"
 _OPEN = ("/healthz", "/readyz")
 _SIGNALS: dict[str, Signal] = {"/v1/traces": "traces", "/v1/logs": "logs"}
 _MAX_BODY, _MAX_FORM = 2 << 20, 4096
@@ -44,7 +45,9 @@ class Gate:
                     # Straight in: for a request of a few spans, the router would cost more than they do.
                     answer = await otlp.export(self._ingest, request, _SIGNALS[path], caller.tenant())
                 else:
-                    if not path.startswith("/v1/"):
+                    if path.startswith(_SDK):
+                        caller.tenant()  # Refuses a key that can't send.
+                    elif not path.startswith("/v1/"):
                         caller.need("viewer")
                     scope["caller"], answer, receive = caller, self._app, _limited(receive)
         except Denied as denied:
@@ -83,7 +86,8 @@ def _is_page(request: Request) -> bool:
 
 
 def refusal(request: Request, denied: Denied) -> Response:
-    if request.scope["path"].startswith("/v1/"):
+    path = request.scope["path"]
+    if path.startswith("/v1/") and not path.startswith(_SDK):
         response = otlp.refusal(request.headers, denied.status, str(denied))
     elif _is_page(request):
         response = pages.sign_in() if denied.status == 401 else pages.notice("Not allowed", str(denied), denied.status)

@@ -7,6 +7,7 @@ from typing import Annotated, cast
 import typer
 
 from spanlane.cli.compare import compare, diff
+from spanlane.cli.debug import debug
 from spanlane.cli.demo import demo
 from spanlane.cli.erase import erase
 from spanlane.cli.grafana import grafana
@@ -40,6 +41,7 @@ app.command()(compare)
 app.command()(diff)
 app.command()(tail)
 app.command()(score)
+app.command()(debug)
 app.command("open")(open_run)
 app.command(context_settings={"ignore_unknown_options": True})(sql)  # A query may start with a -- comment.
 app.command("import")(import_files)

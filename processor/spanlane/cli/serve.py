@@ -97,6 +97,28 @@ def serve(
             help="Let pages of this origin read runs, events and streams. May be repeated.",
         ),
     ] = None,
+    capture_steps: Annotated[
+        int, typer.Option(envvar="SPANLANE_CAPTURE_STEPS", min=1, metavar="N", help="Handler steps recorded of a run.")
+    ] = 100,
+    capture_field_chars: Annotated[
+        int,
+        typer.Option(
+            envvar="SPANLANE_CAPTURE_FIELD_CHARS", min=100, metavar="N", help="Characters kept of a text in a snapshot."
+        ),
+    ] = 20_000,
+    capture_run_bytes: Annotated[
+        int,
+        typer.Option(envvar="SPANLANE_CAPTURE_RUN_BYTES", min=1, metavar="N", help="Bytes of snapshots kept of a run."),
+    ] = 2_000_000,
+    capture_keep: Annotated[
+        int,
+        typer.Option(
+            envvar="SPANLANE_CAPTURE_KEEP",
+            min=1,
+            metavar="N",
+            help="How many of an app's newest captures keep their snapshots.",
+        ),
+    ] = 200,
 ) -> None:
     """Receive traces, and serve the API and SQL.
 
@@ -119,6 +141,10 @@ def serve(
                 sql_port=sql_port,
                 prices=prices,
                 retention_days=retention_days,
+                capture_steps=capture_steps,
+                capture_field_chars=capture_field_chars,
+                capture_run_bytes=capture_run_bytes,
+                capture_keep=capture_keep,
                 allow_origins=tuple(allow_origin or ()),
                 forward=tuple(forward or ()),
                 forward_headers=tuple(

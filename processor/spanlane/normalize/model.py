@@ -4,6 +4,7 @@ from msgspec import Struct
 
 AGENT, LLM, TOOL, HANDOFF = "agent", "llm", "tool", "handoff"
 EMBEDDING, RETRIEVAL, WORKFLOW, STEP = "embedding", "retrieval", "workflow", "step"
+HANDLER = "handler"
 
 FINISHED, STARTED, NOTE = 0, 1, 2
 """A record is a finished span, the report that one has started, or a log record that adds to one."""
@@ -61,6 +62,16 @@ class Prefix(Struct, array_like=True, frozen=True, gc=False):
     request: int
     """The first message after the system text."""
     messages: int
+
+
+class Handler(Struct, array_like=True, frozen=True, gc=False):
+    """A step of a captured chain, or with `marker`, the span that says that the rest were left out."""
+
+    id: str
+    hook: str
+    round: int | None
+    skipped: bool
+    marker: bool
 
 
 class Facts(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -125,6 +136,7 @@ class Facts(Struct, array_like=True, omit_defaults=True, gc=False):
     """Of a tool's whole arguments and result, where its summaries leave some out."""
     prefix: Prefix | None = None
     """Of a prompt that is long enough to be cached."""
+    handler: Handler | None = None
 
 
 class Span(Struct, gc=False):

@@ -14,6 +14,7 @@ from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
 from spanlane.runs.nesting import find_callers, find_parallel
 from spanlane.runs.outcomes import failure_origins, run_status, settle_agents, settle_steps
 from spanlane.runs.prices import Prices
+from spanlane.runs.rounds import count_rounds
 from spanlane.runs.tree import Agent, Node, Tree
 
 N = TypeVar("N", int, float)
@@ -80,6 +81,8 @@ def _step(node: Node, prices: Prices) -> Step:
     if usage:
         step.input_tokens, step.output_tokens, step.cached_input_tokens = usage.input, usage.output, usage.cache_read
         step.cost_usd = prices.cost(facts, usage, node.start)
+    if facts.handler and facts.handler.skipped:
+        step.status = model.SKIPPED
     if node.failure:
         step.error = node.error
     return step
@@ -144,6 +147,8 @@ def _run(run_id: str, tenant: str, tree: Tree, agents: list[Agent], status: str,
         events.tool_calls,
         findings=tree.findings,
     )
+    if handlers := [node.facts.handler for node in tree.timeline if node.facts.handler]:
+        run.hooks = count_rounds(handlers)
     run.input_summary = top.facts.input or (request_of(agents[0]) if agents else None)
     run.input_summary = run.input_summary or next((node.facts.input for node in calls if node.facts.input), None)
     if status == model.OK:

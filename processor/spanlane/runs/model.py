@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 from spanlane.normalize.model import Span
 
 OK, ERROR, PAUSED, RUNNING, INCOMPLETE = "ok", "error", "paused", "running", "incomplete"
+SKIPPED = "skipped"
 
 PATIENCE_SECONDS = 600
 """How long after its last arrival a run with no root still reads as running."""
@@ -107,6 +108,8 @@ class Run(Struct):
     output_summary: str | None = None
     error: str | None = None
     findings: list[Finding] = []
+    hooks: dict[str, int] = {}
+    """The rounds of each hook whose handlers were captured."""
 
 
 class Assembled(Struct):

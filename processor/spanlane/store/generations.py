@@ -68,4 +68,6 @@ def _nested(row: pa.Table, kind: Callable[..., T]) -> list[T]:
 def _values(column: pa.Array) -> list[Any]:
     if pa.types.is_timestamp(column.type):
         return [Instant(micros * 1000) for micros in column.view(pa.int64()).to_pylist()]
+    if pa.types.is_map(column.type):
+        return list(map(dict, column.to_pylist()))
     return list(column.to_pylist())

@@ -10,7 +10,7 @@ from spanlane.normalize.record import NO_TRACE
 from spanlane.scores.table import SCORES, delete_loose_records
 from spanlane.store.engine import Engine
 from spanlane.store.records import Key, rows
-from spanlane.store.schema import RECORDS, RUNS
+from spanlane.store.schema import CAPTURED, RECORDS, RUNS, SNAPSHOTS
 
 
 class PerRun(NamedTuple):
@@ -23,7 +23,14 @@ class PerRun(NamedTuple):
 
 
 _RECORDS = PerRun(RECORDS, "trace_id", "batch")
-PER_RUN = [_RECORDS, PerRun(RUNS, "id", "toUnixTimestamp64Micro(received_at)"), PerRun(SCORES, "run_id", "batch")]
+SNAPSHOTS_OF_RUNS = PerRun(SNAPSHOTS, "run_id", "batch")
+PER_RUN = [
+    _RECORDS,
+    PerRun(RUNS, "id", "toUnixTimestamp64Micro(received_at)"),
+    PerRun(SCORES, "run_id", "batch"),
+    SNAPSHOTS_OF_RUNS,
+    PerRun(CAPTURED, "run_id", "batch"),
+]
 """Every table that holds anything of a run. Listing it here is all that it needs to be erased and to expire."""
 
 _AT_ONCE = 10_000
@@ -60,6 +67,12 @@ class Remover:
         self._masked = True  # By another process, perhaps, which may not live to rewrite them.
         with self._deriving:
             self._forget(keys)
+
+    def drop(self, table: PerRun, keys: set[Key]) -> None:
+        """Remove what one table has of these runs, which otherwise stay."""
+        ordered = sorted(keys)
+        for first in range(0, len(ordered), _AT_ONCE):
+            self._delete(table, ordered[first : first + _AT_ONCE])
 
     def expire(self, before: int) -> None:
         """Remove whole the runs whose last record arrived before this batch number."""

@@ -42,6 +42,7 @@ _ARROW: dict[Any, Any] = {
     Instant: pa.timestamp("ns", "UTC"),
     Raw: pa.binary(),
     list[str]: pa.list_(pa.string()),
+    dict[str, int]: pa.map_(pa.string(), pa.uint32()),
 }
 _FIELDS: dict[type, tuple[msgspec.structs.FieldInfo, ...]] = {
     kind: msgspec.structs.fields(kind) for kind in (Run, Step, AgentRun, Event, Finding)
@@ -191,6 +192,7 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
         earliest = {row["id"]: row for row in table.to_pylist()}
         for row in sorted(earliest.values(), key=lambda row: (row["start"], row["id"]), reverse=True):
             row["findings"] = [Finding(**finding) for finding in row["findings"]]
+            row["hooks"] = dict(row["hooks"])
             if after <= (here := (row["start"] // 1000, row["id"])) and (before is None or here < before):
                 runs.append(Run(started_at=Instant(row.pop("start")), **row))
         if len(found) < wanted:

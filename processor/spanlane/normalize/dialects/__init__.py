@@ -5,6 +5,7 @@ from spanlane.normalize.dialects import (
     agent_framework,
     agno,
     genai,
+    handlers,
     langfuse,
     langgraph,
     langsmith,
@@ -39,4 +40,5 @@ DIALECTS = (
     llama_index.DIALECT,
     llama_index.TRACELOOP,
     pydantic_ai.DIALECT,
+    handlers.DIALECT,
 )

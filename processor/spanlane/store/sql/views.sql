@@ -7,7 +7,7 @@ SELECT
     input_tokens, output_tokens, cached_input_tokens, cost_usd, input_summary, output_summary, error,
     CAST(arrayZip(`findings.kind`, `findings.span_id`, `findings.message`),
         'Array(Tuple(kind String, span_id String, message String))') AS findings,
-    received_at, assembled_at, tenant
+    CAST(r.hooks, 'Map(String, UInt32)') AS hooks, received_at, assembled_at, tenant
 FROM spanlane_store.runs AS r FINAL
 WHERE span_count > 0;
 

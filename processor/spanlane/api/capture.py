@@ -1,0 +1,175 @@
+"""Capture on demand: what SDKs listen to and report, and what admins command."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Response
+from msgspec import Struct
+from msgspec.structs import asdict
+from pydantic import AfterValidator, BaseModel, Field
+
+from spanlane.access import Denied, Guard, Principal
+from spanlane.api import sender
+from spanlane.api.auth import Admin, Caller
+from spanlane.api.event_stream import EventStream
+from spanlane.api.replies import reply, returns
+from spanlane.api.sender import SenderApp
+from spanlane.capture import commands
+from spanlane.capture.control import MAX_HANDLERS
+from spanlane.capture.limits import Limits
+from spanlane.capture.model import CaptureRule, KnownHandler, Skip, only, served
+from spanlane.capture.snapshots import Capture
+from spanlane.live import sse
+from spanlane.live.hub import Full, Hub
+from spanlane.normalize.model import NAME_LIMIT
+from spanlane.pipeline import Pipeline
+from spanlane.scrub import scrub_text
+
+MAX_SDK_STREAMS = 250
+"""Apart from the hub's, so that neither SDKs nor pages can crowd the others out."""
+
+_REPEAT_SECONDS = 8
+
+Name = Annotated[str, Field(max_length=NAME_LIMIT), AfterValidator(scrub_text)]
+
+
+class HandlerReport(BaseModel):
+    id: Annotated[str, Field(min_length=1, max_length=NAME_LIMIT), AfterValidator(scrub_text)]
+    plugin: Name | None = None
+    method: Name | None = None
+    category: Name | None = None
+    priority: Annotated[int, Field(ge=-(1 << 63), lt=1 << 63)] | None = None
+    hook: Name | None = None
+
+
+class HandlerReports(BaseModel):
+    handlers: Annotated[list[HandlerReport], Field(max_length=MAX_HANDLERS)]
+
+
+class DebugCommand(BaseModel, extra="forbid"):
+    command: Annotated[str, Field(max_length=1000, description=commands.USAGE), AfterValidator(scrub_text)]
+    app: Annotated[Name | None, Field(description="Needed when more than one app is known.")] = None
+    session: Annotated[str, Field(max_length=NAME_LIMIT)] | None = None
+
+
+class AppCapture(Struct):
+    app: str
+    connected: int
+    rules: list[CaptureRule]
+    skips: list[dict[str, str | None]]
+    handlers: list[dict[str, Any]]
+    limits: Limits
+
+
+class CaptureState(Struct):
+    apps: list[AppCapture]
+    captures: list[Capture]
+
+
+class CommandResult(Struct):
+    message: str
+    state: CaptureState
+
+
+def sdk_router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
+    routes, control = APIRouter(prefix=sender.PREFIX, tags=["Capture"]), pipeline.capture
+    limits = {name: getattr(pipeline.snapshots.limits, name) for name in ("steps", "field_chars", "run_bytes")}
+
+    async def subscription(app: SenderApp) -> AsyncIterator[asyncio.Event]:
+        if control.watchers >= MAX_SDK_STREAMS:
+            raise Full(f"This process has {MAX_SDK_STREAMS} SDKs connected, which is its limit")
+        changed = asyncio.Event()
+        with control.watch(app, partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)):
+            await asyncio.to_thread(control.refresh)
+            yield changed
+
+    async def states(app: str, changed: asyncio.Event) -> AsyncGenerator[bytes]:
+        while True:
+            changed.clear()
+            rules = served(control.items(app), time.time(), split=True)
+            yield sse.message({"rules": rules, "limits": limits}) + b"\n"
+            expiries = (rule.seconds_left for rule in rules if rule.seconds_left is not None)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), max(0.01, min([_REPEAT_SECONDS, *expiries])))
+
+    @routes.get("/capture", response_class=Response, responses={200: {"content": {EventStream.media_type: {}}}})
+    async def follow_rules(
+        app: SenderApp, caller: Caller, changed: Annotated[asyncio.Event, Depends(subscription)]
+    ) -> Response:
+        """The app's rules and limits, whole: at once, on every change, and at least every 10 seconds."""
+        return EventStream(states(app, changed), partial(guard.still_holds, caller), hub.closing)
+
+    @routes.post("/handlers", status_code=204)
+    def report_handlers(app: SenderApp, body: HandlerReports) -> None:
+        """Make handlers known, so that an admin can find and skip them."""
+        control.announce(app, [KnownHandler(**each.model_dump()) for each in body.handlers])
+
+    @routes.post("/capture/{rule_id}/used", status_code=204)
+    def rule_used(app: SenderApp, rule_id: str) -> None:
+        """End a `next` rule that a message has taken. Saying so twice is harmless."""
+        control.used(app, rule_id)
+
+    return routes
+
+
+def router(pipeline: Pipeline) -> APIRouter:
+    routes, control = APIRouter(prefix="/api/capture", tags=["Capture"]), pipeline.capture
+
+    def apps_of(caller: Principal, app: str | None) -> list[str]:
+        if app and not caller.covers(frozenset([app])):
+            raise Denied(403, "This key does not cover that app")
+        control.refresh()
+        return [app] if app else sorted(name for name in control.apps() if caller.covers(frozenset([name])))
+
+    def of_app(app: str) -> AppCapture:
+        items = control.items(app)
+        skips, handlers = list(map(asdict, only(Skip, items))), list(map(asdict, only(KnownHandler, items)))
+        handlers.sort(key=lambda handler: handler["id"])
+        rules = served(items, time.time())
+        return AppCapture(app, control.connected(app), rules, skips, handlers, pipeline.snapshots.limits)
+
+    def state(caller: Principal, app: str | None) -> CaptureState:
+        apps = list(map(of_app, apps_of(caller, app)))
+        return CaptureState(apps, pipeline.snapshots.captures(frozenset([app]) if app else caller.apps))
+
+    def obey(app: str, command: commands.Command) -> str:
+        if command.verb == "clear":
+            count = pipeline.snapshots.clear(app, command.session)
+            return f"Removed the snapshots of {count:,} {'run' if count == 1 else 'runs'}. The runs themselves stay."
+        message, connected = control.obey(app, command), control.connected(app)
+        if not connected and command.verb in ("status", "next", "on"):
+            return f"{message}\nNo SDK of {app} is connected, so nothing is captured until one is."
+        return message + f"\nSDKs of {app} connected: {connected}." * (command.verb == "status")
+
+    @routes.get("", responses=returns(CaptureState))
+    def capture_state(caller: Admin, app: str | None = None) -> Response:
+        """Each app's rules, skips and handlers, and the newest captures."""
+        return reply(state(caller, app))
+
+    @routes.post("/command", responses=returns(CommandResult))
+    def run_command(caller: Admin, body: DebugCommand) -> Response:
+        """Start or end a capture, or skip a handler."""
+        try:
+            command = commands.parse(body.command, body.session or None)
+            if body.session and scrub_text(body.session) != body.session:
+                raise commands.BadCommand("The session looks like a credential, so it can't be stored.")
+            apps = apps_of(caller, body.app) or sorted(caller.apps or ())
+            if len(apps) == 1:
+                message = obey(apps[0], command)
+            elif apps and command.verb in ("status", "handlers"):
+                message = "\n\n".join(f"{app}:\n{obey(app, command)}" for app in apps)
+            elif apps:
+                raise commands.BadCommand(f"Name the app. It is one of: {', '.join(apps)}")
+            elif command.verb == "status":
+                message = "Capture is off, and no app's SDK has connected yet."
+            else:
+                raise commands.BadCommand("No app's SDK has connected yet. Start the app, or name it.")
+        except commands.BadCommand as error:
+            raise HTTPException(422, str(error)) from None
+        return reply(CommandResult(message, state(caller, body.app)))
+
+    return routes

@@ -1,0 +1,24 @@
+"""For routes under /v1/sdk/, which take the keys that spans are sent with."""
+
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Query
+
+from spanlane.api.auth import Caller
+from spanlane.normalize.model import NAME_LIMIT
+from spanlane.scrub import scrub_text
+
+PREFIX = "/v1/sdk"
+
+
+async def _sender_app(
+    caller: Caller,
+    app: Annotated[str, Query(max_length=NAME_LIMIT, description="The service. A key's own app overrides it.")] = "",
+) -> str:
+    """The app that this sender's spans belong to."""
+    if name := caller.tenant() or scrub_text(app):
+        return name
+    raise HTTPException(422, "app: name your service, or use a key of one app")
+
+
+SenderApp = Annotated[str, Depends(_sender_app)]
