@@ -4,8 +4,10 @@ import json
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable, Iterator
+import timeit
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 
 import spanlane_sdk as sdk
 import urllib3
@@ -72,6 +74,33 @@ def _delay(url: str, times: int) -> Row:
     return Row("From an agent's start until the API has it", percentiles(delays, 50, 95))
 
 
+def _idle_handler(url: str, calls: int) -> list[Row]:
+    """What wrapping adds to a call, inside a run, with the capture connection open and no rule."""
+
+    def plain(request: object) -> None: ...
+
+    async def waited(request: object) -> None: ...
+
+    def per_call(call: Callable[[], object]) -> float:
+        return 1e6 * min(timeit.repeat(call, number=calls, repeat=5)) / calls
+
+    def finish(function: Callable[[object], Coroutine[None, None, None]]) -> None:
+        with suppress(StopIteration):
+            function(_ARGUMENTS).send(None)
+
+    sdk.init("bench", url, "")
+    wrapped, wrapped_async = sdk.handler(plain), sdk.handler(waited)
+    with sdk.run("chat", session_id="s"):
+        added = {
+            "sync": per_call(lambda: wrapped(_ARGUMENTS)) - per_call(lambda: plain(_ARGUMENTS)),
+            "async": per_call(lambda: finish(wrapped_async)) - per_call(lambda: finish(waited)),
+        }
+    return [
+        Row(f"A wrapped handler, {sort}, not captured", {"µs added": cost}, "above 2 µs" if cost >= 2 else "")
+        for sort, cost in added.items()
+    ]
+
+
 def measure(scale: Scale) -> Iterator[Row]:
     # A process for each, because `init` counts once.
     spawn = multiprocessing.get_context("spawn")
@@ -79,3 +108,4 @@ def measure(scale: Scale) -> Iterator[Row]:
         for live in (False, True):
             yield pool.submit(_cost, server.url, live, max(5, scale(30))).result()
         yield pool.submit(_delay, server.url, scale(50)).result()
+        yield from pool.submit(_idle_handler, server.url, max(5000, scale(50_000))).result()

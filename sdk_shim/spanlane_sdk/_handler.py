@@ -99,12 +99,17 @@ def wrap(
     priority: int = 0,
     snapshot: Function | None = None,
     skipped: Function | None = None,
+    view: Callable[[tuple[Any, ...], dict[str, Any], Any], object] | None = None,
 ) -> tuple[Any, Identity]:
+    """`view` is for adapters: it makes the snapshot from the arguments and whatever was returned."""
     if not callable(function):
         raise TypeError(f"A handler must be callable, not {function!r}. Give the options by name, as in hook=.")
     names = _names(function)
     who = identify(plugin or names[0], method or names[1], category, priority, hook)
-    signature = inspect.signature(function)
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # Some built-ins have none.
+        signature = inspect.Signature()
     own = int(next(iter(signature.parameters), None) in ("self", "cls"))
     generates = by_sort(function, False, False, True, True)
 
@@ -119,8 +124,9 @@ def wrap(
         message = captured()
         if message is None:
             return function
-        call, skip = _Call(args[own:], kwargs), message.skips(who.id)
-        step = Step(who, message, functools.partial(call.view, snapshot), skip, generates)
+        given, skip = (args[own:], kwargs), message.skips(who.id)
+        seen = functools.partial(view, *given) if view else functools.partial(_Call(*given).view, snapshot)
+        step = Step(who, message, seen, skip, generates)
         if skip:
             with step:
                 return _same_sort(function, instead)
