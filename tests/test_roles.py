@@ -49,6 +49,7 @@ RULES = {
     "GET /api/runs": READ,
     "GET /api/runs/{run_id}": READ_RUN,
     "GET /api/runs/{run_id}/events": READ_RUN,
+    "GET /api/runs/{run_id}/export": READ_RUN,
     "GET /api/runs/{run_id}/stream": READ_RUN,
     "GET /api/stream": READ,
     "GET /api/runs/{run_id}/scores": READ_RUN,

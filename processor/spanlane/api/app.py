@@ -14,6 +14,7 @@ from spanlane.api import (
     capture,
     compare,
     erasure,
+    export,
     inspector,
     keys,
     links,
@@ -51,6 +52,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         capture.router(pipeline),
         capture.sdk_router(pipeline, hub, guard),
         erasure.router(pipeline),
+        export.router(pipeline),
         operations.router(pipeline),
         inspector.router(),
     ):

@@ -10,6 +10,7 @@ from spanlane.cli.compare import compare, diff
 from spanlane.cli.debug import debug
 from spanlane.cli.demo import demo
 from spanlane.cli.erase import erase
+from spanlane.cli.export import export
 from spanlane.cli.grafana import grafana
 from spanlane.cli.importing import import_files
 from spanlane.cli.keys import apps, keys
@@ -45,6 +46,7 @@ app.command()(debug)
 app.command("open")(open_run)
 app.command(context_settings={"ignore_unknown_options": True})(sql)  # A query may start with a -- comment.
 app.command("import")(import_files)
+app.command()(export)
 app.command()(rebuild)
 app.command()(erase)
 app.add_typer(keys, name="keys")

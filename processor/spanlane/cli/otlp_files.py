@@ -37,6 +37,7 @@ _TOO_BIG = f"larger than the {MAX_BYTES >> 20} MiB that one request may have"
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _BROKEN_STREAM = (OSError, EOFError, zlib.error, zstd.ZstdError)
 _REQUEST_START = re.compile(rb'\{\s*"resource_?(spans|logs|metrics)"', re.IGNORECASE)
+_OPENS_LIST = re.compile(rb'(\{|\],)("resource(?:Spans|Logs)":\[)\r?\n')
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _VARINT, _FIXED64, _BYTES = 0, 1, 2
 
@@ -130,10 +131,33 @@ def _lines(stream: io.BufferedReader) -> Iterator[bytes]:
         yield text.removeprefix(codecs.BOM_UTF8)
 
 
+def _unrolled(lines: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Numbered lines. An export is one document of any size, with whole resources on each line: each is a request."""
+    opening, number = b"", 0
+    for number, text in enumerate(lines, 1):
+        if (found := _OPENS_LIST.fullmatch(text)) and (found[1] == b"{") != bool(opening):
+            opening = b"{" + found[2]
+        elif not opening:
+            yield number, text
+        elif text.rstrip() == b"]}":
+            opening = b""
+        else:
+            request = opening + text.rstrip().removesuffix(b",") + b"]}"
+            try:
+                if len(text) <= MAX_BYTES:
+                    msgspec.json.decode(request, type=msgspec.Raw)
+                yield number, request
+            except (ValueError, RecursionError):  # Laid out in another way, so the rest is read as one request.
+                yield from ((number - 1, opening + b"\n"), (number, text))
+                opening = b""
+    if opening:  # The file was cut short.
+        yield number, opening
+
+
 def _json_texts(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
     """Each JSON text with the number of its first line: a line, or the lines up to where its brackets close."""
     pending, first, depth = bytearray(), 0, 0
-    for number, text in enumerate(_lines(stream), 1):
+    for number, text in _unrolled(_lines(stream)):
         starts_request = _REQUEST_START.match(text)
         if starts_request and pending:  # The line before was cut short: don't let it swallow this one.
             yield first, bytes(pending)

@@ -80,6 +80,7 @@ export function header(state) {
 
   const actions = [
     later(state, () => import("../compare-button.js")),
+    later(state, () => import("../export-button.js")),
     ...["Langfuse", "Grafana"].map((place) => linkButton(state, place, say)),
   ];
   const scores = later(state, () => import("../scores.js"));
