@@ -3,6 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable, Mapping, MutableMapping, MutableSequence, Sequence
+from enum import Enum
 from typing import Any, Self
 
 from spanlane_sdk import _capture
@@ -64,7 +65,7 @@ def _places(registry: Any, attribute: str, hook: str | None) -> list[_Place]:
     places = []
     for key in list(registry) if isinstance(registry, Mapping) else range(len(registry)):
         if isinstance(registry, Mapping) and isinstance(registry[key], (MutableSequence, tuple)):
-            places += _places(registry[key], attribute, getattr(key, "name", key))
+            places += _places(registry[key], attribute, key.name if isinstance(key, Enum) else str(key))
         else:
             places.append(_Place(registry, key, attribute, hook))
     return places
@@ -83,7 +84,7 @@ def instrument_handlers(
     for place in _places(registry, attribute, None):
         said = {name: place.said(name) for name in ("plugin", "category", "priority", "hook")}
         found = {name: value for name, value in said.items() if isinstance(value, (str, int))}
-        given = options | ({"hook": place.hook} if place.hook else {}) | found
+        given: dict[str, Any] = options | ({"hook": place.hook} if place.hook else {}) | found
         try:
             wrapper, who = wrap(place.function, **given | dict(describe(place.entry) if describe else {}))
             if hasattr(place.function, _MARK):
