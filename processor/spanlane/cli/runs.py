@@ -130,6 +130,8 @@ def _print_runs(found: list[dict[str, Any]], matches: dict[str, Any]) -> None:
         Column("COST", [Text(units.cost(run["cost_usd"])) for run in found], right=True),
         Column("INPUT", [line(run["input_summary"] or run["name"], width=100) for run in found], crop_to=20),
     ]
+    if any(run["hooks"] for run in found):
+        columns.insert(-1, Column("HOOKS", [_hooks(run) for run in found], crop_to=20))
     for title in _FIRST_TO_GO:
         if not fits(columns):
             columns = [column for column in columns if column.title != title]
@@ -144,6 +146,10 @@ def _snippet(match: dict[str, Any]) -> Text:
     return Text.assemble(
         "  ", step, "  ", block(match["before"]), block(match["text"], "bold yellow"), block(match["after"])
     )
+
+
+def _hooks(run: dict[str, Any]) -> Text:
+    return line(", ".join(f"{hook} \N{MULTIPLICATION SIGN} {n}" for hook, n in run["hooks"].items()), width=60)
 
 
 def _status(run: dict[str, Any]) -> Text:

@@ -62,6 +62,7 @@ function row(run, match, onPick) {
     "headline",
     el("a", { class: "clip", href: href(["runs", run.id]), title }, title),
     ...kinds.map((kind) => badge(kind, "amber")),
+    ...Object.entries(run.hooks).map(([hook, rounds]) => badge(`${hook} × ${rounds}`, "", "Rounds of captured handlers")),
   );
   const outcome = el("div", run.error ? "clip failed" : "clip muted", run.error || run.output_summary);
   const clipped = (name, text) => el("td", { class: `${name} clip`, title: text }, text || UNKNOWN);
