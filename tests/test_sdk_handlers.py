@@ -333,7 +333,7 @@ def chat(session):
         return recall({"prompt": "bare"})["prompt"]
 eventually(lambda: "memory.recall" in sdk.debug_command("handlers"))
 assert "frobnicate" in asyncio.run(sdk.debug_command_async("frobnicate"))
-sdk.debug_command("on 10m", "s"), sdk.debug_command("disable memory", "s")
+sdk.debug_command("on 10m"), sdk.debug_command("disable memory", "s")
 eventually(lambda: chat("s") == "bare")
 assert chat("t") == "recalled" and sdk.flush(30)
 if not os.fork():

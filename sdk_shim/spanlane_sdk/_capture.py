@@ -39,7 +39,7 @@ class Message:
 
     def __init__(self, span: ReadableSpan, rules: "Rules") -> None:
         self.span, self.session = span, _session(span)
-        self.offered, self.limits, self.stream = set(rules.current), rules.limits, rules.stream
+        self.offered, self.limits, self.stream = {rule.id for rule in rules.current}, rules.limits, rules.stream
         self.rule: Rule | None = None
         self.decided = False
         self.steps = self.bytes = 0
@@ -50,8 +50,8 @@ class Message:
         if self.rule is None or self.stream is not rules.stream:
             return False
         # A rule for one message is gone once it is taken.
-        rule = self.rule if self.rule.once else rules.current.get(self.rule.id)
-        return rule is not None and handler in rule.skips and (rule.once or time.monotonic() < rule.until)
+        rule = self.rule if self.rule.once else rules.fitting({self.rule.id}, self.session)
+        return rule is not None and handler in rule.skips
 
     def round(self, hook: str, handler: str) -> int:
         """A hook's next round begins when one of its handlers comes again."""
@@ -66,7 +66,8 @@ class Rules:
 
     def __init__(self, link: Link | None = None, handlers: dict[str, dict[str, Any]] | None = None) -> None:
         self.link, self.handlers = link, handlers or {}
-        self.current: dict[str, Rule] = {}
+        self.current: list[Rule] = []
+        """A rule for all sessions comes again, with its id, for each session that has skips of its own."""
         self.limits = Limits()
         self.stream: object = None
         """Stands for the open stream, so that what an earlier one said can lapse."""
@@ -96,7 +97,7 @@ class Rules:
         with self._lock:
             self.limits = Limits(*(int(state["limits"][name]) for name in Limits._fields))
             self._taken &= {rule.id for rule in rules}
-            self.current = {rule.id: rule for rule in rules if rule.id not in self._taken}
+            self.current = [rule for rule in rules if rule.id not in self._taken]
             if not self.stream:
                 self.stream = object()
                 if self._outbox:
@@ -104,7 +105,14 @@ class Rules:
 
     def lost(self) -> None:
         with self._lock:
-            self.current, self.stream = {}, None
+            self.current, self.stream = [], None
+
+    def fitting(self, ids: set[str], session: str | None) -> Rule | None:
+        now = time.monotonic()
+        found = [
+            rule for rule in self.current if rule.id in ids and rule.session in (None, session) and now < rule.until
+        ]
+        return min(found, key=lambda rule: (rule.session is None, not rule.once), default=None)
 
     def decide(self, message: Message, span: trace.Span) -> None:
         said = baggage.get_baggage(_SESSION_KEYS[0])
@@ -112,16 +120,12 @@ class Rules:
         with self._lock:
             if message.decided:
                 return
-            fitting = [
-                rule
-                for rule in self.current.values()
-                if rule.id in message.offered and rule.session in (None, session) and time.monotonic() < rule.until
-            ]
-            rule = message.rule = min(fitting, key=lambda each: (each.session is None, not each.once), default=None)
+            message.session = None if session is None else label(session)
+            rule = message.rule = self.fitting(message.offered, message.session)
             message.decided = True
             if rule and rule.once:
                 self._taken.add(rule.id)
-                self.current = {id: each for id, each in self.current.items() if id != rule.id}
+                self.current = [each for each in self.current if each.id != rule.id]
                 if self._outbox:
                     self._outbox.put((rule.id, f"{span.get_span_context().trace_id:032x}"))
 
