@@ -60,5 +60,5 @@ class Link:
                 if pause == _FIRST_PAUSE:
                     log.warning("spanlane lost %s, and keeps trying: %s", path, error)
             lost()
-            time.sleep(pause * random.uniform(0.5, 1))
+            time.sleep(pause * random.SystemRandom().uniform(0.5, 1))  # The app may have seeded the shared one.
             pause = min(2 * pause, _LONGEST_PAUSE)
