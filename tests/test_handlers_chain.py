@@ -99,6 +99,12 @@ def test_omitted_snapshots_are_compared_by_hash():
     steps = chain({"prompt": "a"}, omitted("a"), omitted("a"), omitted("b"), {"prompt": "a, more"})
     assert [each.edit.changed for each in read_round("hook", 1, steps).steps] == [None, False, True, None]
     assert authors(steps) == [("a", "entry"), (", more", "unknown")]
+    assert diff_snapshots({"$omitted": "size"}, {"$omitted": "size"}) == (None, [])
+
+
+def test_a_cut_text_can_become_a_structure():
+    steps = chain(cut({"prompt": "a" * 200}), {"prompt": {"text": "b"}})
+    assert authors(steps) == [("b", "h1")]
 
 
 def test_a_change_between_handlers_is_nobodys():

@@ -63,6 +63,8 @@ RULES = {
     "GET /api/runs/{run_id}/compare/{other_id}/diff": READ_RUN,
     "GET /api/runs/{run_id}/nearest-success": READ_RUN,
     "GET /api/runs/{run_id}/spans/{span_id}/prompt-diff": READ_RUN,
+    "GET /api/runs/{run_id}/handlers": READ_RUN,
+    "GET /api/runs/{run_id}/handlers/blame": READ_RUN,
     "GET /api/runs/{run_id}/agents": READ_RUN,
     "GET /api/runs/{run_id}/tree": READ_RUN,
     "GET /api/runs/{run_id}/breakdown": READ_RUN,

@@ -12,6 +12,7 @@ from spanlane.cli.demo import demo
 from spanlane.cli.erase import erase
 from spanlane.cli.export import export
 from spanlane.cli.grafana import grafana
+from spanlane.cli.handlers import handlers
 from spanlane.cli.importing import import_files
 from spanlane.cli.keys import apps, keys
 from spanlane.cli.mcp import mcp
@@ -40,6 +41,7 @@ app.command()(sessions)
 app.command()(show)
 app.command()(compare)
 app.command()(diff)
+app.command()(handlers)
 app.command()(tail)
 app.command()(score)
 app.command()(debug)

@@ -114,14 +114,14 @@ def diff(
 
 def _changes(prompt: dict[str, Any]) -> Iterator[tuple[Text, Text]]:
     if prompt["system"]:
-        yield Text("~ system", "yellow"), _pieces(prompt["system"])
+        yield Text("~ system", "yellow"), marked(prompt["system"])
     for part in ("tools", "messages"):
         for change in prompt[part]:
             key, *inside = change["path"]
             whole = change.get("after", change.get("before"))
             name = f"tool {key}" if part == "tools" else prompt["roles"][key] if inside else whole["role"]
             if "pieces" in change:
-                yield line(f"~ {name}", "yellow", 23), _pieces(change["pieces"])
+                yield line(f"~ {name}", "yellow", 23), marked(change["pieces"])
             elif change["op"] == "replaced":
                 yield line(f"~ {name}", "yellow", 23), line(change["before"], "red") + " → " + line(whole, "green")
             else:
@@ -133,7 +133,7 @@ def _changes(prompt: dict[str, Any]) -> Iterator[tuple[Text, Text]]:
                     yield line(f"{sign} {name}", style, 23), line({inside[-1]: whole} if inside else whole)
 
 
-def _pieces(pieces: list[dict[str, str]]) -> Text:
+def marked(pieces: list[dict[str, str]]) -> Text:
     """Marked as `git diff --word-diff` does, so that a pipe loses nothing."""
     text = Text()
     for piece in pieces:

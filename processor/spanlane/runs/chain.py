@@ -1,15 +1,20 @@
 """A round of handlers, read from their snapshots: what each changed, and what changed between them."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from spanlane.normalize.dialects.handlers import PREFIX
+from spanlane.normalize.values import loads
 from spanlane.runs.diff import Change, Path
+from spanlane.runs.model import SKIPPED, Assembled
+from spanlane.runs.rounds import number_rounds
 from spanlane.runs.snapshot_diff import diff_snapshots, is_readable, texts
 
-SKIPPED = "skipped"
 SLOW_MS = 100
+_MAX_DEPTH = 100
 
 
 class HandlerCall(Struct):
@@ -60,6 +65,45 @@ class HandlerRound(Struct):
     final: Any
     changed_fields: list[str]
     """Those that differ between `entry` and `final`."""
+
+
+Rounds = dict[tuple[str, int], list[Recorded]]
+"""By hook and number, in the order of their starts."""
+
+
+def _parsed(text: str | None) -> Any:
+    """What is not JSON, or is nested too deeply to follow, stays text."""
+    value = loads(text) if text else None
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        holders = (each.values() if type(each) is dict else each for each in level if type(each) in (dict, list))
+        if not (level := [inner for holder in holders for inner in holder]):
+            return value
+    return text
+
+
+def in_rounds(
+    run: Assembled, attributes: Mapping[int, Mapping[str, str]], snapshots: Mapping[str, tuple[str | None, str | None]]
+) -> Rounds:
+    """`attributes` are by the spans' fingerprints, and `snapshots` by their ids."""
+    calls = [
+        (step, attributes.get(source.fingerprint, {}), who)
+        for step, source in zip(run.steps, run.sources, strict=True)
+        if (who := source.facts.handler) and who.hook and not who.marker
+    ]
+    numbers = number_rounds((who.hook, who.id, who.round) for *_, who in calls)
+    rounds: Rounds = {}
+    for (step, stated, who), number in zip(calls, numbers, strict=True):
+        plugin, method, category, rank = (
+            stated.get(PREFIX + name) or None for name in ("plugin", "method", "category", "priority")
+        )
+        priority = int(rank) if rank and re.fullmatch(r"-?[0-9]{1,18}", rank) else None
+        call = HandlerCall(
+            step.span_id, who.id, plugin, method, category, priority, step.status, step.duration_ms, step.error
+        )
+        sides = map(_parsed, snapshots.get(step.span_id, (None, None)))
+        rounds.setdefault((who.hook, number), []).append(Recorded(call, *sides))
+    return rounds
 
 
 def _edit(before: Any, after: Any) -> Edit:

@@ -10,9 +10,9 @@ from spanlane.normalize.values import clip, dumps
 from spanlane.runs.align import Branch, Side, align
 from spanlane.runs.diff import Change, diff_json, graphemes
 from spanlane.runs.essence import Essence
-from spanlane.runs.model import OK, Run, Step
+from spanlane.runs.model import OK, SKIPPED, Run, Step
 
-_AT_START = frozenset(("only_a", "only_b", "order", "name", "model", "input"))
+_AT_START = frozenset(("only_a", "only_b", "skipped", "order", "name", "model", "input"))
 _NOUNS = {LLM: "model call", TOOL: "tool", AGENT: "agent"}
 
 
@@ -78,6 +78,7 @@ def _differences(x: Branch | None, y: Branch | None, moved: bool) -> list[str]:
     if not (x and y):
         return ["only_a" if x else "only_b"]
     found = {
+        "skipped": (x.step.status == SKIPPED) != (y.step.status == SKIPPED),
         "order": moved,
         # A call that failed knows only the model that was asked for, and its name is part of its input.
         "model": x.step.model != y.step.model and x.step.status == y.step.status,
@@ -86,7 +87,7 @@ def _differences(x: Branch | None, y: Branch | None, moved: bool) -> list[str]:
         "status": x.step.status != y.step.status,
         "output": x.digest.output != y.digest.output,
     }
-    return [name for name, differs in found.items() if differs]
+    return ["skipped"] if found["skipped"] else [name for name, differs in found.items() if differs]
 
 
 def _moved(a: Side) -> Iterator[Branch]:
@@ -123,6 +124,8 @@ def _called(step: Step) -> str:
 
 
 def _reason(a: Step, b: Step, difference: str, x: Essence, y: Essence) -> str:
+    if difference == "skipped":
+        return f"{'A' if a.status == SKIPPED else 'B'} skipped the handler {a.name}"
     if difference == "order":
         return f"The order differs: {_called(a)} ran earlier in A than in B"
     if difference in ("model", "name"):

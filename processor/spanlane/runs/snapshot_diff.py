@@ -50,8 +50,8 @@ def diff_snapshots(before: Any, after: Any) -> tuple[bool | None, list[Change]]:
     if is_readable(before) and is_readable(after):
         changes = list(_SnapshotDiffer().values([], before, after))
         return bool(changes), changes
-    if is_omitted(before) and is_omitted(after):
-        return before.get("hash") != after.get("hash"), []
+    if all(is_omitted(side) and "hash" in side for side in (before, after)):
+        return before["hash"] != after["hash"], []
     return None, []
 
 
@@ -85,7 +85,9 @@ class _SnapshotDiffer(Differ):
 
     def values(self, path: Path, before: Any, after: Any) -> Iterator[Change]:
         a, b = as_text(before), as_text(after)
-        if not (a and b and (a.hidden or b.hidden)):
+        if (a is None) != (b is None):
+            yield Change(path, "replaced", before, after)
+        elif not (a and b and (a.hidden or b.hidden)):
             yield from super().values(path, before, after)
         elif before != after:
             yield Change(path, "replaced", pieces=self._cut(a, b), cut=(a.length, b.length))

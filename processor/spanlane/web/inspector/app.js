@@ -24,6 +24,7 @@ const ROUTES = [
   ["/compare/:a/:b", "compare", "runs"],
   ["/sessions", "sessions", "sessions"],
   ["/sessions/:id", "session", "sessions"],
+  ["/capture", "capture", "capture"],
   ["/keys", "keys", "keys"],
 ];
 const THEMES = ["system", "light", "dark"];
@@ -116,7 +117,7 @@ function setUpTheme() {
 }
 
 function setUpAccount(me) {
-  document.getElementById("keys").hidden = me.role !== "admin";
+  for (const id of ["capture", "keys"]) document.getElementById(id).hidden = me.role !== "admin";
   const signOut = document.getElementById("sign-out");
   signOut.hidden = !me.keys_on;
   signOut.onclick = () => send("DELETE", "me").then(() => location.reload());

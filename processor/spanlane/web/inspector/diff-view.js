@@ -53,6 +53,9 @@ function valueText(value) {
 /** A path as people count: "messages › #2 › content". */
 export const pathLabel = (path) => path.map((step) => (typeof step === "number" ? `#${step + 1}` : step)).join(" › ");
 
+const cutNote = (before, after) =>
+  `Only the start was recorded, and the rest may differ. Whole: ${before.toLocaleString("en")} → ${count(after, "character")}.`;
+
 function changeView(change, label) {
   const sides = [["removed", change.before], ["added", change.after]].filter(([, value]) => value !== undefined);
   const message = sides.map(([, value]) => value).find(isMessage);
@@ -61,10 +64,11 @@ function changeView(change, label) {
     `diff-change ${change.op}`,
     el("div", "diff-head", badge(...OPS[change.op]), el("span", "clip", label(change.path)), message && badge(message.role)),
     textDiff(change.pieces ?? sides.map(([op, value]) => ({ op, text: valueText(value) }))),
+    change.cut && el("div", "diff-cut", cutNote(...change.cut)),
   );
 }
 
-/** From changes: {path, op, before, after, pieces}. `label` names a path. */
+/** From changes: {path, op, before, after, pieces, cut}. `label` names a path. */
 export default function diffView(changes, label = pathLabel) {
   const node = el("div", "diff");
   const show = (from) => {

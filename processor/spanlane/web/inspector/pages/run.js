@@ -9,13 +9,14 @@ import { stepPane } from "../run/step.js";
 import "../run/tree.js"; // With the page, as the first screen needs it.
 import { failure, loading } from "../ui.js";
 
-export const styles = ["run/run.css"];
+export const styles = ["run/run.css", "run/handlers.css"];
 
 // Name in the URL, label, and a module whose default export takes the RunState and gives an element, maybe later.
 // A fourth item, (run) => boolean, limits the tab to some runs.
 const TABS = [
   ["tree", "Tree", () => import("../run/tree.js")],
   ["agents", "Agents", () => import("../run/agents.js")],
+  ["handlers", "Handlers", () => import("../run/handlers.js"), (run) => Object.keys(run.hooks).length > 0],
   ["breakdown", "Time and cost", () => import("../run/breakdown.js")],
 ];
 

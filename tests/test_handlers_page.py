@@ -1,0 +1,86 @@
+"""Finding and skipping a handler in a browser, against a bot that runs on the SDK in a process of its own."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+from serving import eventually
+from spans import new_id
+
+QUESTION = "Where is my order?"
+SELECT = """(pre, words) => {
+  const text = [...pre.children].map((span) => span.firstChild).find((node) => node.data.includes(words));
+  const at = text.data.indexOf(words);
+  getSelection().setBaseAndExtent(text, at, text, at + words.length);
+}"""
+
+
+@pytest.fixture
+def bot(server):
+    app = f"bot-{new_id()[:8]}"
+    command = [sys.executable, Path(__file__).with_name("handlers_bot.py"), app]
+    with subprocess.Popen(command, env=server.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def ask(session, captured=False):
+            print(json.dumps([session, QUESTION]), file=process.stdin, flush=True)
+            run, reply = json.loads(process.stdout.readline())
+            eventually(lambda: server.http.get(f"/api/runs/{run}").json().get("status") == "ok")
+            return (run, reply) if bool(server.get(f"/api/runs/{run}")["hooks"]) == captured else None
+
+        eventually(lambda: any(each["handlers"] for each in server.get("/api/capture", app=app)["apps"]))
+        yield app, ask
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def capture(page, server, ask):
+    """With a rule waiting on the capture page: send a message, and open its capture."""
+    expect(page.get_by_text("Next message · session s-1")).to_be_visible()
+    # A rule takes a moment to reach the bot, and messages sent before then are not captured.
+    run, reply = eventually(lambda: ask("s-1", captured=True))
+    expect(page.locator("tr[aria-current=true]")).to_contain_text(run[:12])
+    server.settle()
+    click(page, "Show its handlers", "link")
+    return run, reply
+
+
+def test_capture_blame_skip_and_compare(server, page, bot):
+    app, ask = bot
+    page.goto(server.url)
+    click(page, "Capture", "link")
+    page.get_by_label("App", exact=True).select_option(app)
+    page.get_by_label("Session", exact=True).fill("s-1")
+    expect(page.get_by_role("cell", name="<i>audit</i>.watch")).to_be_visible()
+    click(page, "Capture the next message")
+    first, reply = capture(page, server, ask)
+    assert reply == "Arr, it sailed."
+
+    steps = page.locator(".chain-step")
+    texts = ["memory.recall", "pirate.persona", "between handlers", "<i>audit</i>.watch"]
+    expect(steps).to_contain_text(texts)
+    expect(steps.nth(2).locator("ins")).to_have_text("\nBe brief.")
+    prompt, verdict = page.locator(".blame pre").filter(has_text=QUESTION), page.locator(".blame-verdict")
+    for words, who in [
+        (QUESTION, "Already there on entry"),
+        ("👨‍👩‍👧", "memory.recall"),
+        ("a pirate", "pirate.persona"),
+    ]:
+        prompt.evaluate(SELECT, words)
+        expect(verdict.locator(".badge")).to_have_text([who])
+    verdict.get_by_role("button").click()
+    page.locator(".chain-step[aria-current=true]").get_by_role("button", name="Skip", exact=True).click()
+    click(page, "Capture the next message")
+    second, reply = capture(page, server, ask)
+    assert reply == "It has shipped."
+
+    expect(steps.filter(has_text="pirate.persona").locator(".badge")).to_have_text(["skipped"])
+    click(page, "Compare with the run before", "link")
+    expect(page).to_have_url(re.compile(f"#/compare/{first}/{second}"))
+    expect(page.locator(".compare-verdict")).to_contain_text("B skipped the handler pirate.persona")
+    assert ask("s-1")[1] == "Arr, it sailed."
