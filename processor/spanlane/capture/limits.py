@@ -16,7 +16,7 @@ class Limits:
 
 
 def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def fit(text: str, field_chars: int, room: int) -> tuple[str, int]:
