@@ -11,7 +11,8 @@ export default async function exportButton(run) {
   const panel = el("div", { class: "export-panel", popover: "", role: "dialog", "aria-label": "Export" });
   const download = (label, kind, raw) => {
     const link = el("a", { class: `button ${kind}`, href: url(`runs/${run.id}/export`, { raw }), download: "" }, label);
-    link.onclick = () => panel.hidePopover();
+    // The second half of a double click is no confirmation.
+    link.onclick = (event) => (event.detail > 1 ? event.preventDefault() : panel.hidePopover());
     return link;
   };
   const show = (title, words, ...actions) => {
