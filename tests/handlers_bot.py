@@ -1,4 +1,4 @@
-"""A chat bot on the SDK. It answers each line of its input, a session and a message, with the run's id and the reply."""
+"""A chat bot on the SDK. It answers each line of input, a session and a message, with a run id and a reply."""
 
 import json
 import sys

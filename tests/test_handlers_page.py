@@ -84,3 +84,29 @@ def test_capture_blame_skip_and_compare(server, page, bot):
     expect(page).to_have_url(re.compile(f"#/compare/{first}/{second}"))
     expect(page.locator(".compare-verdict")).to_contain_text("B skipped the handler pirate.persona")
     assert ask("s-1")[1] == "Arr, it sailed."
+
+
+def test_the_other_commands(server, page, bot, expected_errors):
+    app, ask = bot
+    expected_errors.append("422")
+    page.goto(f"{server.url}/#/capture?app={app}")
+    page.get_by_label("Duration").fill("soon")
+    click(page, "Capture for")
+    expect(page.locator(".refused")).to_contain_text("Give a duration")
+    page.get_by_label("Duration").fill("5m")
+    click(page, "Capture for")
+    expect(page.get_by_text(re.compile("On, .* left"))).to_be_visible()
+    run, _ = eventually(lambda: ask("s-2", captured=True))
+    page.get_by_label("Find a handler").fill("pira")
+    expect(page.get_by_role("button", name="Skip for all")).to_have_count(1)
+    for undo in ("Enable for all", "Enable all", "Stop"):
+        click(page, "Skip for all")
+        expect(page.get_by_text("skipped for all sessions")).to_be_visible()
+        click(page, undo)
+        expect(page.get_by_text("skipped for all sessions")).to_be_hidden()
+    expect(page.locator(".card")).to_contain_text("Capture is off.")
+    page.once("dialog", lambda dialog: dialog.accept())
+    click(page, "Clear")
+    expect(page.get_by_text("snapshots removed", exact=True)).to_be_visible()
+    click(page, run[:12], "link")
+    expect(page.get_by_text("This run's snapshots were removed")).to_be_visible()

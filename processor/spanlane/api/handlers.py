@@ -55,8 +55,8 @@ def _read(pipeline: Pipeline, found: Assembled) -> tuple[Rounds, bool]:
 
 def _previous(pipeline: Pipeline, found: Assembled, apps: Apps) -> str | None:
     run = found.run
-    filters = {"app": run.app, "until": run.started_at // 1000} | (
-        {"session": run.session_id} if run.session_id else {}
+    filters: dict[str, Any] = {"app": run.app, "until": run.started_at // 1000} | (
+        {"session_id": run.session_id} if run.session_id else {}
     )
     earlier = pipeline.reader.runs(filters, apps, None, _LOOK_BACK)[0]
     return next((each.id for each in earlier if each.hooks and each.id != run.id), None)

@@ -16,7 +16,7 @@ _ORIGINS = {
     "between": "between handlers, before {}",
     "unknown": "not recorded",
 }
-_REMOVED = "This run's snapshots were removed, as an app keeps only those of its newest captures."
+_REMOVED = "This run's snapshots were removed: an app keeps only the newest, and an admin can clear them."
 
 
 def handlers(

@@ -47,7 +47,7 @@ class _Author(NamedTuple):
     span_id: str | None = None
 
 
-def _at(tree: Any, path: Path) -> Any:
+def _at(tree: Any, path: Sequence[str | int]) -> Any:
     return reduce(getitem, path, tree)
 
 

@@ -74,7 +74,7 @@ Rounds = dict[tuple[str, int], list[Recorded]]
 def _parsed(text: str | None) -> Any:
     """What is not JSON, or is nested too deeply to follow, stays text."""
     value = loads(text) if text else None
-    level = [value]
+    level: list[Any] = [value]
     for _ in range(_MAX_DEPTH):
         holders = (each.values() if type(each) is dict else each for each in level if type(each) in (dict, list))
         if not (level := [inner for holder in holders for inner in holder]):

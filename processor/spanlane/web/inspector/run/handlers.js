@@ -33,9 +33,8 @@ function skipControls(state, step, outcome) {
     }
   };
   const capture = () => command("next", () => (location.hash = href(["capture"], { app, session })));
-  const [label, verb] = step.status === "skipped" ? ["Stop skipping", "enable"] : ["Skip", "disable"];
   const told = (message) => outcome.replaceChildren(notice(message, button("Capture the next message", capture)));
-  const node = button(label, () => command(`${verb} ${step.handler}${session ? "" : " global"}`, told));
+  const node = button("Skip", () => command(`disable ${step.handler}${session ? "" : " global"}`, told));
   node.title = session ? "In this session's captured messages" : "In all captured messages";
   return node;
 }
@@ -94,7 +93,7 @@ function draw(state, chain, { texts }, signal) {
     "div",
     "chain",
     skipped.size > 0 && notice(`Skipped in this run: ${[...skipped].join(", ")}`, compare),
-    chain.snapshots_removed && notice("This run's snapshots were removed, as an app keeps only those of its newest captures."),
+    chain.snapshots_removed && notice("This run's snapshots were removed: an app keeps only the newest, and an admin can clear them."),
     chain.step_limit_reached && notice("The run reached its limit of steps. Later handlers were not recorded."),
     ...chain.rounds.map((round) => roundView(state, round, texts, signal)),
   );

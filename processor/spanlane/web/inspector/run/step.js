@@ -43,7 +43,7 @@ function inputAndOutput({ step, content }) {
   if (step.input_messages?.length || step.output_messages?.length) return null;
   const titles = step.kind === "tool" ? { input: "Arguments", output: "Result" } : { input: "Input", output: "Output" };
   const known = Object.keys(titles).filter((side) => step[side] != null);
-  if (!known.length) return el("p", "muted", "No input or output was recorded for this step.");
+  if (!known.length) return el("p", "muted", step.kind === "handler" ? "The Handlers tab shows what it changed." : "No input or output was recorded for this step.");
   return el("div", "step-sides", ...known.map((side) => titled(titles[side], content.value([side]))));
 }
 
