@@ -88,6 +88,14 @@ def test_text_shifted_across_the_cut_is_neither_removed_nor_added(seed, size, at
         assert edits(text, longer, "added").rstrip("x") == edits(longer, text, "removed").rstrip("x") == inserted
 
 
+def test_a_repeated_phrase_does_not_turn_a_shift_into_a_deletion():
+    phrase = "as the customer said before"
+    text = prose(1, 15_000) + phrase + prose(2, 9000)
+    longer = prose(3, 20_000 - len(phrase), 0x6000) + phrase + text
+    (change,) = diff_snapshots(cut(text, 20_000), cut(longer, 20_000))[1]
+    assert "removed" not in {piece.op for piece in change.pieces}
+
+
 def test_a_change_beyond_the_cut_is_stated():
     text = prose(0, 200)
     (only,) = read_round("hook", 1, chain(cut({"prompt": text}), cut({"prompt": text[:-1] + "!"}))).steps

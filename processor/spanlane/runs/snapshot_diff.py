@@ -5,9 +5,6 @@ from typing import Any, NamedTuple
 
 from spanlane.runs.diff import Change, Differ, Path, Piece, graphemes
 
-_SURE = 16
-"""So many characters in a row don't match by chance."""
-
 
 class Text(NamedTuple):
     """The recorded start of a text."""
@@ -60,22 +57,27 @@ def _joins(left: str, right: str) -> bool:
     return graphemes(left + right) != graphemes(left) + graphemes(right)
 
 
+def _sure(a: Text, b: Text) -> int:
+    """So many characters in a row don't match by chance. Long texts repeat whole phrases."""
+    return max(16, min(len(a.shown), len(b.shown)) // 200)
+
+
 def _overlap(a: Text, b: Text) -> tuple[int, int] | None:
     """The same place in each text, where the recorded start of one of them ends."""
     from rapidfuzz.distance import Postfix, Prefix
 
-    x, y = a.shown, b.shown
+    x, y, enough = a.shown, b.shown, _sure(a, b)
     hidden, shorter = max(a.hidden, b.hidden), min(len(x), len(y))
     # Every edit was before the cut; or none moved the text; or the last words of one are found in the other.
     places = [(a.length - hidden, b.length - hidden), (shorter, shorter)]
-    for size in (_SURE, 16 * _SURE):
+    for size in (enough, 16 * enough):
         places += [(at + size, len(y)) for at in [x.find(y[-size:])] if at >= 0 and len(y) >= size]
         places += [(len(x), at + size) for at in [y.find(x[-size:])] if at >= 0 and len(x) >= size]
     start = Prefix.similarity(x, y)
     if start == shorter:
         return shorter, shorter
     runs = ((Postfix.similarity(x[:i], y[:j]), i, j) for i, j in places if min(i, j) > start)
-    sure = [(run, i, j) for run, i, j in runs if run >= _SURE or start + run >= min(i, j)]
+    sure = [(run, i, j) for run, i, j in runs if run >= enough or start + run >= min(i, j)]
     return max(sure, key=lambda each: each[0])[1:] if sure else None
 
 
@@ -108,7 +110,7 @@ class _SnapshotDiffer(Differ):
         else:
             start = Prefix.similarity(a.shown, b.shown)
             pieces = self.text(a.shown[start:], b.shown[start:])
-            while pieces and not (pieces[-1].op == "same" and len(pieces[-1].text) >= _SURE):
+            while pieces and not (pieces[-1].op == "same" and len(pieces[-1].text) >= _sure(a, b)):
                 pieces.pop()
             pieces.insert(0, Piece("same", a.shown[:start]))
         i, j = (sum(len(each.text) for each in pieces if each.op != other) for other in ("added", "removed"))
