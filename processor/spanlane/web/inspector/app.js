@@ -24,6 +24,9 @@ const ROUTES = [
   ["/compare/:a/:b", "compare", "runs"],
   ["/sessions", "sessions", "sessions"],
   ["/sessions/:id", "session", "sessions"],
+  ["/skills", "skills", "skills"],
+  ["/skills/new", "skill-new", "skills"],
+  ["/skills/:ref", "skill", "skills"],
   ["/capture", "capture", "capture"],
   ["/keys", "keys", "keys"],
 ];

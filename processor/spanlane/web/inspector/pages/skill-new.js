@@ -1,0 +1,70 @@
+// Registering a skill: by form, by pasted text or by file.
+
+import { el } from "../../dom.js";
+import { parse } from "../../stream.js";
+import { get, url } from "../api.js";
+import { skillForm } from "../skills/form.js";
+import { highlight, labelled, notice, refOf, skillHref, skillPath, tabs } from "../skills/shared.js";
+import { empty, href } from "../ui.js";
+
+export const styles = ["skills/skills.css"];
+
+const WAYS = { form: "Form", text: "Paste text", file: "Upload a file" };
+const BLANK = { version: "1.0.0", inputs: [undefined], outputs: [undefined], examples: [], dependencies: {} };
+
+/** The body goes as it is, since it may be YAML, and a refusal keeps its `field`. */
+async function register(body, signal) {
+  const reply = await fetch(url("skills"), { method: "POST", body, signal }).catch(() => {
+    throw new Error("The server can't be reached, or the file can't be read. If the file was edited, choose it again.");
+  });
+  const answer = parse(await reply.text());
+  if (reply.ok) return answer;
+  const field = reply.status === 409 ? "version" : answer?.field;
+  throw Object.assign(new Error(answer?.detail ?? `The server answered ${reply.status}.`), { field });
+}
+
+function registration(nodes, body, signal) {
+  const submit = el("button", "button primary", "Register");
+  const form = el("form", "stack", ...nodes, el("div", "toolbar", submit, el("span", "muted", "A version can't be changed once it is registered.")));
+  let refusal;
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    refusal?.remove();
+    submit.disabled = true;
+    try {
+      location.hash = skillHref(refOf(await register(body(), signal)));
+    } catch (error) {
+      refusal = notice("red", error.message);
+      const place = highlight(form, error.field);
+      if (place) (place.closest(".entry") ?? place).after(refusal);
+      else submit.parentElement.before(refusal);
+      refusal.scrollIntoView({ block: "nearest" });
+    }
+    submit.disabled = false;
+  };
+  return form;
+}
+
+export default async function newSkillPage({ root, query, me, signal, setTitle, onQuery }) {
+  setTitle("Register a skill");
+  if (me.role !== "admin") return root.append(empty("Only an admin can register a skill"));
+  const from = query.get("from");
+  const fields = skillForm(from ? { ...(await get(skillPath(from), {}, signal)), version: "" } : BLANK);
+  const pasted = el("textarea", { class: "field", rows: 20, required: true, spellcheck: "false" });
+  const file = el("input", { class: "drop", type: "file", required: true });
+  const forms = {
+    form: registration(fields.nodes, () => JSON.stringify(fields.read()), signal),
+    text: registration([labelled("YAML, JSON or the text of a SKILL.md", pasted)], () => pasted.value, signal),
+    file: registration([labelled("A YAML or JSON file, or a SKILL.md", file)], () => file.files[0], signal),
+  };
+
+  // The forms outlive a change of tab, so that nothing typed is lost.
+  function show() {
+    if (query.get("from") !== from) return location.reload();
+    const way = Object.hasOwn(WAYS, query.get("by")) ? query.get("by") : "form";
+    const title = el("h1", {}, el("a", { href: href(["skills"]) }, "Skills"), " / ", from ? `New version, from ${from}` : "Register a skill");
+    root.replaceChildren(el("div", "content", title, tabs(WAYS, way, (by) => href(["skills", "new"], { from, by })), forms[way]));
+  }
+  onQuery(show);
+  show();
+}

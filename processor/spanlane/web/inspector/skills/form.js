@@ -1,0 +1,128 @@
+// The form that describes a skill. Each control's `data-path` is its place in the skill, as the server's errors name it.
+
+import { el } from "../../dom.js";
+import { button } from "../ui.js";
+import { DEPENDENCIES, hold, json, labelled, section, typed } from "./shared.js";
+
+const TYPES = ["string", "integer", "number", "boolean", "array", "object"];
+const HINTS = { models: "gpt-4o-mini", tools: "glossary", services: "billing", skills: "detect_language@1.0.0" };
+
+const control = (tag, key, attributes) => el(tag, { class: "field", "data-key": key, autocomplete: "off", ...attributes });
+const commas = (written) => written.split(",").map((each) => each.trim()).filter(Boolean);
+
+function filled(node, value) {
+  node.value = value ?? "";
+  return node;
+}
+
+function typeChoice(key, value, ...first) {
+  const node = control("select", key);
+  node.append(...first, ...TYPES.map((type) => new Option(type)));
+  return filled(node, value);
+}
+
+function fieldRow(field = { type: "string", required: true }) {
+  const [name, description] = ["name", "description"].map((key) => filled(control("input", key), field[key]));
+  const [type, items] = [typeChoice("type", field.type), typeChoice("items", field.items, new Option("anything", ""))];
+  const required = el("input", { type: "checkbox", "data-key": "required", checked: field.required });
+  const [fallback, allowed] = [control("input", "default"), control("input", "enum", { placeholder: "a, b, c" })];
+  const [readDefault, readAllowed] = [hold(fallback, field.default), hold(allowed, field.enum ?? undefined)];
+  const of = labelled("Of", items);
+  type.onchange = () => (of.hidden = type.value !== "array");
+  type.onchange();
+  // A default is for a field that may be left out.
+  fallback.oninput = () => fallback.value && (required.checked = false);
+  const listed = (written, path) =>
+    written.trim().startsWith("[") ? typed(written, "array", path) : commas(written).map((each) => typed(each, type.value, path));
+  return {
+    controls: [
+      labelled("Name", name),
+      labelled("Type", type),
+      of,
+      labelled("Default", fallback),
+      labelled("Allowed values", allowed),
+      labelled("Description", description),
+      el("label", "check", required, "Required"),
+    ],
+    read: (path) => ({
+      name: name.value.trim(),
+      type: type.value,
+      required: required.checked,
+      items: (!of.hidden && items.value) || undefined,
+      default: readDefault((written) => typed(written, type.value, `${path}.default`)),
+      enum: readAllowed((written) => listed(written, `${path}.enum`)),
+      description: description.value || undefined,
+    }),
+  };
+}
+
+function exampleRow(example = {}) {
+  const side = (key) => filled(control("textarea", key, { rows: 4, placeholder: '{"name": "value"}' }), json(example[key] ?? undefined));
+  const [input, output] = [side("input"), side("output")];
+  return {
+    controls: [labelled("Input, as JSON", input), labelled("Output, as JSON", output)],
+    read: (path) => ({
+      input: typed(input.value.trim() || "{}", "object", `${path}.input`),
+      output: output.value.trim() ? typed(output.value, "object", `${path}.output`) : undefined,
+    }),
+  };
+}
+
+/** Rows that the reader adds and removes. */
+function rowList(key, noun, values, makeRow) {
+  const readers = new Map();
+  const list = el("div", "entries");
+  function add(value) {
+    const { controls, read } = makeRow(value);
+    const remove = button("Remove", () => (row.remove(), readers.delete(row), more.focus()));
+    const row = el("div", { class: "entry", role: "group", "aria-label": noun }, ...controls, remove);
+    readers.set(row, read);
+    list.append(row);
+    return row;
+  }
+  const more = button(`Add an ${noun}`, () => add().querySelector(".field").focus());
+  for (const value of values) add(value);
+  const readRow = ([row, read], n) => {
+    row.dataset.path = `${key}.${n}`;
+    for (const node of row.querySelectorAll("[data-key]")) node.dataset.path = `${key}.${n}.${node.dataset.key}`;
+    return read(`${key}[${n}]`);
+  };
+  return { node: el("div", { class: "entries", "data-path": key }, list, el("div", {}, more)), read: () => [...readers].map(readRow) };
+}
+
+/** The controls, filled from `start`, and a function that reads the skill from them. */
+export function skillForm(start) {
+  const top = (tag, key, attributes) => filled(control(tag, key, { "data-path": key, ...attributes }), start[key]);
+  const name = top("input", "name", { placeholder: "translate_note" });
+  const [version, description] = [top("input", "version"), top("textarea", "description", { rows: 1 })];
+  const template = top("textarea", "template", { rows: 5, "aria-label": "Template", placeholder: "Translate into English: {text}" });
+  const inputs = rowList("inputs", "input", start.inputs, fieldRow);
+  const outputs = rowList("outputs", "output", start.outputs, fieldRow);
+  const examples = rowList("examples", "example", start.examples, exampleRow);
+  const needs = DEPENDENCIES.map((kind) => {
+    const node = control("input", kind, { "data-path": `dependencies.${kind}`, placeholder: HINTS[kind] });
+    const names = start.dependencies[kind] ?? [];
+    return { kind, node, read: hold(node, names, names.join(", ")) };
+  });
+  const hint = (words) => el("p", "muted", words);
+  return {
+    nodes: [
+      el("div", "entry identity", labelled("Name", name), labelled("Version", version), labelled("Description", description)),
+      section("Inputs", inputs.node),
+      section("Outputs", outputs.node),
+      section("Examples", examples.node),
+      section("Dependencies", hint("Names with commas between."), el("div", "entry", ...needs.map(({ kind, node }) => labelled(kind, node)))),
+      section("Template", hint("With a template this is a prompt skill, and needs no code. {name} is an input; {{ and }} are braces."), template),
+    ],
+    read: () => ({
+      name: name.value.trim(),
+      version: version.value.trim(),
+      description: description.value,
+      inputs: inputs.read(),
+      outputs: outputs.read(),
+      examples: examples.read(),
+      dependencies: Object.fromEntries(needs.map(({ kind, read }) => [kind, read(commas) ?? []])),
+      template: template.value || undefined,
+    }),
+  };
+}

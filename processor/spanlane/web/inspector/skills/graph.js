@@ -1,0 +1,70 @@
+// The dependency graph, in columns: what needs a skill is left of it, and what it needs is right of it.
+
+import { el } from "../../dom.js";
+import { get } from "../api.js";
+import { empty } from "../ui.js";
+import { skillHref, skillPath } from "./shared.js";
+
+const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [208, 46, 272, 60, 2];
+const LABEL = 25;
+
+function svg(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+/** Nodes by column, each right of all that need it. Those that a cycle holds back share the last column. */
+function columns(nodes, edges) {
+  const result = [];
+  for (let left = nodes; left.length; ) {
+    const waiting = new Set(left.map((node) => node.id));
+    const held = new Set(edges.filter((edge) => waiting.has(edge.from)).map((edge) => edge.to));
+    const free = left.filter((node) => !held.has(node.id));
+    result.push(free.length ? free : left);
+    left = free.length ? left.filter((node) => held.has(node.id)) : [];
+  }
+  return result;
+}
+
+function box({ kind, name, missing }, { x, y }, ref) {
+  const letters = [...name];
+  const skill = kind === "skill";
+  const shape = svg(
+    "g",
+    { class: `node${missing ? " missing" : ""}${skill && name === ref ? " own" : ""}`, transform: `translate(${x} ${y})` },
+    svg("title", {}, name),
+    svg("rect", { width: WIDTH, height: HEIGHT, rx: 8 }),
+    svg("text", { x: 12, y: 18, class: "kind" }, missing ? `${kind}, not registered` : kind),
+    svg("text", { x: 12, y: 35 }, letters.length > LABEL ? `${letters.slice(0, LABEL - 1).join("")}…` : name),
+  );
+  return skill && !missing && name !== ref ? svg("a", { href: skillHref(name, { tab: "dependencies" }) }, shape) : shape;
+}
+
+function arrow(from, to) {
+  const [x1, y1, x2, y2] = [from.x + WIDTH, from.y + HEIGHT / 2, to.x - 2, to.y + HEIGHT / 2];
+  const bend = (ACROSS - WIDTH) / 2;
+  return svg("path", { d: `M${x1} ${y1}C${x1 + bend} ${y1} ${x2 - bend} ${y2} ${x2} ${y2}m-5 -4l5 4l-5 4` });
+}
+
+export async function graphTab({ ref, signal }) {
+  const { nodes, edges } = await get(skillPath(ref, "graph"), {}, signal);
+  if (!edges.length) return [empty("No dependencies", el("p", {}, "This version declares none, and no skill depends on it."))];
+  const layout = columns(nodes, edges);
+  const tallest = Math.max(...layout.map((column) => column.length));
+  const places = new Map();
+  layout.forEach((column, across) => {
+    const top = Math.min(tallest - column.length, 8) / 2;
+    column.forEach((node, down) => places.set(node.id, { x: MARGIN + across * ACROSS, y: MARGIN + (top + down) * DOWN }));
+  });
+  const drawing = svg(
+    "svg",
+    { role: "group", "aria-label": "Dependency graph" },
+    ...edges.map((edge) => arrow(places.get(edge.from), places.get(edge.to))),
+    ...nodes.map((node) => box(node, places.get(node.id), ref)),
+  );
+  drawing.style.width = `${(layout.length - 1) * ACROSS + WIDTH + 2 * MARGIN}px`;
+  drawing.style.height = `${(tallest - 1) * DOWN + HEIGHT + 2 * MARGIN}px`;
+  return [el("div", { class: "card graph", tabindex: 0 }, drawing), el("p", "muted", "An arrow points at what is needed.")];
+}
