@@ -15,6 +15,7 @@ from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
 from spanlane.scores.keeper import Scores
 from spanlane.settings import Settings, StartupError
+from spanlane.skills.registry import Registry
 from spanlane.store import cursors, schema
 from spanlane.store.assembler import Assembler
 from spanlane.store.derive import Deriver
@@ -73,6 +74,7 @@ class Pipeline:
             settings.capture_steps, settings.capture_field_chars, settings.capture_run_bytes, settings.capture_keep
         )
         self.capture = Control(self.engine)
+        self.skills = Registry(self.engine)
         self.snapshots = Snapshots(self.engine, limits, self.deriver, remover, self.scores.store_records)
         self.writer = Writer(self.engine, self._assembler, tombstones, self.snapshots.store_records)
         self.eraser = Eraser(self.engine, self.deriver, tombstones, remover)

@@ -25,6 +25,7 @@ from spanlane.api import (
     runs,
     scores,
     sessions,
+    skills,
     streams,
 )
 from spanlane.api.gate import Gate, refusal
@@ -53,6 +54,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         scores.router(pipeline),
         capture.router(pipeline),
         capture.sdk_router(pipeline, hub, guard),
+        skills.router(pipeline),
         erasure.router(pipeline),
         export.router(pipeline),
         operations.router(pipeline),

@@ -1,0 +1,1 @@
+"""Skills: versioned contracts, their tests and their use."""
