@@ -50,6 +50,7 @@ class RunFilters(BaseModel, extra="forbid"):
     agent: str | None = None
     tool: str | None = None
     model: str | None = None
+    skill: str | None = None
     finding: str | None = None
     session_id: str | None = None
     user_id: str | None = None

@@ -42,7 +42,7 @@ def _name(help_: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar="NAME", help=help_)
 
 
-def _time(help_: str) -> Any:
+def time_option(help_: str) -> Any:
     return typer.Option(metavar="WHEN", callback=_timestamp, help=help_)
 
 
@@ -56,6 +56,7 @@ def runs(
     agent: Annotated[str | None, _name("In which this agent ran.")] = None,
     tool: Annotated[str | None, _name("That called this tool.")] = None,
     model: Annotated[str | None, _name("That called this model.")] = None,
+    skill: Annotated[str | None, _name("That called this skill, or this NAME@VERSION.")] = None,
     finding: Annotated[str | None, typer.Option(metavar="KIND", help="With a finding such as orphan_span.")] = None,
     score: Annotated[str | None, _name("With a score of this name.")] = None,
     score_min: Annotated[float | None, typer.Option(metavar="N", help="With a score of at least this.")] = None,
@@ -63,8 +64,8 @@ def runs(
     score_label: Annotated[str | None, _name("With a score of this label.")] = None,
     session: Annotated[str | None, typer.Option(metavar="ID", help="Of this session.")] = None,
     user: Annotated[str | None, typer.Option(metavar="ID", help="Of this user.")] = None,
-    since: Annotated[str | None, _time("Started since: 30m, 2h, 7d, or a date and time.")] = None,
-    until: Annotated[str | None, _time("Started before, in the same forms.")] = None,
+    since: Annotated[str | None, time_option("Started since: 30m, 2h, 7d, or a date and time.")] = None,
+    until: Annotated[str | None, time_option("Started before, in the same forms.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="How many to list.")] = 20,
     as_json: JsonFlag = False,
 ) -> None:
@@ -79,6 +80,7 @@ def runs(
         "agent": agent,
         "tool": tool,
         "model": model,
+        "skill": skill,
         "finding": finding,
         "score": score,
         "score_min": score_min,

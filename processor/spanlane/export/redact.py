@@ -13,6 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from spanlane.export.handlers import PREFIX, redact_handler
 from spanlane.export.names import Names
 from spanlane.memo import Memo
+from spanlane.normalize.dialects.skills import OUTCOME, SKILL
 from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, RETRIEVAL, TOOL, WORKFLOW, Facts
 from spanlane.normalize.record import BOOL, INT, REMOTE_PARENT, STATUS_ERROR, Origin, Part, Record
 from spanlane.normalize.span import START_EVENT, START_NAME, START_PARENT
@@ -37,6 +38,7 @@ _OPERATIONS = {
 _SUBJECTS = ("gen_ai.agent.name", "gen_ai.tool.name", "gen_ai.response.model")
 _STATED = ("classification", "routing", "data_sharing")
 _is_id = re.compile(r"(?:[0-9a-f]{16})?").fullmatch
+_is_reference = re.compile(r"[\w.-]{1,100}@[0-9]+\.[0-9]+\.[0-9]+(?:[-+][\w.+-]{1,64})?").fullmatch
 _is_error_class = re.compile(r"(?:\w+\.)*\w*(?:Error|Exception|Timeout|Exceeded)|[45][0-9][0-9]", re.ASCII).fullmatch
 
 
@@ -161,6 +163,9 @@ class Redaction:
         facts, status = node.facts, step.status
         said = self._model(step, node) | redact_handler(record.attributes, self._names)
         said[_OPERATION] = _OPERATIONS.get(step.kind, "step" if step.model or node.usage else None)
+        if step.skill:
+            said[SKILL] = step.skill if _is_reference(step.skill) else self._names.stand_in("skill", step.skill)
+            said[OUTCOME] = facts.skill_outcome
         if step.kind == AGENT and step.agent_run is not None:
             said["gen_ai.agent.name"] = self._agent(step.agent)
             # The evidence that it died may have been that it gave no answer.

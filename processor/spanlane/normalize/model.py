@@ -14,6 +14,9 @@ FINE, FAILED, PAUSED, DIVERTED = 0, 1, 2, 3
 
 NAME_LIMIT = 256
 
+SKILL_TEST = "skill-test"
+"""The environment of a run that tests a skill."""
+
 
 class Usage(Struct, array_like=True, frozen=True, gc=False):
     """`input` includes both kinds of cached tokens."""
@@ -137,6 +140,9 @@ class Facts(Struct, array_like=True, omit_defaults=True, gc=False):
     prefix: Prefix | None = None
     """Of a prompt that is long enough to be cached."""
     handler: Handler | None = None
+    skill: str | None = None
+    """The skill that this step is a call of, as `name@version`."""
+    skill_outcome: str | None = None
 
 
 class Span(Struct, gc=False):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from spanlane.normalize.model import FAILED, PAUSED, TOOL, Span
+from spanlane.normalize.model import FAILED, PAUSED, SKILL_TEST, TOOL, Span
 from spanlane.runs import model
 from spanlane.runs.agents import find_agents
 from spanlane.runs.events import Events, milliseconds, request_of
@@ -15,6 +15,7 @@ from spanlane.runs.nesting import find_callers, find_parallel
 from spanlane.runs.outcomes import failure_origins, run_status, settle_agents, settle_steps
 from spanlane.runs.prices import Prices
 from spanlane.runs.rounds import count_rounds
+from spanlane.runs.skill_calls import find_skill_calls
 from spanlane.runs.tree import Agent, Node, Tree
 
 N = TypeVar("N", int, float)
@@ -54,7 +55,10 @@ def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices) 
         run.error = fatal(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
     sources = [node.span for node in tree.timeline]
-    return Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
+    assembled = Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
+    if any(step.skill for step in steps):
+        assembled.skill_calls = find_skill_calls(tree, steps)
+    return assembled
 
 
 def _total(values: Iterable[N | None]) -> N | None:
@@ -85,6 +89,9 @@ def _step(node: Node, prices: Prices) -> Step:
         step.status = model.SKIPPED
     if node.failure:
         step.error = node.error
+    if facts.skill:
+        stated = facts.skill_outcome not in (None, model.OK) and step.status != model.PAUSED
+        step.skill, step.skill_outcome = facts.skill, facts.skill_outcome if stated else step.status
     return step
 
 
@@ -129,10 +136,11 @@ def _nearest_root(tree: Tree, field: str) -> str | None:
 def _run(run_id: str, tenant: str, tree: Tree, agents: list[Agent], status: str, events: Events) -> Run:
     top, start = tree.nodes[0], tree.timeline[0].start
     calls = [node for node in tree.timeline if node.kind in MODEL_KINDS]
+    is_test = any(node.facts.environment == SKILL_TEST for node in tree.nodes)
     run = Run(
         run_id,
         tenant or top.facts.service,
-        top.facts.environment or None,
+        SKILL_TEST if is_test else top.facts.environment or None,
         top.name,
         _nearest_root(tree, "session"),
         _nearest_root(tree, "user"),

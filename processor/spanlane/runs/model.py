@@ -56,6 +56,26 @@ class Step(Struct, gc=False):
     cached_input_tokens: int | None = None
     cost_usd: float | None = None
     error: str | None = None
+    skill: str | None = None
+    """As `name@version`."""
+    skill_outcome: str | None = None
+
+
+class SkillCall(Struct, gc=False):
+    """A step that calls a skill, with the tokens and cost of the steps beneath it too."""
+
+    span_id: str
+    skill: str
+    version: str
+    outcome: str
+    agent: str | None
+    started_at: Instant
+    duration_ms: float
+    recursive: bool
+    """It is inside another call of the same version, whose figures include its own."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
 
 
 class AgentRun(Struct, gc=False):
@@ -125,3 +145,5 @@ class Assembled(Struct):
     """Set when it is read: those whose parts of the trace it joins."""
     memo: dict[Any, Any] = {}
     """For what is worked out from it, which a big run keeps from one request to the next."""
+    skill_calls: Sequence[SkillCall] = ()
+    """For the store, which serves them through SQL and does not read them back."""

@@ -20,6 +20,7 @@ from spanlane.runs.model import (
     Finding,
     Instant,
     Run,
+    SkillCall,
     Step,
 )
 from spanlane.store.engine import Engine, Params
@@ -45,7 +46,7 @@ _ARROW: dict[Any, Any] = {
     dict[str, int]: pa.map_(pa.string(), pa.uint32()),
 }
 _FIELDS: dict[type, tuple[msgspec.structs.FieldInfo, ...]] = {
-    kind: msgspec.structs.fields(kind) for kind in (Run, Step, AgentRun, Event, Finding)
+    kind: msgspec.structs.fields(kind) for kind in (Run, Step, AgentRun, Event, Finding, SkillCall)
 }
 
 
@@ -75,6 +76,7 @@ def insert(engine: Engine, generations: Sequence[Generation]) -> None:
         ("steps", Step, [each.steps for each in runs]),
         ("agent_runs", AgentRun, [each.agent_runs for each in runs]),
         ("events", Event, [each.events for each in runs]),
+        ("skill_calls", SkillCall, [each.skill_calls for each in runs]),
     ]
     for prefix, kind, lists in nested:
         offsets = pa.array([0, *accumulate(map(len, lists))], pa.int32())
@@ -113,6 +115,9 @@ FILTERS = {
     "agent": "has(agents, {agent:String})",
     "tool": "has(tools, {tool:String})",
     "model": "has(models, {model:String})",
+    "skill": """arrayExists(
+        (n, v) -> n = {skill:String} OR concat(n, '@', v) = {skill:String}, skill_calls.skill, skill_calls.version
+    )""",
     "finding": "has(findings.kind, {finding:String})",
     "session_id": "session_id = {session_id:String}",
     "user_id": "user_id = {user_id:String}",

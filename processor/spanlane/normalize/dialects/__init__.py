@@ -16,6 +16,7 @@ from spanlane.normalize.dialects import (
     openinference,
     openlit,
     pydantic_ai,
+    skills,
     traceloop,
     vercel,
 )
@@ -41,4 +42,5 @@ DIALECTS = (
     llama_index.TRACELOOP,
     pydantic_ai.DIALECT,
     handlers.DIALECT,
+    skills.DIALECT,
 )

@@ -18,7 +18,7 @@ SELECT
     s.status AS status, s.started_at AS started_at,
     addMicroseconds(s.started_at, toInt64(round(s.duration_ms * 1000))) AS ended_at, s.duration_ms AS duration_ms,
     s.input_tokens AS input_tokens, s.output_tokens AS output_tokens, s.cached_input_tokens AS cached_input_tokens,
-    s.cost_usd AS cost_usd, s.error AS error,
+    s.cost_usd AS cost_usd, s.error AS error, s.skill AS skill, s.skill_outcome AS skill_outcome,
     r.app AS app, r.environment AS environment, r.session_id AS session_id, r.user_id AS user_id,
     r.started_at AS run_started_at, r.tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
@@ -48,6 +48,16 @@ SELECT
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN findings AS f;
+
+CREATE OR REPLACE VIEW spanlane.skill_calls DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    r.id AS run_id, c.span_id AS span_id, c.skill AS skill, c.version AS version, c.outcome AS outcome,
+    toBool(c.outcome IN ('invalid_input', 'invalid_output', 'error', 'load_failed')) AS failed, c.agent AS agent,
+    c.started_at AS started_at, c.duration_ms AS duration_ms, c.`recursive` AS `recursive`,
+    c.input_tokens AS input_tokens, c.output_tokens AS output_tokens, c.cost_usd AS cost_usd,
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
+FROM spanlane_store.runs AS r FINAL
+ARRAY JOIN skill_calls AS c;
 
 CREATE OR REPLACE VIEW spanlane.scores DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT

@@ -70,6 +70,8 @@ function heading(step, state) {
     ["Cached", step.cached_input_tokens && number(step.cached_input_tokens)],
     ["Cost", step.cost_usd != null && cost(step.cost_usd)],
     ["Agent", step.agent],
+    ["Skill", step.skill],
+    ["Outcome", step.skill_outcome?.replace("_", " ")],
     ["Model", step.model],
     ["Runs agent", step.called_agent],
   ];
