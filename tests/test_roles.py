@@ -50,6 +50,7 @@ RULES = {
     "DELETE /api/sessions/{session_id}": ADMIN,
     "DELETE /api/users/{user_id}": ADMIN,
     "GET /api/sessions": READ,
+    "GET /api/skills/usage": READ,
     "GET /api/sessions/{session_id}": READ_RUN,
     "GET /api/runs": READ,
     "GET /api/runs/{run_id}": READ_RUN,

@@ -25,6 +25,7 @@ from spanlane.api import (
     runs,
     scores,
     sessions,
+    skill_usage,
     skills,
     streams,
 )
@@ -54,6 +55,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         scores.router(pipeline),
         capture.router(pipeline),
         capture.sdk_router(pipeline, hub, guard),
+        skill_usage.router(pipeline),
         skills.router(pipeline),
         erasure.router(pipeline),
         export.router(pipeline),

@@ -59,6 +59,13 @@ SELECT
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN skill_calls AS c;
 
+CREATE OR REPLACE VIEW spanlane.skills DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    JSONExtractString(s.skill, 'name') AS skill, JSONExtractString(s.skill, 'version') AS version,
+    JSONExtractString(s.skill, 'description') AS description,
+    parseDateTime64BestEffort(JSONExtractString(s.skill, 'created_at'), 6, 'UTC') AS created_at
+FROM spanlane_store.skills AS s;
+
 CREATE OR REPLACE VIEW spanlane.scores DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     s.run_id AS run_id, s.id AS id, s.source AS source, s.name AS name, s.value AS value, s.label AS label,

@@ -1,0 +1,43 @@
+"""How skills are used in real traffic."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from msgspec import Struct
+from pydantic import BaseModel
+
+from spanlane.api.auth import Caller
+from spanlane.api.replies import reply, returns
+from spanlane.pipeline import Pipeline
+from spanlane.runs.model import Instant
+from spanlane.store import skill_usage
+from spanlane.store.skill_usage import VersionUsage
+
+
+class SkillUsage(Struct):
+    usage: list[VersionUsage]
+    unused: list[str]
+
+
+class UsageQuery(BaseModel, extra="forbid"):
+    name: str | None = None
+    since: datetime | None = None
+
+
+def router(pipeline: Pipeline) -> APIRouter:
+    routes = APIRouter(tags=["Skills"])
+
+    @routes.get("/api/skills/usage", responses=returns(SkillUsage))
+    def get_usage(query: Annotated[UsageQuery, Query()], caller: Caller) -> Response:
+        """Each version's calls and callers, and the registered versions with none. Tests are left out."""
+        since = Instant.of(query.since) if query.since else None
+        usage = skill_usage.select(pipeline.engine, query.name, since, caller.apps)
+        unused = {
+            (each.name, each.version): each for each in pipeline.skills.all() if (query.name or each.name) == each.name
+        }
+        for each in usage:
+            each.registered = unused.pop((each.skill, each.version), None) is not None
+        return reply(SkillUsage(usage, [f"{name}@{version}" for name, version in unused]))
+
+    return routes
