@@ -13,13 +13,13 @@ const PAGE = 200;
 const COLUMNS = [["Skill"], ["Kind", "outcome"], ["Versions"]];
 
 function row([name, versions], unused) {
-  const last = versions.at(-1);
+  const [highest] = versions;
   const chip = (skill) => {
     const idle = unused.has(refOf(skill));
     return el("a", { class: `badge ${idle ? "amber" : "blue"}`, href: skillHref(refOf(skill)) }, skill.version, idle && " · unused");
   };
-  const title = el("div", "headline", el("a", { class: "clip", href: skillHref(refOf(last)) }, name));
-  return [el("div", {}, title, el("div", "clip muted", last.description)), last.kind && kindBadge(last.kind), el("div", "chips", ...versions.map(chip))];
+  const title = el("div", "headline", el("a", { class: "clip", href: skillHref(refOf(highest)) }, name));
+  return [el("div", {}, title, el("div", "clip muted", highest.description)), highest.kind && kindBadge(highest.kind), el("div", "chips", ...versions.map(chip))];
 }
 
 /** A page of the unused references, in the shape of the registry's. */

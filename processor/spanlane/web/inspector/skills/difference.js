@@ -19,7 +19,8 @@ const row = ({ path, message, breaking, before, after }) => [
 export async function differenceTab({ skill, ref, versions, page, signal }) {
   const others = versions.filter((version) => version !== skill.version);
   if (!others.length) return [empty("This is the only version")];
-  const from = page.query.get("from") ?? versions[versions.indexOf(skill.version) - 1] ?? others[0];
+  // Versions come highest first, so the next one is the one before.
+  const from = page.query.get("from") ?? versions[versions.indexOf(skill.version) + 1] ?? others.at(-1);
   const { breaking, changes } = await get(skillPath(`${skill.name}@${from}`, "diff", skill.version), {}, signal);
   const choice = el("select", "field", ...others.map((version) => new Option(version, version, false, version === from)));
   choice.onchange = () => (location.hash = skillHref(ref, { tab: "difference", from: choice.value }));

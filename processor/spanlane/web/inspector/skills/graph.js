@@ -15,15 +15,16 @@ function svg(tag, attributes, ...children) {
   return node;
 }
 
-/** Nodes by column, each right of all that need it. Those that a cycle holds back share the last column. */
+/** Nodes by column, each right of all that need it. An edge that closes a cycle has no say. */
 function columns(nodes, edges) {
+  const order = new Map(nodes.map((node, n) => [node.id, n]));
+  const forward = edges.filter((edge) => !edge.cycle || order.get(edge.from) < order.get(edge.to));
   const result = [];
   for (let left = nodes; left.length; ) {
     const waiting = new Set(left.map((node) => node.id));
-    const held = new Set(edges.filter((edge) => waiting.has(edge.from)).map((edge) => edge.to));
-    const free = left.filter((node) => !held.has(node.id));
-    result.push(free.length ? free : left);
-    left = free.length ? left.filter((node) => held.has(node.id)) : [];
+    const held = new Set(forward.filter((edge) => waiting.has(edge.from)).map((edge) => edge.to));
+    result.push(left.filter((node) => !held.has(node.id)));
+    left = left.filter((node) => held.has(node.id));
   }
   return result;
 }
@@ -42,10 +43,14 @@ function box({ kind, name, missing }, { x, y }, ref) {
   return skill && !missing && name !== ref ? svg("a", { href: skillHref(name, { tab: "dependencies" }) }, shape) : shape;
 }
 
-function arrow(from, to) {
+function curve(from, to) {
+  if (to.x <= from.x) {
+    const [x1, y1, x2, y2] = [from.x + 60, from.y + HEIGHT, to.x + 30, to.y + HEIGHT + 2];
+    return `M${x1} ${y1}C${x1} ${y1 + 24} ${x2} ${y2 + 24} ${x2} ${y2}m-4 5l4 -5l4 5`;
+  }
   const [x1, y1, x2, y2] = [from.x + WIDTH, from.y + HEIGHT / 2, to.x - 2, to.y + HEIGHT / 2];
   const bend = (ACROSS - WIDTH) / 2;
-  return svg("path", { d: `M${x1} ${y1}C${x1 + bend} ${y1} ${x2 - bend} ${y2} ${x2} ${y2}m-5 -4l5 4l-5 4` });
+  return `M${x1} ${y1}C${x1 + bend} ${y1} ${x2 - bend} ${y2} ${x2} ${y2}m-5 -4l5 4l-5 4`;
 }
 
 export async function graphTab({ ref, signal }) {
@@ -61,10 +66,11 @@ export async function graphTab({ ref, signal }) {
   const drawing = svg(
     "svg",
     { role: "group", "aria-label": "Dependency graph" },
-    ...edges.map((edge) => arrow(places.get(edge.from), places.get(edge.to))),
+    ...edges.map((edge) => svg("path", { class: edge.cycle ? "failed" : "", d: curve(places.get(edge.from), places.get(edge.to)) })),
     ...nodes.map((node) => box(node, places.get(node.id), ref)),
   );
   drawing.style.width = `${(layout.length - 1) * ACROSS + WIDTH + 2 * MARGIN}px`;
   drawing.style.height = `${(tallest - 1) * DOWN + HEIGHT + 2 * MARGIN}px`;
-  return [el("div", { class: "card graph", tabindex: 0 }, drawing), el("p", "muted", "An arrow points at what is needed.")];
+  const key = el("p", "muted", "An arrow points at what is needed.", edges.some((edge) => edge.cycle) && " Red arrows form a cycle.");
+  return [el("div", { class: "card graph", tabindex: 0 }, drawing), key];
 }
