@@ -79,6 +79,8 @@ def store(tmp_path_factory):
     """A server of its own, because dashboards query everything."""
     with Server(tmp_path_factory.mktemp("dashboards")) as server:
         subprocess.run([sys.executable, "-m", "spanlane", "demo"], env=server.env, check=True)
+        unused = {"name": "spare", "version": "1.0.0", "description": "Never called", "inputs": [], "outputs": []}
+        server.http.post("/api/skills", json=unused).raise_for_status()
         for name, top in SKETCHES.items():
             send(server, IDS[name], top, ODD if name == "odd" else name)
         costly = chat(0, 10, tokens=20_000_000)

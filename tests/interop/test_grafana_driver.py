@@ -18,6 +18,8 @@ DRIVER = Path(__file__).parents[2] / ".cache/interop/grafanadriver"
 def demo(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("demo"), key="a-key-for-grafana") as server:
         subprocess.run([sys.executable, "-m", "spanlane", "demo"], env=server.env, check=True)
+        unused = {"name": "spare", "version": "1.0.0", "description": "Never called", "inputs": [], "outputs": []}
+        server.http.post("/api/skills", json=unused).raise_for_status()
         # The demo has no finding, no model without a price, and no tool that fails often enough for its alert.
         run, start = new_id(), time.time() - EPOCH / 10**9 - 30
         send(server, [tool(run, number, 99, "search", start=start, status={"code": 2}) for number in range(1, 6)])

@@ -39,6 +39,10 @@ class RateLimitError(ScriptedError):
     pass
 
 
+class ContractError(ScriptedError):
+    pass
+
+
 class GraphInterrupt(ScriptedError):
     """LangGraph's way to stop and wait for a person."""
 
@@ -199,6 +203,24 @@ def paused(stage: Stage) -> None:
     with stage.agent(REFUNDS, f"The sofa in {order} came with a broken leg. Please refund it.") as refunds:
         refunds.use("get_order", {"order": order}, {"item": "sofa", "usd": amount})
         refunds.use("issue_refund", {"order": order, "usd": amount}, GraphInterrupt(f"Approve a ${amount} refund?"), 5)
+
+
+INBOX = Role("inbox", *_MINI, "Have each note translated, and say what the customer wants.")
+_TRANSLATE = "Translate the note into English."
+
+
+@scenario("a skill in two versions, during an upgrade", "demo-shop", 2)
+def upgrade(stage: Stage) -> None:
+    note, english = {"text": "Wo bleibt mein Paket?"}, {"translation": "Where is my parcel?"}
+    for version, model in (("1.0.0", _GPT), ("2.0.0", _MINI)):
+        call = f"translate_note@{version}", Role("translate_note", *model, _TRANSLATE), note
+        with stage.agent(INBOX, note["text"]) as inbox:
+            if model is _MINI:
+                with suppress(ContractError):
+                    inbox.use_skill(*call, ContractError("translation: is required"))
+            inbox.use_skill(*call, english)
+            inbox.answer("The customer asks where their parcel is.")
+        stage.wait(5000)
 
 
 # Each of these ends as a success, and has one finding.

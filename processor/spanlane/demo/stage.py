@@ -183,6 +183,18 @@ class Agent:
                 yield other
             reply(other.messages[-1]["parts"][0]["content"])
 
+    def use_skill(self, reference: str, role: Role, arguments: Json, result: Json | ScriptedError) -> None:
+        """The model asks for a prompt skill, whose own model gives this result, or one that breaks the contract."""
+        with self._tool(reference.partition("@")[0], arguments) as (span, reply):
+            failed = isinstance(result, ScriptedError)
+            outcome = "invalid_output" if failed else "ok"
+            span.set_attributes({"agent.skill": reference, "spanlane.skill.outcome": outcome})
+            prompt = Agent(self.stage, role, span, [_says("user", _dump(arguments))])
+            prompt._chat({"type": "text", "content": "{}" if failed else _dump(result)}, "stop")
+            reply(str(result) if failed else result)
+            if isinstance(result, ScriptedError):
+                raise result
+
     def hand_off(self, to: Role, summary: str) -> None:
         self._call(f"transfer_to_{to.name}", {"summary": summary})
         self.state("handoff", from_agent=self.role.name, to_agent=to.name, shared_data_summary=summary)
