@@ -115,8 +115,10 @@ FILTERS = {
     "agent": "has(agents, {agent:String})",
     "tool": "has(tools, {tool:String})",
     "model": "has(models, {model:String})",
-    "skill": """arrayExists(
-        (n, v) -> n = {skill:String} OR concat(n, '@', v) = {skill:String}, skill_calls.skill, skill_calls.version
+    "skill": """(id, tenant) IN (
+        SELECT id, tenant FROM spanlane_store.runs WHERE arrayExists(
+            (n, v) -> n = {skill:String} OR concat(n, '@', v) = {skill:String}, skill_calls.skill, skill_calls.version
+        )
     )""",
     "finding": "has(findings.kind, {finding:String})",
     "session_id": "session_id = {session_id:String}",

@@ -63,7 +63,7 @@ CREATE OR REPLACE VIEW spanlane.skills DEFINER = CURRENT_USER SQL SECURITY DEFIN
 SELECT
     JSONExtractString(s.skill, 'name') AS skill, JSONExtractString(s.skill, 'version') AS version,
     JSONExtractString(s.skill, 'description') AS description,
-    parseDateTime64BestEffort(JSONExtractString(s.skill, 'created_at'), 6, 'UTC') AS created_at
+    fromUnixTimestamp64Micro(intDiv(JSONExtractInt(s.skill, 'created_at'), 1000), 'UTC') AS created_at
 FROM spanlane_store.skills AS s;
 
 CREATE OR REPLACE VIEW spanlane.scores DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
