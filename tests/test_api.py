@@ -72,19 +72,28 @@ def test_step_detail(either):
 
 def test_replies_match_the_openapi_document(server):
     run = new_id()
-    send(server, a_run(run))
+    other, skill = new_id(), {"name": f"s_{run}", "version": "1.0.0", "description": "A skill"}
+    reference = f"{skill['name']}@1.0.0"
+    server.http.post("/api/skills", json=skill | {"inputs": [], "outputs": []}).raise_for_status()
+    send(server, [*a_run(run), *a_run(other), span(run, 5, 1, attributes={"agent.skill": reference})])
     server.settle()
+    named = {"run_id": run, "other_id": other, "span_id": span_id(2), "session_id": run}
+    named |= {"ref": reference, "other": "1.0.0"}
+    queries = {"/api/runs/{run_id}/compare/{other_id}/diff": {"a": span_id(2), "b": span_id(2)}}
     document = server.get("/openapi.json")
     schemas = document["components"]["schemas"]
     assert set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(document))) <= schemas.keys()
     for schema in schemas.values():
         Draft202012Validator.check_schema(schema)
-    paths = [path for path in document["paths"] if path.startswith("/api/runs")]
-    assert len(paths) >= 6
-    for path in paths:
-        schema = document["paths"][path]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
-        reply = server.get(path.format(run_id=run, span_id=span_id(2)))
-        Draft202012Validator({"$ref": schema["$ref"], "components": document["components"]}).validate(reply)
+    checked = 0
+    for path, methods in document["paths"].items():
+        reply = methods.get("get", {}).get("responses", {}).get("200", {})
+        reference = reply.get("content", {}).get("application/json", {}).get("schema", {}).get("$ref")
+        if reference:
+            found = server.get(path.format_map(named), **queries.get(path, {}))
+            Draft202012Validator({"$ref": reference, "components": document["components"]}).validate(found)
+            checked += 1
+    assert checked >= 20
     assert "https://" not in server.http.get("/docs").raise_for_status().text
 
 
