@@ -23,6 +23,7 @@ from spanlane.cli.score import score
 from spanlane.cli.serve import serve
 from spanlane.cli.sessions import sessions
 from spanlane.cli.show import show
+from spanlane.cli.skills import skills
 from spanlane.cli.sql import sql
 from spanlane.cli.tail import tail
 from spanlane.cli.terminal import CommandError, complain
@@ -51,6 +52,7 @@ app.command("import")(import_files)
 app.command()(export)
 app.command()(rebuild)
 app.command()(erase)
+app.add_typer(skills, name="skills")
 app.add_typer(keys, name="keys")
 app.command()(apps)
 app.command()(grafana)

@@ -6,11 +6,13 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
+
 from spanlane.skills import document, skill_md
 from spanlane.skills.credentials import refuse_credentials
 from spanlane.skills.document import join, typed
-from spanlane.skills.model import NAME, TYPES, VERSION, Dependencies, Field, Invalid, Skill, split_ref
-from spanlane.skills.values import ContractError, compile_fields, placeholders
+from spanlane.skills.model import NAME, VERSION, Dependencies, Field, Invalid, Skill, split_ref
+from spanlane.skills.values import TYPES, ContractError, compile_fields, placeholders
 
 MAX_ITEMS, MAX_ENUM, MAX_DESCRIPTION = 200, 1000, 4096
 
@@ -24,7 +26,6 @@ def read(body: bytes) -> Skill:
     """The skill in a YAML, JSON or SKILL.md file."""
     text = document.decode(body)
     tree = skill_md.contract_of(text) or document.parse(text)
-    refuse_credentials(tree)
     if not isinstance(tree, dict):
         raise Invalid("", "send one skill as YAML or JSON, with a name and a version, or a SKILL.md")
     tree.pop("created_at", None)  # So that what the API serves can be registered elsewhere.
@@ -33,7 +34,7 @@ def read(body: bytes) -> Skill:
     if not NAME.fullmatch(name):
         raise Invalid("name", "give up to 128 ASCII letters, digits, _, - and ., such as translate_note")
     inputs, outputs = _fields(tree.get("inputs"), "inputs"), _fields(tree.get("outputs"), "outputs")
-    return Skill(
+    skill = Skill(
         name,
         version,
         _text(tree.get("description"), "description"),
@@ -43,6 +44,8 @@ def read(body: bytes) -> Skill:
         _dependencies(tree.get("dependencies")),
         _template(tree.get("template"), inputs, outputs),
     )
+    refuse_credentials(msgspec.to_builtins(skill))
+    return skill
 
 
 def _suggest(word: str, known: Collection[str]) -> str:
@@ -173,7 +176,7 @@ def _values_reader(fields: list[Field]) -> Callable[[Any, str], dict[str, Any]]:
         }
         with _blaming(lambda name: join(path, name), "Change the example or the field"):
             check(dict(values))
-        return values
+        return {name: item for name, item in values.items() if item is not None}
 
     return read_values
 
@@ -200,12 +203,13 @@ def _template(value: Any, inputs: list[Field], outputs: list[Field]) -> str | No
     if not value.strip():
         raise Invalid("template", "write the prompt, or remove the key for a skill that is a function")
     names = [field["name"] for field in inputs]
-    with _blaming(lambda _: "template", "A placeholder is {input_name}"):
-        for name in placeholders(value):
-            if name not in names:
-                raise Invalid(
-                    "template", f"{{{name}}} is no input (a brace as text is doubled). {_suggest(name, names)}"
-                )
+    used = placeholders(value)
+    for name in used:
+        if name not in names:
+            raise Invalid("template", f"{{{name}}} is no input (a brace as text is doubled). {_suggest(name, names)}")
+    for found in re.finditer(r"\{\{? *(\w+) *\}\}?", value):
+        if found[1] in names and found[1] not in used:
+            raise Invalid("template", f"{found[0]} would reach the model as it stands. Write {{{found[1]}}}")
     if not outputs:
         raise Invalid("outputs", "a prompt skill needs one for the model's answer, such as {name: text, type: string}")
     return str(value)

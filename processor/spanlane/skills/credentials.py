@@ -1,20 +1,35 @@
 """Every viewer and sender can read a contract, and it can't be edited, so one with a credential is refused."""
 
+import json
+import os
 import re
 from typing import Any
 
-from spanlane.scrub import scrub_text
+from spanlane.scrub import MARK, scrub_text
 from spanlane.skills.document import join
 from spanlane.skills.model import Invalid
 
+# What stands for a secret and is none: {input}, $VARIABLE, ${VARIABLE} and <your key>.
+_STAND_IN = re.compile(r"\$?\{+\w+\}+|(?<![\w$])\$[A-Z][A-Z_]+\b|<[A-Za-z _-]{1,40}>")
 
-def refuse_credentials(value: Any, path: str = "") -> None:
+
+def refuse_credentials(value: Any, path: str = "", name: str = "") -> None:
+    """`name` is what the value is called, which is all that gives a password away."""
     if isinstance(value, dict):
         for key, item in value.items():
             refuse_credentials(key, path)
-            refuse_credentials(item, join(path, key))
+            of_field = key in ("default", "enum") and isinstance(value.get("name"), str)
+            refuse_credentials(item, join(path, key), value["name"] if of_field else key)
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            refuse_credentials(item, f"{path}[{index}]")
-    elif isinstance(value, str) and scrub_text(value) != value:
-        raise Invalid(path, "this looks like a credential. Remove it, and let the app read it from its environment")
+            refuse_credentials(item, f"{path}[{index}]", name)
+    elif isinstance(value, str):
+        text = _STAND_IN.sub(" ", value)
+        text = re.sub(r"""(["']) \1|:(?:[^\s/:@]*:)? @""", " ; ", text)
+        clean, named = scrub_text(text), json.dumps({name[-40:]: "x"})
+        if clean != text or (text.strip() not in ("", MARK, "none") and scrub_text(named) != named):
+            line = os.path.commonprefix([text, clean]).count("\n") + 1
+            what = f"line {line} of it holds what" if "\n" in text.strip() else "this"
+            raise Invalid(
+                path, f"{what} looks like a credential. Let the app supply it, or write a stand-in such as <secret>"
+            )

@@ -10,7 +10,6 @@ from spanlane.runs.model import Instant
 Field = dict[str, Any]
 """`name`, `type` and `required`, and any of `default`, `description`, `enum` and `items`."""
 
-TYPES = ("string", "integer", "number", "boolean", "array", "object")
 NAME = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _NUMBER = "(0|[1-9][0-9]{0,15})"
 VERSION = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-([0-9A-Za-z][0-9A-Za-z.-]{{0,63}}))?")
