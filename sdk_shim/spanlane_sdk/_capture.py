@@ -12,7 +12,7 @@ from opentelemetry import baggage, trace
 from opentelemetry.sdk.trace import ReadableSpan
 
 from spanlane_sdk._courier import Courier
-from spanlane_sdk._guard import guarded, log
+from spanlane_sdk._guard import guarded
 from spanlane_sdk._link import Link
 from spanlane_sdk._values import label
 
@@ -139,11 +139,8 @@ class Rules:
         return True
 
     def _post(self, path: str, body: object) -> None:
-        try:
-            if self.link and (reply := self.link.post(path, body)).status >= 300:
-                log.warning("spanlane refused %s with %s: %r", path, reply.status, reply.data[:300])
-        except Exception as error:
-            log.warning("spanlane did not get %s: %s", path, error)
+        if self.link:
+            self.link.tell(path, body)
 
 
 rules = Rules()

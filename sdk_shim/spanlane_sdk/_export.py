@@ -7,7 +7,7 @@ from copy import copy
 from typing import Any, NamedTuple
 from weakref import ref
 
-from opentelemetry.context import Context
+from opentelemetry.context import Context, create_key, get_value
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.logs import LogRecord
@@ -26,6 +26,9 @@ from spanlane_sdk._guard import guarded
 from spanlane_sdk._values import label
 
 EXIT_SECONDS = 2.0
+TEST = create_key("spanlane-skill-test")
+"""Holds the run's id while an online test of a skill runs."""
+_ENVIRONMENT, _TESTING = "deployment.environment.name", "skill-test"
 _LIVE_LINGER, _SPAN_LINGER = 0.01, 0.02
 _START_VALUE_LIMIT = 8000
 
@@ -44,6 +47,9 @@ class Processor(SpanProcessor):
     def __init__(self, url: str, key: str, resource: Resource, live: bool) -> None:
         self._url, self._resource, self._live = url, resource, live
         self._headers = _foreign_headers() | ({"authorization": f"Bearer {key}"} if key else {})
+        self._test_resource = resource.merge(Resource({_ENVIRONMENT: _TESTING}))
+        found = resource.attributes
+        self.environment = label(found.get(_ENVIRONMENT) or found.get("deployment.environment", ""))
         self._stopped = False
         self._open()
         # A child has none of the threads, and must share neither queues nor connections.
@@ -57,7 +63,9 @@ class Processor(SpanProcessor):
         self._early = Courier(self._send_early, _LIVE_LINGER)
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        if _capture.rules.current or _capture.messages:
+        if get_value(TEST, parent_context):
+            span.set_attribute(_ENVIRONMENT, _TESTING)
+        elif _capture.rules.current or _capture.messages:
             _capture.started(span)
         if self._live and span.get_span_context().trace_flags.sampled:
             # Weakly, so that waiting starts keep no finished span's content alive.
@@ -89,14 +97,20 @@ class Processor(SpanProcessor):
 
     def _as_ours(self, span: ReadableSpan) -> ReadableSpan:
         """The app's name is for spanlane alone: the provider's other exporters keep theirs."""
-        if span.resource is not self._resource:
+        if span.resource is not (resource := self._resource_of(span)):
             span = copy(span)
-            span._resource = self._resource
+            span._resource = resource
         return span
 
+    def _resource_of(self, span: object) -> Resource:
+        tested = (getattr(span, "attributes", None) or {}).get(_ENVIRONMENT) == _TESTING
+        return self._test_resource if tested else self._resource
+
     def _send_early(self, items: list[ref[Span] | Early]) -> bool:
-        records = (_stated(item) if isinstance(item, Early) else _start(item()) for item in items)
-        batch = [ReadableLogRecord(record, self._resource) for record in records if record]
+        records = (
+            (_stated(item), item.span) if isinstance(item, Early) else (_start(span := item()), span) for item in items
+        )
+        batch = [ReadableLogRecord(record, self._resource_of(of)) for record, of in records if record]
         return not batch or self._log_exporter.export(batch) is LogRecordExportResult.SUCCESS
 
 

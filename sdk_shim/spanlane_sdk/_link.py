@@ -25,6 +25,17 @@ class Link:
     def post(self, path: str, body: object, key: str | None = None) -> urllib3.BaseHTTPResponse:
         return self._request("POST", path, self.key if key is None else key, json=body, timeout=_REQUEST_SECONDS)
 
+    def get(self, path: str, seconds: float) -> urllib3.BaseHTTPResponse:
+        return self._request("GET", path, self.key, timeout=seconds)
+
+    def tell(self, path: str, body: object) -> None:
+        """A post that nobody waits for: its failure is only logged."""
+        try:
+            if (reply := self.post(path, body)).status >= 300:
+                log.warning("spanlane refused %s with %s: %r", path, reply.status, reply.data[:300])
+        except Exception as error:
+            log.warning("spanlane did not get %s: %s", path, error)
+
     def listen(self, path: str, heard: Callable[[Any], None], lost: Callable[[], None]) -> None:
         """On a thread, for good: `heard` gets each event's JSON, and `lost` is called when the stream breaks."""
         threading.Thread(target=self._listen, args=(path, heard, lost), name="spanlane-sdk-link", daemon=True).start()
