@@ -35,6 +35,14 @@ RULES = {
     "GET /v1/sdk/capture": SEND,
     "POST /v1/sdk/handlers": SEND,
     "POST /v1/sdk/capture/{rule_id}/used": SEND,
+    "POST /api/skills": ADMIN,
+    "GET /api/skills": READ,
+    "GET /api/skills/{ref}": READ,
+    "GET /api/skills/{ref}/schema": READ,
+    "GET /api/skills/{ref}/diff/{other}": READ,
+    "GET /api/skills/{ref}/graph": READ,
+    "GET /v1/sdk/skills/{ref}": SEND,
+    "POST /v1/sdk/skills": SEND,
     "GET /api/capture": ADMIN,
     "POST /api/capture/command": ADMIN,
     "GET /metrics": READ_ALL,
@@ -92,6 +100,9 @@ class Fresh(dict):
     def __missing__(self, name):
         if name == "key_id":
             return self.server.http.post("/api/keys", json=KINDS["viewer"]).json()["id"]
+        if name in ("ref", "other"):
+            self.server.http.post("/api/skills", json={"name": "a", "version": "1.0.0"}).raise_for_status()
+            return "a@1.0.0"
         if name == "span_id":
             return span_id(1)
         run = new_id()
