@@ -1,7 +1,6 @@
 """Every viewer and sender can read a contract, and it can't be edited, so one with a credential is refused."""
 
 import json
-import os
 import re
 from typing import Any
 
@@ -10,7 +9,7 @@ from spanlane.skills.document import join
 from spanlane.skills.model import Invalid
 
 # What stands for a secret and is none: {input}, $VARIABLE, ${VARIABLE} and <your key>.
-_STAND_IN = re.compile(r"\$?\{+\w+\}+|(?<![\w$])\$[A-Z][A-Z_]+\b|<[A-Za-z _-]{1,40}>")
+_STAND_IN = re.compile(r"\$?\{\{?\w+\}\}?|(?<![\w$])\$[A-Z][A-Z_]+\b|<[A-Za-z _-]{1,40}>")
 
 
 def refuse_credentials(value: Any, path: str = "", name: str = "") -> None:
@@ -24,11 +23,12 @@ def refuse_credentials(value: Any, path: str = "", name: str = "") -> None:
         for index, item in enumerate(value):
             refuse_credentials(item, f"{path}[{index}]", name)
     elif isinstance(value, str):
-        text = _STAND_IN.sub(" ", value)
-        text = re.sub(r"""(["']) \1|:(?:[^\s/:@]*:)? @""", " ; ", text)
+        text = _STAND_IN.sub("none", value)  # Which the scrubber takes for no secret.
+        text = text.replace(":none@", "@")
         clean, named = scrub_text(text), json.dumps({name[-40:]: "x"})
         if clean != text or (text.strip() not in ("", MARK, "none") and scrub_text(named) != named):
-            line = os.path.commonprefix([text, clean]).count("\n") + 1
+            pairs = enumerate(zip(text.split("\n"), clean.split("\n"), strict=False), 1)
+            line = next((number for number, (given, kept) in pairs if given != kept), 1)
             what = f"line {line} of it holds what" if "\n" in text.strip() else "this"
             raise Invalid(
                 path, f"{what} looks like a credential. Let the app supply it, or write a stand-in such as <secret>"

@@ -19,6 +19,12 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "false": False}
 _SWITCHES = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False}
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_FIXES = (
+    (r"^ *\t", "Indent with spaces, not tabs"),
+    ("^```", "Remove the ``` lines around it"),
+    ("\xa0", "Replace the no-break spaces with plain ones"),
+    ("", "Check the indentation, and quote text that has : or { in it"),
+)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -117,11 +123,8 @@ def _yaml(text: str) -> Any:
         found = [document for document in documents if document != ""]
     except yaml.MarkedYAMLError as error:
         number = error.problem_mark.line if error.problem_mark else 0
-        line = "".join(text.split("\n")[number : number + 1])
-        tabbed = re.match(r" *\t", line)
-        fix = (
-            "Indent with spaces, not tabs" if tabbed else "Check the indentation, and quote text that has : or { in it"
-        )
+        near = "\n".join(text.split("\n")[max(number - 1, 0) : number + 1])
+        fix = next(fix for sign, fix in _FIXES if re.search(sign, near, re.MULTILINE))
         raise Invalid("", f"this is not valid YAML at line {number + 1}: {error.problem}. {fix}") from None
     except yaml.YAMLError as error:
         raise Invalid("", f"this is not valid YAML: {str(error).splitlines()[0]}") from None
