@@ -16,6 +16,7 @@ from spanlane.runs.prices import Prices
 from spanlane.scores.keeper import Scores
 from spanlane.settings import Settings, StartupError
 from spanlane.skills.registry import Registry
+from spanlane.skills.testing import DELIVER_SECONDS, Testing
 from spanlane.store import cursors, schema
 from spanlane.store.assembler import Assembler
 from spanlane.store.derive import Deriver
@@ -75,6 +76,7 @@ class Pipeline:
         )
         self.capture = Control(self.engine)
         self.skills = Registry(self.engine)
+        self.skill_tests = Testing(self.engine, self.skills, tombstones)
         self.snapshots = Snapshots(self.engine, limits, self.deriver, remover, self.scores.store_records)
         self.writer = Writer(self.engine, self._assembler, tombstones, self.snapshots.store_records)
         self.eraser = Eraser(self.engine, self.deriver, tombstones, remover)
@@ -90,6 +92,7 @@ class Pipeline:
         self._every(_TIDY_SECONDS, "remove old snapshots", self.snapshots.trim)
         if not self.engine.exclusive:
             self._every(SYNC_SECONDS, "share capture rules", self.capture.sync)
+            self._every(DELIVER_SECONDS, "deliver tests of skills", self.skill_tests.deliver)
             self._every(POLL_SECONDS, "read which runs were erased", tombstones.load)
             self._every(REFRESH_SECONDS, "read keys", self.keys.refresh)
             self._every(_RECOVER_SECONDS, "recover runs", lambda: self.deriver.recover(self._assembler.cursor.writer))

@@ -44,7 +44,8 @@ def _field(name: str, hint: Any, default: object) -> dict[str, Any]:
         origin, inner = get_origin(hint), get_args(hint)
         if origin is Annotated:
             hint = inner[0]
-            field |= {"description": note for note in inner[1:] if isinstance(note, str)}
+            if notes := [note for note in inner[1:] if isinstance(note, str)]:
+                field["description"] = " ".join(notes)
         elif origin in (Union, UnionType) and len(inner) == 2 and NoneType in inner:
             hint, field["required"] = inner[inner[0] is NoneType], False
         else:

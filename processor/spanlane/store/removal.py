@@ -10,7 +10,7 @@ from spanlane.normalize.record import NO_TRACE
 from spanlane.scores.table import SCORES, delete_loose_records
 from spanlane.store.engine import Engine
 from spanlane.store.records import Key, rows
-from spanlane.store.schema import CAPTURED, RECORDS, RUNS, SNAPSHOTS
+from spanlane.store.schema import CAPTURED, RECORDS, RUNS, SKILL_TESTS, SNAPSHOTS
 
 
 class PerRun(NamedTuple):
@@ -30,6 +30,7 @@ PER_RUN = [
     PerRun(SCORES, "run_id", "batch"),
     SNAPSHOTS_OF_RUNS,
     PerRun(CAPTURED, "run_id", "batch"),
+    PerRun(SKILL_TESTS, "run_id", "batch"),
 ]
 """Every table that holds anything of a run. Listing it here is all that it needs to be erased and to expire."""
 

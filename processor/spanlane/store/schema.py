@@ -13,6 +13,7 @@ VERSION = 1
 
 RECORDS, RUNS, WRITERS = "spanlane_store.records", "spanlane_store.runs", "spanlane_store.writers"
 SNAPSHOTS, CAPTURED = "spanlane_store.snapshots", "spanlane_store.captured"
+SKILL_TESTS = "spanlane_store.skill_tests"
 
 _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
 # A quorum counts a replica once it has fetched the part, so it must sync then. And a block that equals an earlier one,
