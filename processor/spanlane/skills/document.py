@@ -52,7 +52,7 @@ def parse(text: str) -> Any:
         raise Invalid("", _TOO_DEEP) from None
     except ValueError as error:
         # YAML would take much broken JSON, and read a comment or a `None` in it as text.
-        if re.match(r'\s*\{\s*["/]', text):
+        if re.match(r'\s*(//|\{\s*["/])', text):
             raise Invalid("", f"this is not valid JSON: {error}") from None
         tree = _yaml(text)
     return _Expansion().of(tree, "", 0)
