@@ -1,18 +1,31 @@
 // The dependency graph, in columns: what needs a skill is left of it, and what it needs is right of it.
 
 import { el } from "../../dom.js";
+import { count } from "../../format.js";
 import { get } from "../api.js";
 import { empty } from "../ui.js";
-import { skillHref, skillPath } from "./shared.js";
+import { notice, skillHref, skillPath } from "./shared.js";
 
 const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [208, 46, 272, 60, 2];
 const LABEL = 25;
+const MAX_NODES = 200;
 
 function svg(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children);
   return node;
+}
+
+/** The part of a graph that is nearest to `ref`, and small enough to read. */
+function nearest({ nodes, edges }, ref) {
+  const links = [...edges.map((edge) => [edge.from, edge.to]), ...edges.map((edge) => [edge.to, edge.from])];
+  const neighbours = Map.groupBy(links, ([id]) => id);
+  const kept = new Set([ref]);
+  for (const id of kept) {
+    for (const [, other] of neighbours.get(id) ?? []) if (kept.size < MAX_NODES) kept.add(other);
+  }
+  return { nodes: nodes.filter(({ id }) => kept.has(id)), edges: edges.filter(({ from, to }) => kept.has(from) && kept.has(to)) };
 }
 
 /** Nodes by column, each right of all that need it. An edge that closes a cycle has no say. */
@@ -46,7 +59,7 @@ function box({ kind, name, missing }, { x, y }, ref) {
 function curve(from, to) {
   if (to.x <= from.x) {
     const [x1, y1, x2, y2] = [from.x + 60, from.y + HEIGHT, to.x + 30, to.y + HEIGHT + 2];
-    return `M${x1} ${y1}C${x1} ${y1 + 24} ${x2} ${y2 + 24} ${x2} ${y2}m-4 5l4 -5l4 5`;
+    return `M${x1} ${y1}C${x1} ${y1 + 10} ${x2} ${y2 + 20} ${x2} ${y2}m-4 5l4 -5l4 5`;
   }
   const [x1, y1, x2, y2] = [from.x + WIDTH, from.y + HEIGHT / 2, to.x - 2, to.y + HEIGHT / 2];
   const bend = (ACROSS - WIDTH) / 2;
@@ -54,7 +67,8 @@ function curve(from, to) {
 }
 
 export async function graphTab({ ref, signal }) {
-  const { nodes, edges } = await get(skillPath(ref, "graph"), {}, signal);
+  const whole = await get(skillPath(ref, "graph"), {}, signal);
+  const { nodes, edges } = nearest(whole, ref);
   if (!edges.length) return [empty("No dependencies", el("p", {}, "This version declares none, and no skill depends on it."))];
   const layout = columns(nodes, edges);
   const tallest = Math.max(...layout.map((column) => column.length));
@@ -72,5 +86,6 @@ export async function graphTab({ ref, signal }) {
   drawing.style.width = `${(layout.length - 1) * ACROSS + WIDTH + 2 * MARGIN}px`;
   drawing.style.height = `${(tallest - 1) * DOWN + HEIGHT + 2 * MARGIN}px`;
   const key = el("p", "muted", "An arrow points at what is needed.", edges.some((edge) => edge.cycle) && " Red arrows form a cycle.");
-  return [el("div", { class: "card graph", tabindex: 0 }, drawing), key];
+  const cut = nodes.length < whole.nodes.length && notice("amber", `Only the nearest ${nodes.length} of ${count(whole.nodes.length, "node")} are drawn.`);
+  return [cut, el("div", { class: "card graph", tabindex: 0 }, drawing), key];
 }

@@ -2,13 +2,14 @@
 
 import { el } from "../../dom.js";
 import { count, duration, text } from "../../format.js";
+import { parse } from "../../stream.js";
 import { get, send } from "../api.js";
 import { badge, button, href, loading, moment } from "../ui.js";
 import { highlight, hold, json, labelled, notice, section, skillPath, typeOf, typed } from "./shared.js";
 
 const POLL_MS = 2000;
 const NOBODY = "No app is connected that can test this version. Start one that has the skill and has opted in to tests; this page will notice.";
-const HUNG = "The app did not answer in time. The skill may hang, or the app may be busy; the call may still be running there.";
+const HUNG = "The app did not answer in time.";
 const AVAILABILITY = new Map([[true, ["available", "green"]], [false, ["missing", "red"]], [null, ["not checked", ""]]]);
 
 function inputFor(field) {
@@ -40,7 +41,7 @@ function result(test, open) {
     el("span", "muted", moment(test.created_at)),
     test.run_id && el("a", { href: href(["runs", test.run_id]) }, "Open run"),
   );
-  const problem = hung ? notice("amber", HUNG) : test.error && notice(test.passed ? "" : "red", test.error);
+  const problem = hung ? notice("amber", el("strong", {}, HUNG), test.error && ` ${test.error}`) : test.error && notice(test.passed ? "" : "red", test.error);
   const sides = el("div", "sides", side("Input", test.input), side("Output", test.output), side("Expected", test.expected));
   return el("details", { class: "result", open }, summary, el("div", "entries", problem, sides));
 }
@@ -62,16 +63,19 @@ function report({ tests, dependencies, warnings }) {
 export async function testTab({ skill, ref, signal }) {
   const inputs = skill.inputs.map(inputFor);
   const [results, history, absent] = [el("div", { class: "outcome", "aria-live": "polite" }), el("div", "history"), notice("amber", NOBODY)];
-  const app = el("select", { class: "field", "aria-label": "App" });
+  const where = el("select", { class: "field", "aria-label": "App" });
+  const seconds = el("input", { class: "field seconds", type: "number", value: 30, min: 1, max: 300 });
   let known;
 
   async function loadTesters() {
     const { testers } = await get(skillPath(ref, "testers"), {}, signal);
-    if (known === json(testers)) return;
-    known = json(testers);
-    const option = (each) => new Option(`In ${each.app}${each.environment ? ` (${each.environment})` : ""}`, each.app, false, each.app === app.value);
-    app.replaceChildren(...testers.map(option));
-    [absent.hidden, app.hidden] = [testers.length > 0, !testers.length];
+    const places = testers.map(({ app, environment }) => [`In ${app}${environment && ` (${environment})`}`, json({ app, environment })]);
+    if (known === json(places)) return;
+    known = json(places);
+    const options = places.map(([label, value]) => new Option(label, value, false, value === where.value));
+    // A test has real effects, so among several places none is chosen for the reader.
+    where.replaceChildren(...(options.length > 1 ? [new Option("Choose an app", "")] : []), ...options);
+    [absent.hidden, where.hidden] = [testers.length > 0, !testers.length];
   }
 
   async function loadHistory() {
@@ -84,7 +88,8 @@ export async function testTab({ skill, ref, signal }) {
     highlight(form);
     results.replaceChildren(loading("Waiting for the app…"));
     try {
-      results.replaceChildren(report(await send("POST", skillPath(ref, "tests"), { app: app.value || undefined, ...wanted() }, signal)));
+      const request = { ...parse(where.value), timeout: Number(seconds.value) || undefined, ...wanted() };
+      results.replaceChildren(report(await send("POST", skillPath(ref, "tests"), request, signal)));
       await loadHistory();
     } catch (error) {
       highlight(form, error.field);
@@ -101,7 +106,8 @@ export async function testTab({ skill, ref, signal }) {
     "card entries",
     examples.length && el("div", "toolbar", el("span", "muted", "Load"), ...examples),
     ...inputs.map(({ node }) => node),
-    el("div", "toolbar", one, all, app, el("span", "muted", "Run all sends every example, and boundary cases. The app really runs them.")),
+    el("div", "toolbar", one, all, where, el("label", "toolbar muted", "Seconds to wait", seconds)),
+    el("p", "muted", "Run all sends every example, and boundary cases. The app really runs them, with their effects."),
   );
   form.onsubmit = (event) => {
     event.preventDefault();
