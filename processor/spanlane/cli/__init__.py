@@ -23,6 +23,7 @@ from spanlane.cli.score import score
 from spanlane.cli.serve import serve
 from spanlane.cli.sessions import sessions
 from spanlane.cli.show import show
+from spanlane.cli.skill_tests import test
 from spanlane.cli.skill_usage import usage
 from spanlane.cli.skills import skills
 from spanlane.cli.sql import sql
@@ -53,6 +54,7 @@ app.command("import")(import_files)
 app.command()(export)
 app.command()(rebuild)
 app.command()(erase)
+skills.command()(test)
 skills.command()(usage)
 app.add_typer(skills, name="skills")
 app.add_typer(keys, name="keys")
