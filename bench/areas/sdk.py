@@ -8,6 +8,8 @@ import timeit
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import spanlane_sdk as sdk
 import urllib3
@@ -101,11 +103,28 @@ def _idle_handler(url: str, calls: int) -> list[Row]:
     ]
 
 
+def _skill_checks(url: str, bursts: int) -> Row:
+    """What a skill adds to the same function traced as a tool."""
+
+    def look_up(order: str, tags: list[str], limit: int = 3, exact: bool = False) -> str:
+        return _RESULT
+
+    sdk.init("bench", url, "", live=False)
+    checked = sdk.skill("look_up@1.0.0")(look_up)
+    checked.register()
+    calls: list[Callable[..., Any]] = [checked, sdk.tool(look_up)]
+    arguments = "A-1042", ["open", "late"], 3, False
+    pairs = [[_burst(partial(call, *arguments), lambda: sdk.flush(60)) for call in calls] for _ in range(bursts)]
+    added = statistics.median(skill - tool for skill, tool in pairs)
+    return Row("A skill's checks, 4 inputs and 1 output", {"µs added": added}, "above 20 µs" if added >= 20 else "")
+
+
 def measure(scale: Scale) -> Iterator[Row]:
     # A process for each, because `init` counts once.
     spawn = multiprocessing.get_context("spawn")
     with serving() as server, ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
         for live in (False, True):
             yield pool.submit(_cost, server.url, live, max(5, scale(30))).result()
+        yield pool.submit(_skill_checks, server.url, max(9, scale(30))).result()
         yield pool.submit(_delay, server.url, scale(50)).result()
         yield from pool.submit(_idle_handler, server.url, max(5000, scale(50_000))).result()

@@ -98,7 +98,8 @@ def sdk_router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
         if len(testers.streams) >= MAX_SDK_STREAMS:
             raise Full(f"This process has {MAX_SDK_STREAMS} testers connected, which is its limit")
         jobs: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
-        tester = testers.open(Stream(app, partial(asyncio.get_running_loop().call_soon_threadsafe, jobs.put_nowait)))
+        loop = asyncio.get_running_loop()
+        tester = testers.open(Stream(app, lambda job: loop.call_soon_threadsafe(jobs.put_nowait, job)))
         try:
             yield tester, jobs
         finally:
@@ -147,6 +148,8 @@ def router(pipeline: Pipeline, hub: Hub) -> APIRouter:
         skill = find_skill(pipeline, ref)
         offer = _chosen(skill, offers(caller), body)
         cases = suite(skill) if body.input is None else [Case("input", body.input, None)]
+        if not isinstance(scrubbed(body.input or {}), dict):
+            raise HTTPException(422, "input: it holds what looks like a credential. Let the app supply that")
         warnings = []
         if len(cases) > MAX_CASES:
             warnings.append(f"The suite has {len(cases)} cases, and only the first {MAX_CASES} were run.")
@@ -169,7 +172,7 @@ def router(pipeline: Pipeline, hub: Hub) -> APIRouter:
         """Run an input, or the examples and boundary cases, in a connected app. 409 if there is none."""
         ids, warnings = await asyncio.to_thread(begin, caller, ref, body)
         deadline, pause = time.monotonic() + body.timeout, _FIRST_POLL
-        while time.monotonic() < deadline and await asyncio.to_thread(testing.unanswered, ids):
+        while time.monotonic() < deadline and await asyncio.to_thread(testing.unanswered, ids) > 0:
             if hub.closing.is_set():
                 raise HTTPException(503, "The server is stopping. The app may still run the test.")
             await asyncio.sleep(pause := min(1.5 * pause, _LONGEST_POLL))

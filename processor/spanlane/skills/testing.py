@@ -1,8 +1,7 @@
-"""Online tests, from being asked for to being recorded. Each stage goes through the store, so any process can serve it."""
+"""Online tests, from request to record. Each stage goes through the store, so any process can serve it."""
 
 import secrets
 import threading
-import time
 from collections import defaultdict
 from enum import IntEnum
 from typing import Any
@@ -173,7 +172,7 @@ def _timed_out(entry: Entry) -> Entry:
     error = (
         f"{test.app} took the test and gave no result within {entry.seconds:g} s. The skill may still be running."
         if taken
-        else f"{test.app} did not take the test within {entry.seconds:g} s. It may be frozen, or have lost its connection."
+        else f"{test.app} did not take the test within {entry.seconds:g} s. It may be frozen or cut off."
     )
     test = replace(test, outcome="timeout", error=error, run_id=test.id if taken else None)
     return replace(entry, state=State.GIVEN_UP, test=test)
