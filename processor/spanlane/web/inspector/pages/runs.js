@@ -25,6 +25,7 @@ const MORE = [
   ["session_id", "Session", () => []],
   ["user_id", "User", (run) => [run.user_id]],
   ["id_prefix", "Run id", () => []],
+  ["skill", "Skill", () => []],
   ["score", "Score", () => []],
   ["score_min", "Score at least", () => []],
   ["score_max", "Score at most", () => []],

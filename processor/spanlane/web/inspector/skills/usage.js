@@ -19,7 +19,7 @@ export async function usageTab({ skill, ref, page, signal }) {
   const total = usage.reduce((sum, { calls }) => sum + calls, 0);
   const link = (version) => el("a", { href: skillHref(`${skill.name}@${version}`, { tab: "usage", time }) }, version);
   const runs = (version, calls, filters) =>
-    el("a", { href: href(["runs"], { q: `${skill.name}@${version}`, time, ...filters }), title: "Show the runs" }, number(calls));
+    el("a", { href: href(["runs"], { skill: `${skill.name}@${version}`, time, ...filters }), title: "Show the runs" }, number(calls));
 
   const used = usage.map((each) => [
     each.registered ? link(each.version) : el("span", {}, `${each.version} `, badge("not registered", "red")),
