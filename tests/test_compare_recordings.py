@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 from sketch import PRICES
-from spanlane.otlp.ingest import prepare
+from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
 from spanlane.runs.align import Side
 from spanlane.runs.compare import Alignment

@@ -11,7 +11,7 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SpanExportResult
 from serving import Server, eventually, stand_in
-from spanlane.otlp.ingest import prepare
+from spanlane.otlp.prepare import prepare
 from spanlane.pipeline import Pipeline
 from spanlane.settings import Settings, StartupError
 from spanlane.store import cursors, schema

@@ -15,7 +15,7 @@ from spanlane.cli import otlp_files
 from spanlane.export.document import document
 from spanlane.export.redact import Redaction
 from spanlane.normalize import normalize
-from spanlane.otlp.ingest import prepare
+from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
 from spans import JSON, agent, as_json, event, llm, log, new_id, pairs, request, send, span, span_id, tool
 from truth import RECORDINGS, requests_of

@@ -18,7 +18,7 @@ from serving import Server, eventually, stand_in
 from spanlane.forward import Forwarding
 from spanlane.forward.targets import targets
 from spanlane.otlp.encode import to_json, to_protobuf
-from spanlane.otlp.ingest import prepare
+from spanlane.otlp.prepare import prepare
 from spanlane.settings import Settings, StartupError
 from spanlane.store.cursors import OwnCursor
 from spanlane.store.remote import RemoteEngine

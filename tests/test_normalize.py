@@ -13,7 +13,7 @@ from spanlane.api.replies import encode
 from spanlane.normalize.dialects import DIALECTS
 from spanlane.normalize.messages import message, raw_messages
 from spanlane.normalize.model import Facts, Usage
-from spanlane.otlp.ingest import prepare
+from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
 from spanlane.runs.detail import step_detail
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from spanlane.otlp.ingest import prepare
+from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
 from spanlane.runs.breakdown import breakdown
 from spanlane.runs.calls import Calls

@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 from sketch import view
-from spanlane.otlp.ingest import prepare
+from spanlane.otlp.prepare import prepare
 from truth import RECORDINGS, mismatches, requests_of, truths_of
 
 CASES = sorted(path.parent for path in RECORDINGS.glob("*/truth.json"))

@@ -2,44 +2,29 @@
 
 import asyncio
 import gc
-import logging
 import signal
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from importlib.abc import MetaPathFinder
 
 import uvicorn
 import uvloop
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from spanlane import sqlport
+from spanlane import process, sqlport
 from spanlane.access import Guard, is_loopback
 from spanlane.api import create_app
 from spanlane.live.hub import Hub
+from spanlane.otlp.decoders import Decoders
 from spanlane.otlp.grpc_server import create_server
 from spanlane.otlp.ingest import Ingest
 from spanlane.pipeline import Pipeline
 from spanlane.runs import prices
-from spanlane.scrub import scrub_text
 from spanlane.settings import Settings, StartupError
 
 _DRAIN_SECONDS = 20
-
-
-class _ScrubbedLog(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return scrub_text(super().format(record))
-
-
-class _WithoutPandas(MetaPathFinder):
-    """Arrow imports pandas on first use if it can. That would stall the first request for a second, and keep 50 MB."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("spanlane's server does not use pandas", name=name)
 
 
 class _Connection(HttpToolsProtocol):
@@ -77,20 +62,14 @@ def serve(settings: Settings) -> None:
             f"Listening on {settings.host} would open your traces to the network. Set SPANLANE_ADMIN_KEY to a long "
             "random text (such as `openssl rand -hex 24` prints), or leave out --host to stay on loopback."
         )
-    sys.meta_path.insert(0, _WithoutPandas())
     if settings.admin_key and not (settings.admin_key.isascii() and settings.admin_key.isprintable()):
         raise StartupError("SPANLANE_ADMIN_KEY travels in a header, so it may hold only printable ASCII characters.")
-    handler = logging.StreamHandler()
-    handler.setFormatter(_ScrubbedLog("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    process.set_up()
     with closing(Pipeline(settings)) as pipeline, ExitStack() as sockets:
         http = sockets.enter_context(_listen(settings.host, settings.port, "--port"))
         sql = None
         if not settings.clickhouse:
             sql = sockets.enter_context(_listen(settings.host, settings.sql_port, "--sql-port"))
-        # Ingest makes millions of short-lived objects and few cycles.
-        gc.freeze()
-        gc.set_threshold(50_000, 20, 100)
         uvloop.run(_run(settings, pipeline, http, sql))
 
 
@@ -107,7 +86,8 @@ def _listen(host: str, port: int, flag: str) -> socket.socket:
 
 
 async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql: socket.socket | None) -> None:
-    guard, ingest = Guard(settings.admin_key, pipeline.keys), Ingest(pipeline.writer)
+    decoders = Decoders(settings.decoders)
+    guard, ingest = Guard(settings.admin_key, pipeline.keys), Ingest(pipeline.writer, decoders)
     address = http.getsockname()[0]
     host = f"[{address}]" if ":" in address else address
     grpc = create_server(ingest, guard)
@@ -135,6 +115,7 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
     for server in servers:
         server.should_exit = True
     await asyncio.gather(grpc.stop(_DRAIN_SECONDS), *tasks)
+    decoders.close()
 
 
 def _banner(settings: Settings, host: str, port: int, grpc_port: int, sql_port: int | None) -> str:

@@ -18,6 +18,7 @@ class Settings:
     port: int = 4318
     grpc_port: int = 4317
     sql_port: int = 8123
+    decoders: int = 0
     prices: Path | None = None
     retention_days: float | None = None
     capture_steps: int = 100

@@ -11,8 +11,9 @@ from spanlane.capture.limits import Limits, fit
 from spanlane.normalize import normalize
 from spanlane.normalize.dialects.handlers import AFTER, BEFORE, HAS_SNAPSHOTS, LIMIT, PREFIX
 from spanlane.normalize.record import BOOL, Record
+from spanlane.store.arrival import Arrival
 from spanlane.store.engine import Engine
-from spanlane.store.records import Arrival, Key, rows
+from spanlane.store.records import Key, rows
 from spanlane.store.schema import CAPTURED, SNAPSHOTS
 
 

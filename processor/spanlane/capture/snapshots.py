@@ -7,9 +7,10 @@ from msgspec import Struct
 from spanlane.capture.intake import take_snapshots
 from spanlane.capture.limits import Limits
 from spanlane.runs.model import Assembled, Instant
+from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver
 from spanlane.store.engine import Engine
-from spanlane.store.records import Arrival, rows
+from spanlane.store.records import rows
 from spanlane.store.removal import SNAPSHOTS_OF_RUNS, Remover
 from spanlane.store.run_rows import Apps, visible_to
 from spanlane.store.schema import CAPTURED, SNAPSHOTS

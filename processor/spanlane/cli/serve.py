@@ -67,6 +67,16 @@ def serve(
             envvar="SPANLANE_SQL_PORT", min=0, max=65535, metavar="PORT", help="ClickHouse's HTTP interface, read-only."
         ),
     ] = 8123,
+    decoders: Annotated[
+        int | None,
+        typer.Option(
+            envvar="SPANLANE_DECODERS",
+            min=0,
+            max=64,
+            metavar="N",
+            help="The most processes that decode requests under load. Default: two fewer than the cores, up to 3.",
+        ),
+    ] = None,
     prices: Annotated[
         Path | None,
         typer.Option(envvar="SPANLANE_PRICES", metavar="FILE", help="Your own model prices, over the built-in ones."),
@@ -139,6 +149,7 @@ def serve(
                 port=port,
                 grpc_port=grpc_port,
                 sql_port=sql_port,
+                decoders=min(max((os.cpu_count() or 0) - 2, 0), 3) if decoders is None else decoders,
                 prices=prices,
                 retention_days=retention_days,
                 capture_steps=capture_steps,

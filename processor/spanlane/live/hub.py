@@ -8,8 +8,9 @@ from spanlane.live.bell import Bell
 from spanlane.live.feed import Feed, Lanes
 from spanlane.live.list_stream import STAMP
 from spanlane.pipeline import Pipeline
+from spanlane.store.arrival import Arrival
 from spanlane.store.engine import StoreError
-from spanlane.store.records import Arrival, rows
+from spanlane.store.records import rows
 from spanlane.store.run_rows import Apps
 from spanlane.store.schema import RECORDS, RUNS
 
@@ -72,7 +73,7 @@ class Hub:
     def _records_stored(self, arrivals: list[Arrival]) -> None:
         """On the writer's thread."""
         if feeds := self._feeds:
-            ids = {record.trace_id for arrival in arrivals for record in arrival.records if record.trace_id in feeds}
+            ids = {trace_id for arrival in arrivals for trace_id in arrival.trace_ids if trace_id in feeds}
             if ids and not self.closing.is_set():
                 self._loop.call_soon_threadsafe(self._touch, ids)
 

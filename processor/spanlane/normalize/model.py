@@ -145,7 +145,7 @@ class Facts(Struct, array_like=True, omit_defaults=True, gc=False):
     skill_outcome: str | None = None
 
 
-class Span(Struct, gc=False):
+class Span(Struct, array_like=True, gc=False):
     span_id: str
     parent_id: str
     name: str

@@ -5,7 +5,6 @@ import logging
 import time
 import traceback
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,11 +12,8 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from spanlane import metrics
-from spanlane.normalize import normalize
-from spanlane.otlp import from_json, from_protobuf
+from spanlane.otlp.decoders import Decoders
 from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal, TooLarge
-from spanlane.scrub import scrub
-from spanlane.store.records import Arrival
 from spanlane.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -27,7 +23,6 @@ RETRY_SECONDS = 1
 
 _POOL, _RESERVED, _ORDINARY = 48 << 20, 16 << 20, 4 << 20
 _RECORD_OVERHEAD = 1024
-_INLINE_BYTES = 32 << 10
 
 
 class Unavailable(Exception):
@@ -71,13 +66,6 @@ def check_size(size: int) -> None:
         raise TooLarge(f"a request may be {MAX_BYTES >> 20} MiB after decompression; send smaller batches")
 
 
-def prepare(body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Arrival, int]:
-    """A request's records, ready to store, and how many spans were rejected."""
-    decoded = (from_json if is_json else from_protobuf).decode(body, signal)
-    scrub(decoded.records)
-    return Arrival(tenant, decoded.records, list(map(normalize, decoded.records)), len(body)), decoded.rejected
-
-
 def _drop_locals(error: BaseException | None) -> None:
     """An error's frames hold the request, in cycles that the garbage collector would reach far too late."""
     while error:
@@ -88,12 +76,10 @@ def _drop_locals(error: BaseException | None) -> None:
 class Ingest:
     """Used from the event loop only."""
 
-    def __init__(self, writer: Writer) -> None:
-        self._writer = writer
+    def __init__(self, writer: Writer, decoders: Decoders) -> None:
+        self._writer, self._decoders = writer, decoders
         self._budget = Budget()
         metrics.IN_FLIGHT.set_function(lambda: self._budget.held)
-        self._decoder = ThreadPoolExecutor(1, "decoder")
-        self._turn = asyncio.Lock()
 
     @contextmanager
     def request(self, signal: Signal, transport: str) -> Iterator[Claim]:
@@ -117,15 +103,8 @@ class Ingest:
         """Store a request, and only then give its `Export…ServiceResponse`."""
         began = time.monotonic()
         with self._writer.expecting():
-            if len(body) <= _INLINE_BYTES:
-                arrival, rejected = prepare(body, signal, is_json, tenant)
-            else:
-                async with self._turn:
-                    loop = asyncio.get_running_loop()
-                    arrival, rejected = await loop.run_in_executor(
-                        self._decoder, prepare, body, signal, is_json, tenant
-                    )
-            count = len(arrival.records)
+            arrival, rejected = await self._decoders.prepare(body, signal, is_json, tenant)
+            count = len(arrival.spans)
             # Tiny spans take far more room decoded than they did on the wire.
             claim.grow(max(0, count * _RECORD_OVERHEAD - len(body)))
             stored = self._writer.submit(arrival) if count else None

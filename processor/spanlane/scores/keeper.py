@@ -8,8 +8,8 @@ from spanlane.scores.joiner import Joiner
 from spanlane.scores.model import EVENT, evaluations
 from spanlane.scores.table import IS_RESULT, Row
 from spanlane.store import records
+from spanlane.store.arrival import Arrival
 from spanlane.store.engine import Engine
-from spanlane.store.records import Arrival
 from spanlane.store.schema import RECORDS
 from spanlane.store.tombstones import Tombstones
 

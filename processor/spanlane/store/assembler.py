@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from spanlane.normalize.model import FINISHED, Span
 from spanlane.normalize.record import NO_TRACE
 from spanlane.store import records, run_rows
+from spanlane.store.arrival import Arrival
 from spanlane.store.cursors import SECOND, OwnCursor, now
 from spanlane.store.derive import Deriver
 from spanlane.store.engine import Engine, StoreError
-from spanlane.store.records import Arrival, Key, Stored
+from spanlane.store.records import Key, Stored
 
 log = logging.getLogger(__name__)
 
@@ -83,9 +84,9 @@ class Assembler:
 
     def offer(self, arrivals: Sequence[Arrival], batch: int, certain: bool) -> None:
         spans = [
-            ((arrival.tenant, record.trace_id), span)
+            ((arrival.tenant, trace_id), span)
             for arrival in arrivals
-            for record, span in zip(arrival.records, arrival.spans, strict=True)
+            for trace_id, span in zip(arrival.trace_ids, arrival.spans, strict=True)
         ]
         with self._changed:
             self._inbox.append((batch, certain, spans if certain else list(dict(spans).items())))

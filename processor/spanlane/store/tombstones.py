@@ -3,14 +3,12 @@
 import threading
 import time
 from collections.abc import Collection
-from dataclasses import replace
-from itertools import compress
-from operator import attrgetter
 
 import pyarrow as pa
 
+from spanlane.store.arrival import Arrival
 from spanlane.store.engine import Engine
-from spanlane.store.records import Arrival, Key, rows
+from spanlane.store.records import Key, rows
 
 ERASED = "spanlane_store.erased"
 
@@ -31,12 +29,9 @@ class Tombstones:
     def filter(self, arrival: Arrival) -> Arrival:
         """The arrival without the records of erased runs."""
         erased = self._ids.get(arrival.tenant)
-        if not erased or erased.isdisjoint(map(attrgetter("trace_id"), arrival.records)):
+        if not erased or erased.isdisjoint(arrival.trace_ids):
             return arrival
-        kept = [record.trace_id not in erased for record in arrival.records]
-        return replace(
-            arrival, records=list(compress(arrival.records, kept)), spans=list(compress(arrival.spans, kept))
-        )
+        return arrival.only([trace_id not in erased for trace_id in arrival.trace_ids])
 
     def add(self, keys: Collection[Key]) -> None:
         tenants, trace_ids = zip(*keys, strict=True)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 
+from spanlane.store.arrival import Arrival
 from spanlane.store.assembler import Assembler
 from spanlane.store.engine import Engine, StoreError
-from spanlane.store.records import Arrival
 from spanlane.store.tombstones import Tombstones
 
 _BATCH_BYTES = 8 << 20
@@ -77,7 +77,7 @@ class Writer:
             self._assembler.wait_for_room()
             with self._tombstones.gate:
                 kept = (self._tombstones.filter(arrival) for arrival, _ in taken)
-                if arrivals := [arrival for arrival in kept if arrival.records]:
+                if arrivals := [arrival for arrival in kept if arrival.spans]:
                     self._store(arrivals)
         except Exception as error:
             for _, stored in taken:

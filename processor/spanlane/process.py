@@ -1,0 +1,31 @@
+"""Set-up that the server and its decoder processes share."""
+
+import gc
+import logging
+import sys
+from importlib.abc import MetaPathFinder
+
+from spanlane.scrub import scrub_text
+
+
+class _ScrubbedLog(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return scrub_text(super().format(record))
+
+
+class _WithoutPandas(MetaPathFinder):
+    """Arrow imports pandas on first use if it can. That would stall the first request for a second, and keep 50 MB."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("spanlane's server does not use pandas", name=name)
+
+
+def set_up() -> None:
+    sys.meta_path.insert(0, _WithoutPandas())
+    handler = logging.StreamHandler()
+    handler.setFormatter(_ScrubbedLog("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    # Ingest makes millions of short-lived objects and few cycles.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)

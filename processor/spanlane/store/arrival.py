@@ -1,0 +1,75 @@
+"""One request on its way to the records table."""
+
+from dataclasses import dataclass
+from itertools import accumulate, chain, compress
+
+import msgspec
+import pyarrow as pa
+
+from spanlane.normalize.model import Span
+from spanlane.normalize.record import Origin, Record
+
+AS_IS = {
+    "trace_id": pa.string(),
+    "span_id": pa.string(),
+    "parent_id": pa.string(),
+    "is_log": pa.bool_(),
+    "name": pa.string(),
+    "kind": pa.uint8(),
+    "start": pa.int64(),
+    "status": pa.uint8(),
+    "message": pa.string(),
+    "flags": pa.uint32(),
+    "trace_state": pa.string(),
+    "dropped_attributes": pa.uint32(),
+    "dropped_events": pa.uint32(),
+    "dropped_links": pa.uint32(),
+    "fingerprint": pa.uint32(),
+    "size": pa.uint32(),
+}
+"""The fields of a record that are columns of the same name."""
+
+_encode = msgspec.json.Encoder().encode
+
+
+@dataclass
+class Arrival:
+    """For each record its trace and its summary, and either the record itself or its row in `columns`."""
+
+    tenant: str
+    trace_ids: list[str]
+    spans: list[Span]
+    size: int
+    records: list[Record]
+    columns: pa.Table | None = None
+
+    def only(self, kept: list[bool]) -> "Arrival":
+        trace_ids, spans = list(compress(self.trace_ids, kept)), list(compress(self.spans, kept))
+        columns = None if self.columns is None else self.columns.filter(kept)
+        return Arrival(self.tenant, trace_ids, spans, self.size, list(compress(self.records, kept)), columns)
+
+
+def to_columns(records: list[Record], spans: list[Span]) -> pa.Table:
+    """The columns that come from the records alone. There must be at least one."""
+    field = dict(zip(Record.__struct_fields__, zip(*map(msgspec.structs.astuple, records), strict=True), strict=True))
+    columns = {name: pa.array(field[name], kind) for name, kind in AS_IS.items()}
+    attributes = field["attributes"]
+    columns["attributes"] = pa.MapArray.from_arrays(
+        pa.array([0, *accumulate(map(len, attributes))], pa.int32()),
+        pa.array(list(chain.from_iterable(attributes)), pa.string()),
+        pa.array(list(chain.from_iterable(map(dict.values, attributes))), pa.string()),
+    )
+    for name in ("types", "events", "links"):
+        columns[name] = pa.array(list(map(_encode, field[name])), pa.binary())
+    # As dictionaries, so that a big resource costs its size once and not once a span.
+    origins: dict[Origin, int] = {origin: n for n, origin in enumerate(dict.fromkeys(field["origin"]))}
+    which = pa.array(list(map(origins.__getitem__, field["origin"])), pa.int32())
+    for name, source in (("service", "service"), ("resource", "resource_json"), ("scope", "scope_json")):
+        distinct = pa.array([getattr(origin, source) for origin in origins], pa.string()).dictionary_encode()
+        columns[name] = distinct.take(which)
+    columns |= {
+        "duration": pa.array(list(map(int.__sub__, field["end"], field["start"])), pa.int64()),
+        "position": pa.array([n * is_log for n, is_log in enumerate(field["is_log"])], pa.uint32()),
+        "facts": pa.array([_encode(span.facts) for span in spans], pa.binary()),
+    }
+    return pa.table(columns)
