@@ -1,6 +1,7 @@
 """The docs name everything that the product offers, and their links and examples work."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -84,6 +85,14 @@ def test_every_area_of_the_benchmark_is_documented():
     assert {path.stem for path in ROOT.glob("bench/areas/[!_]*.py")} <= first_cells(PAGES["docs/performance.md"])
 
 
+def test_every_package_and_table_is_in_the_architecture():
+    package = ROOT / "processor/spanlane"
+    folders = {f"{path.parent.name}/" for path in package.glob("*/__init__.py")}
+    schema = "".join(path.read_text(encoding="utf-8") for path in package.glob("store/sql/migration_*.sql"))
+    tables = set(re.findall(r"CREATE TABLE IF NOT EXISTS spanlane_store\.(\w+)", schema))
+    assert tables and folders | tables <= first_cells(PAGES["docs/architecture.md"])
+
+
 def test_the_readme_lists_every_page():
     assert set(PAGES) - set(re.findall(r"^\| \[.*?\]\((.*?)\)", PAGES["README.md"], re.M)) == {"README.md"}
 
@@ -119,6 +128,38 @@ def test_the_stated_event_example_is_understood(demo):
     [run] = demo.get("/api/runs", app="docs")["runs"]
     [event] = [event for event in demo.events(run["id"]) if event["debug_type"] == "classification"]
     assert (event["agent"], event["data"]["intent"]) == ("triage", "refund")
+
+
+@pytest.mark.parametrize("script", examples("sh", r"spanlane (runs|sql|skills usage) "))
+def test_command_examples_succeed(script, demo, tmp_path):
+    if "| jq" in script and not shutil.which("jq"):
+        pytest.skip("needs jq")
+    strict = f'set -eo pipefail; spanlane() {{ {shlex.quote(sys.executable)} -m spanlane "$@"; }}\n'
+    done = subprocess.run(["bash", "-c", strict + script], env=demo.env, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, bool(done.stdout)) == (0, True), done.stderr
+
+
+def run_first_python_example(page, server, then="", **environment):
+    code = next(code for kind, code in BLOCK.findall(PAGES[page]) if kind == "python")
+    code = code.replace("port=8123", f"port={server.sql_port}")
+    environment = server.env | {"no_proxy": "*"} | environment
+    return subprocess.check_output([sys.executable, "-c", code + then], env=environment, text=True, timeout=60).strip()
+
+
+def test_the_sql_client_example_reads_runs(demo):
+    assert run_first_python_example("docs/sql-port.md", demo, "print(len(runs))") == "10"
+
+
+def test_the_handler_example_makes_a_run(demo):
+    run_first_python_example("docs/handlers-sdk.md", demo)
+    demo.settle()
+    assert [run["status"] for run in demo.get("/api/runs", app="shop", session_id="s-1")["runs"]] == ["ok"]
+
+
+def test_the_skill_example_registers_and_runs(demo, tmp_path):
+    call = "print(shorten('one two three', 2))"
+    assert run_first_python_example("docs/skills-sdk.md", demo, call, SPANLANE_CACHE=str(tmp_path)) == "one two"
+    assert demo.get("/api/skills/shorten@1.0.0")["description"] == "Keep the first words."
 
 
 def test_the_prices_example_is_read(tmp_path):
