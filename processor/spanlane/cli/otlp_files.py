@@ -24,7 +24,8 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from spanlane.otlp import wire
 from spanlane.otlp.from_json import ResourceItems, repaired
-from spanlane.otlp.request import MAX_BYTES
+from spanlane.otlp.from_protobuf import parse
+from spanlane.otlp.request import MAX_BYTES, TooLarge
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -118,6 +119,8 @@ def _frames(stream: io.BufferedReader) -> Iterator[Record | Problem]:
                 yield Problem(place, _TOO_BIG)
             else:
                 yield from _from_json(place, body) if body.startswith(b"{") else _from_protobuf(place, body)
+        except TooLarge as error:
+            yield Problem(place, str(error))
         except (DecodeError, EOFError, zstd.ZstdError) as error:
             yield Problem(place, f"not OTLP: {error}")
 
@@ -188,6 +191,8 @@ def _from_json(place: str, text: bytes, first_line: int = 1) -> Sequence[Record 
     except json.JSONDecodeError as error:
         within = f"line {first_line + error.lineno - 1}, " if error.lineno > 1 else ""
         return [Problem(place, f"not JSON: {error.msg.removesuffix(' at')} at {within}column {error.colno}")]
+    except TooLarge as error:
+        return [Problem(place, str(error))]
     except (ValueError, RecursionError) as error:
         return [Problem(place, f"not an OTLP request: {error}")]
 
@@ -206,7 +211,7 @@ def _from_strict_json(place: str, text: bytes) -> list[Record]:
 
 
 def _from_protobuf(place: str, body: bytes) -> list[Record]:
-    resources = wire.Request.FromString(body).resources
+    resources = parse(wire.Request, body).resources
     items = [item for resource in resources for scope in resource.scopes for item in scope.items]
     if not items:
         return []

@@ -7,18 +7,22 @@ from google.protobuf.message import DecodeError
 from spanlane.memo import Memo
 from spanlane.normalize.record import BODY, Origin, Part, Record
 from spanlane.otlp import wire
-from spanlane.otlp.request import BadRequest, Decoded, Signal, check_depth, spell
+from spanlane.otlp.request import MAX_BYTES, BadRequest, Decoded, Signal, TooLarge, check_depth, spell
 from spanlane.scrub import scrubbed_origin
 
 _SMALL = 200
 """Attributes up to this many bytes repeat enough to be worth caching."""
+_LARGE = 4 << 20
+"""A message up to this size takes little memory to parse, whatever it holds."""
+_MAX_FIELDS = 6_000_000
+_VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 
 
 def decode(body: bytes, signal: Signal) -> Decoded:
     decoded = Decoded()
     read = _span if signal == "traces" else _log
     try:
-        for resource in wire.Request.FromString(body).resources:
+        for resource in parse(wire.Request, body).resources:
             shared = resource.resource, resource.schema_url
             for scope in resource.scopes:
                 items = scope.items
@@ -32,13 +36,58 @@ def decode(body: bytes, signal: Signal) -> Decoded:
     return decoded
 
 
+def parse(kind: Any, raw: bytes) -> Any:
+    if len(raw) > _LARGE:
+        try:
+            _count(kind.DESCRIPTOR, raw, 0, len(raw), Decoded(), _MAX_FIELDS)
+        except IndexError:
+            raise DecodeError("it ends in the middle of a field") from None
+    return kind.FromString(raw)
+
+
+def _count(descriptor: Any, raw: bytes, at: int, end: int, limits: Decoded, left: int) -> int:
+    """Parsed, two bytes can take a hundred, so what a parse would build is counted first. Gives the fields left."""
+    fields = descriptor.fields_by_number
+    while at < end:
+        if (left := left - 1) < 0:
+            raise TooLarge(f"a message may hold {_MAX_FIELDS:,} protobuf fields; send smaller batches")
+        tag, at = _varint(raw, at)
+        form = tag & 7
+        if form == _BYTES:
+            size, at = _varint(raw, at)
+            if field := fields.get(tag >> 3):
+                if field.is_repeated:
+                    (limits.expect_records if field.name == "items" else limits.expect_values)(1)
+                if size and field.message_type:
+                    left = _count(field.message_type, raw, at, at + size, limits, left)
+            at += size
+        elif form == _VARINT:
+            at = _varint(raw, at)[1]
+        elif form in (_FIXED64, _FIXED32):
+            at += 8 if form == _FIXED64 else 4
+        else:
+            raise DecodeError(f"OTLP has no field of wire type {form}")
+    return left
+
+
+def _varint(raw: bytes, at: int) -> tuple[int, int]:
+    number = shift = 0
+    while (byte := raw[at]) > 127:
+        number, shift, at = number | (byte & 127) << shift, shift + 7, at + 1
+        if shift > 63:
+            raise DecodeError("a number is longer than ten bytes")
+    return number | byte << shift, at + 1
+
+
 def _text(raw: bytes) -> str:
     return raw.decode("utf-8", "replace")
 
 
 def _value(raw: bytes, decoded: Decoded, depth: int = 0) -> Any:
     check_depth(depth)
-    for field, value in wire.Value.FromString(raw).ListFields():
+    if depth * len(raw) > 2 * MAX_BYTES:  # Each level above holds a copy of it.
+        raise TooLarge(f"a value {depth} levels deep may be {2 * MAX_BYTES // depth:,} bytes; nest it less deeply")
+    for field, value in parse(wire.Value, raw).ListFields():
         if field.name == "array":
             decoded.expect_values(len(value.values))
             return [_value(item, decoded, depth + 1) for item in value.values]
@@ -71,7 +120,7 @@ def _attributes(pairs: Any, decoded: Decoded) -> tuple[dict[str, str], dict[str,
 
 
 def _span(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
-    span = wire.Span.FromString(raw)
+    span = parse(wire.Span, raw)
     status, events, links = span.status, span.events, span.links
     attributes, types = _attributes(span.attributes, decoded)
     return Record(
@@ -112,7 +161,7 @@ def _link(link: Any, decoded: Decoded) -> Part:
 
 
 def _log(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
-    log = wire.Log.FromString(raw)
+    log = parse(wire.Log, raw)
     if log.body:
         log.attributes.append(wire.Pair(key=BODY.encode(), value=log.body).SerializeToString())
     attributes, types = _attributes(log.attributes, decoded)
@@ -141,7 +190,7 @@ def _log(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
 
 
 def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
-    resource, scope, limits = wire.Resource.FromString(parts[0]), wire.Scope.FromString(parts[2]), Decoded()
+    resource, scope, limits = parse(wire.Resource, parts[0]), parse(wire.Scope, parts[2]), Decoded()
     return scrubbed_origin(
         Part(*_attributes(resource.attributes, limits), resource.dropped, schema_url=_text(parts[1])),
         Part(

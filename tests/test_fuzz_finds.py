@@ -1,0 +1,51 @@
+"""Faults that fuzzing, or reading the parsers for it, has found."""
+
+import io
+
+import pytest
+from spanlane.cli import otlp_files
+from spanlane.otlp import from_protobuf, wire
+from spanlane.otlp.request import BadRequest, TooLarge
+from test_limits import MIB, field
+
+IDS = field(1, b"t" * 16) + field(2, b"s" * 8)
+
+
+def in_scope(content):
+    return field(1, field(2, content))
+
+
+@pytest.mark.parametrize(
+    ("kind", "number", "wrap", "cause"),
+    [(wire.Request, 2, in_scope, "200,000 spans"), (wire.Span, 11, bytes, "2,000,000 attributes")],
+)
+def test_empty_protobuf_items_are_counted_before_they_are_parsed(kind, number, wrap, cause):
+    # A parse would fail at the last byte, and so never say that there are too many.
+    with pytest.raises(TooLarge, match=cause):
+        from_protobuf.parse(kind, wrap(field(number, b"") * 3 * MIB) + b"\xff")
+
+
+def test_a_large_protobuf_request_is_still_read_or_called_broken():
+    rest = b"\x30\x81\x01" + b"\x39" + bytes(8) + b"\x85\x01" + bytes(4)
+    body = in_scope(field(2, IDS + rest + field(9, field(1, b"a") + field(2, field(1, b"x" * 5 * MIB)))))
+    assert len(from_protobuf.decode(body, "traces").records[0].attributes["a"]) == 5 * MIB
+    for broken in (body[:-1], body + b"\x0a", body + b"\x0f", b"\xff" * 5 * MIB):
+        with pytest.raises(BadRequest, match="not an OTLP"):
+            from_protobuf.decode(broken, "traces")
+
+
+def test_a_large_value_is_not_copied_at_a_hundred_levels():
+    value = field(1, b"x" * 2 * MIB)
+    for _ in range(99):
+        value = field(5, field(1, value))
+    with pytest.raises(TooLarge, match="nest it less"):
+        from_protobuf.decode(in_scope(field(2, IDS + field(9, field(2, value)))), "traces")
+
+
+def test_import_reports_a_request_with_too_many_items_and_goes_on():
+    framed = in_scope(field(2, b"") * 3 * MIB)
+    for content, cause in [
+        (len(framed).to_bytes(4, "big") + framed, "200,000 spans"),
+        (b'{"resource_spans":[' + b"0," * 1_500_000 + b"0]}\n", "JSON items"),
+    ]:
+        assert [cause in problem.message for problem in otlp_files.read(io.BytesIO(content * 2))] == [True, True]
