@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
 
-.PHONY: dashboards run example test interop lint bench dev pins
+.PHONY: dashboards run example test interop fuzz lint bench dev pins
 
 run: .venv/.run
 	@exec $(BIN)/spanlane serve $(ARGS)
@@ -23,6 +23,17 @@ interop: dev .cache/interop/collector .cache/interop/grafanadriver
 .cache/interop/%: tests/interop/%/main.go tests/interop/%/go.mod tests/interop/%/go.sum
 	go build -C $(<D) -buildvcs=false -gcflags='all=-N -l' -ldflags='-s -w' -o "$(CURDIR)/$@" .
 
+fuzz: .cache/fuzz/venv/.ready
+	PYTHONPATH=tests unshare --map-root-user --net \
+		sh -ec 'ip link set lo up; exec "$$@"' sh .cache/fuzz/venv/bin/python tests/fuzz $(ARGS)
+
+# Apart from .venv, where schemathesis would load itself into every run of pytest.
+.cache/fuzz/venv/.ready: .venv/.dev
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --constraint constraints.txt \
+		--build-constraint constraints.txt --group fuzz --editable .
+	@touch $@
+
 lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -38,7 +49,7 @@ dev: .venv/.dev
 
 # Keeps each pin that still fits pyproject.toml. ARGS=--upgrade moves them all.
 pins:
-	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --group dev --group fuzz --universal --python-version 3.11 \
 		--quiet --no-header --no-annotate --output-file constraints.txt $(ARGS)
 
 .venv/.python:
