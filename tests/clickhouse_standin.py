@@ -23,7 +23,7 @@ USERS = """<clickhouse><profiles><default/></profiles><users><default>
 <password/><profile>default</profile><access_management>1</access_management>
 </default></users></clickhouse>"""
 NOT_SETTINGS = {"query", "database", "default_format", "query_id", "wait_end_of_query", "client_protocol_version"}
-INSERT_WITH_DATA = re.compile(rb"(INSERT INTO .+?) FORMAT (ArrowStream|Native|JSONEachRow)\s", re.S)
+INSERT_WITH_DATA = re.compile(rb"(INSERT INTO .+?) FORMAT (ArrowStream|Native|JSONEachRow|RowBinary)\s", re.S)
 
 
 def run(address, args, headers, body):
