@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
 
-.PHONY: dashboards run example test interop fuzz lint bench dev pins
+.PHONY: dashboards run example test soak interop fuzz lint bench dev pins
 
 run: .venv/.run
 	@exec $(BIN)/spanlane serve $(ARGS)
@@ -13,6 +13,11 @@ example: dev
 
 test: dev
 	$(BIN)/python -m pytest $(ARGS)
+
+# Faults that take minutes. The namespaces give it a loopback and small disks of its own.
+soak: dev
+	unshare --map-root-user --net --mount \
+		sh -ec 'ip link set lo up; exec "$$@"' sh $(BIN)/python -m pytest tests/soak $(ARGS)
 
 # Other people's programs run in a network namespace that has only loopback.
 interop: dev .cache/interop/collector .cache/interop/grafanadriver

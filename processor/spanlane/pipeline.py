@@ -1,6 +1,5 @@
 """Everything behind the doors, started and stopped in order."""
 
-import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,8 +25,7 @@ from spanlane.store.reader import Reader
 from spanlane.store.removal import Remover
 from spanlane.store.tombstones import Tombstones
 from spanlane.store.writer import Writer
-
-log = logging.getLogger(__name__)
+from spanlane.trouble import Trouble
 
 _RECOVER_SECONDS = 5
 _TIDY_SECONDS = 2
@@ -112,13 +110,14 @@ class Pipeline:
 
     def _every(self, seconds: float, name: str, chore: Callable[[], None]) -> None:
         def repeat() -> None:
-            pause = min(seconds, 1.0)
+            pause, trouble = min(seconds, 1.0), Trouble(name)
             while not self._closing.wait(pause):
                 pause = seconds
                 try:
                     chore()
+                    trouble.passed()
                 except Exception as error:
-                    log.error("Could not %s, and will try again: %r", name, error)
+                    trouble.failed(error)
 
         self._chores.append(threading.Thread(target=repeat, name=name, daemon=True))
         self._chores[-1].start()

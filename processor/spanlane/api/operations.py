@@ -27,11 +27,11 @@ def router(pipeline: Pipeline) -> APIRouter:
 
     @routes.get("/readyz")
     def ready() -> dict[str, str]:
-        """The store answers."""
+        """The store answers and, if embedded, has room on its disk."""
         try:
-            pipeline.engine.execute("SELECT 1")
-        except StoreError:
-            raise HTTPException(503, "The store does not answer") from None
+            pipeline.engine.check()
+        except StoreError as error:
+            raise HTTPException(503, f"Not ready: {error}") from None
         return {"status": "ready"}
 
     @routes.get("/metrics", response_class=Response, dependencies=VIEWER_OF_ALL)

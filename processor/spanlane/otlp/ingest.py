@@ -1,7 +1,6 @@
 """The path that both receivers share: admit, decode, scrub, normalize, store."""
 
 import asyncio
-import logging
 import time
 import traceback
 from collections.abc import Iterator
@@ -15,8 +14,7 @@ from spanlane import metrics
 from spanlane.otlp.decoders import Decoders
 from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal, TooLarge
 from spanlane.store.writer import Writer
-
-log = logging.getLogger(__name__)
+from spanlane.trouble import Trouble
 
 RETRY_SECONDS = 1
 """Exporters give up at once on a delay that outlasts their deadline, so it is short."""
@@ -79,6 +77,7 @@ class Ingest:
     def __init__(self, writer: Writer, decoders: Decoders) -> None:
         self._writer, self._decoders = writer, decoders
         self._budget = Budget()
+        self._trouble = Trouble("store a request")
         metrics.IN_FLIGHT.set_function(lambda: self._budget.held)
 
     @contextmanager
@@ -93,7 +92,7 @@ class Ingest:
                 outcome = "refused" if isinstance(error, BadRequest) else "overloaded"
                 raise
             outcome = "failed"
-            log.error("Could not store a request: %r", error)
+            self._trouble.failed(error)
             raise Unavailable(f"spanlane could not store this; send it again shortly ({str(error)[:300]})") from error
         finally:
             claim.release()
@@ -110,6 +109,7 @@ class Ingest:
             stored = self._writer.submit(arrival) if count else None
         if stored:
             await asyncio.shield(asyncio.wrap_future(stored))
+            self._trouble.passed()
         metrics.STORED.labels(signal).inc(count)
         metrics.RECEIVED_BYTES.inc(len(body))
         metrics.ACK_SECONDS.observe(time.monotonic() - began)

@@ -16,15 +16,15 @@ from spanlane.runs.outcomes import failure_origins, run_status, settle_agents, s
 from spanlane.runs.prices import Prices
 from spanlane.runs.rounds import count_rounds
 from spanlane.runs.skill_calls import find_skill_calls
-from spanlane.runs.tree import Agent, Node, Tree
+from spanlane.runs.tree import MAX_SPANS, Agent, Node, Tree
 
 N = TypeVar("N", int, float)
 
 _STATUS = {FAILED: model.ERROR, PAUSED: model.PAUSED}
 
 
-def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices) -> Assembled:
-    tree = Tree(records)
+def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices, limit: int = MAX_SPANS) -> Assembled:
+    tree = Tree(records, limit)
     if not tree.nodes:
         nothing = Run(run_id, tenant, None, "", None, None, model.RUNNING, Instant(0), 0, 0, [], [], [], 0, 0)
         return Assembled(nothing, [], [], [], [], tree.record_count)

@@ -9,7 +9,7 @@ from spanlane.normalize.model import FAILED, FINE, FINISHED, NOTE, STARTED, Fact
 from spanlane.normalize.values import clip
 from spanlane.runs.model import Finding
 
-MAX_SPANS = 500_000
+MAX_SPANS = 125_000
 MAX_FINDINGS = 20
 """Of each kind."""
 _MAX_INFERRED_DEPTH = 32
@@ -114,7 +114,7 @@ class Agent:
 
 
 class Tree:
-    def __init__(self, records: Iterable[Span]) -> None:
+    def __init__(self, records: Iterable[Span], limit: int = MAX_SPANS) -> None:
         self.findings: list[Finding] = []
         self._found: defaultdict[str, int] = defaultdict(int)
         distinct: dict[tuple[str, int], Span] = {}
@@ -127,9 +127,9 @@ class Tree:
         """Log records whose span has not arrived."""
         spans = self._join(list(distinct.values()))
         spans.sort(key=lambda span: (span.start, -span.end, span.span_id, span.fingerprint))
-        if len(spans) > MAX_SPANS:
-            self.find("run_too_large", spans[MAX_SPANS].span_id, f"Only the first {MAX_SPANS:,} spans are assembled")
-            del spans[MAX_SPANS:]
+        if len(spans) > limit:
+            self.find("run_too_large", spans[limit].span_id, f"Only the first {limit:,} spans are assembled")
+            del spans[limit:]
         self.timeline = [Node(span, rank) for rank, span in enumerate(spans)]
         """In the order of their starts."""
         self.roots: list[Node] = []

@@ -1,6 +1,5 @@
 """Keeps the runs table in step with the records that this process stores."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -8,14 +7,13 @@ from dataclasses import dataclass, field
 
 from spanlane.normalize.model import FINISHED, Span
 from spanlane.normalize.record import NO_TRACE
-from spanlane.store import records, run_rows
+from spanlane.store import run_rows
 from spanlane.store.arrival import Arrival
 from spanlane.store.cursors import SECOND, OwnCursor, now
 from spanlane.store.derive import Deriver
 from spanlane.store.engine import Engine, StoreError
 from spanlane.store.records import Key, Stored
-
-log = logging.getLogger(__name__)
+from spanlane.trouble import Trouble
 
 _PACE_SECONDS = 0.5
 _SAVE_SECONDS = 2.0
@@ -94,6 +92,7 @@ class Assembler:
             self._changed.notify_all()
 
     def _work(self) -> None:
+        trouble = Trouble("assemble runs")
         while True:
             closing, began = self._closing.is_set(), time.monotonic()
             try:
@@ -102,8 +101,9 @@ class Assembler:
                     self._deriver.recover(self.cursor.writer)
                     self._recovering_since = None
                 self._round(closing)
-            except Exception:
-                log.exception("Could not assemble runs; trying again")
+                trouble.passed()
+            except Exception as error:
+                trouble.failed(error)
                 self._closing.wait(1)
             if closing:
                 return
@@ -167,8 +167,8 @@ class Assembler:
                 if pending.certain and (key in self._remembered or key not in known):
                     whole[key] = Stored(self._remembered.get(key, []) + pending.spans, pending.last_batch)
         self._store(whole)
-        for ids in self._deriver.chunks([key[1] for key in keys if key not in whole]):
-            self._store(records.read_spans(self._engine, ids))
+        for chunk in self._deriver.chunks([key[1] for key in keys if key not in whole]):
+            self._store(self._deriver.read(chunk))
         for key in keys:
             self._pending.pop(key, None)
 

@@ -3,9 +3,11 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from spanlane.normalize.record import NO_TRACE
 from spanlane.runs import assemble
+from spanlane.runs.model import Assembled
 from spanlane.runs.prices import Prices
 from spanlane.store import cursors, records, run_rows
 from spanlane.store.cursors import SECOND
@@ -19,9 +21,23 @@ log = logging.getLogger(__name__)
 
 _RECORDS_AT_ONCE = 20_000
 _TRACES_AT_ONCE = 5000
+_RECORDS_A_QUERY = 100_000
+_ROW_BYTES = 64 << 20
+"""The most for one run, and for one insert. The embedded engine needs several times as much to store or merge it."""
 _SILENT = 10 * SECOND
 """After this long without moving its cursor, another process's work is taken up. Doing it twice is harmless."""
 _GONE = 600 * SECOND
+
+
+class Chunk(NamedTuple):
+    trace_ids: list[str]
+    records: int
+
+
+def _weight(run: Assembled) -> int:
+    """About the size of its row. A merge holds one column of many rows at once, so text may fill only half."""
+    text = sum(len(event.data) for event in run.events) + sum(len(step.error or "") for step in run.steps)
+    return text + max(text, 100 * (len(run.steps) + len(run.agent_runs)) + 60 * len(run.events))
 
 
 class Deriver:
@@ -33,22 +49,34 @@ class Deriver:
         self.on_stored: Callable[[], None] = lambda: None
 
     def store(self, traces: dict[Key, Stored]) -> None:
-        generations = []
+        generations, total = list[Generation](), 0
         for (tenant, trace_id), stored in traces.items():
             if (tenant, trace_id) in self.tombstones:
                 continue
             try:
-                assembled = assemble(trace_id, tenant, stored.spans, self._prices)
+                assembled, weight = self._fitting(trace_id, tenant, stored)
             except Exception:
                 # Its spans are safe, and one run must not hold up all the others.
                 log.exception("Could not assemble run %s", trace_id)
                 continue
+            if generations and total + weight > _ROW_BYTES:
+                run_rows.insert(self._engine, generations)
+                generations, total = [], 0
+            total += weight
             generations.append(Generation(tenant, assembled, stored.last_batch))
         if generations:
             run_rows.insert(self._engine, generations)
             self.on_stored()
 
-    def chunks(self, trace_ids: list[str]) -> Iterator[list[str]]:
+    def _fitting(self, trace_id: str, tenant: str, stored: Stored) -> tuple[Assembled, int]:
+        """A row that the store can't take would be tried for ever, so a run that heavy keeps only its first spans."""
+        assembled = assemble(trace_id, tenant, stored.spans, self._prices)
+        while (weight := _weight(assembled)) > _ROW_BYTES and len(assembled.steps) > 1:
+            limit = max(1, int(0.9 * len(assembled.steps) * _ROW_BYTES / weight))
+            assembled = assemble(trace_id, tenant, stored.spans, self._prices, limit)
+        return assembled, weight
+
+    def chunks(self, trace_ids: list[str]) -> Iterator[Chunk]:
         """These traces in groups that fit in memory."""
         for first in range(0, len(trace_ids), _TRACES_AT_ONCE):
             sizes = self._engine.query(
@@ -59,18 +87,30 @@ class Deriver:
             chunk, total = list[str](), 0
             for trace_id, count in records.rows(sizes):
                 if chunk and total + count > _RECORDS_AT_ONCE:
-                    yield chunk
+                    yield Chunk(chunk, total)
                     chunk, total = [], 0
                 chunk.append(trace_id)
                 total += count
             if chunk:
-                yield chunk
+                yield Chunk(chunk, total)
+
+    def read(self, chunk: Chunk) -> dict[Key, Stored]:
+        """A huge trace is read in slices, since the embedded engine holds a whole answer in its own memory."""
+        traces: dict[Key, Stored] = {}
+        slices = -(-chunk.records // _RECORDS_A_QUERY)
+        for n in range(slices):
+            only = f"fingerprint % {slices} = {n}"
+            for key, part in records.read_spans(self._engine, chunk.trace_ids, only=only).items():
+                stored = traces.setdefault(key, Stored())
+                stored.spans += part.spans
+                stored.last_batch = max(stored.last_batch, part.last_batch)
+        return traces
 
     def refresh(self, trace_ids: list[str]) -> int:
         count = 0
-        for ids in self.chunks(sorted(trace_ids)):
+        for chunk in self.chunks(sorted(trace_ids)):
             with self.lock:
-                traces = records.read_spans(self._engine, ids)
+                traces = self.read(chunk)
                 self.store(traces)
             count += len(traces)
         return count

@@ -1,5 +1,6 @@
 """ClickHouse inside this process, through chDB."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -18,6 +19,8 @@ from spanlane.store.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
 
 _CONFIG = Path(__file__).with_name("embedded.xml")
 _FULL_BELOW_BYTES = 1 << 20
+"""The engine reserves this much for the smallest insert."""
+_FULL, _NOT_ENOUGH_SPACE = "the disk is full", 243
 
 
 class EmbeddedEngine:
@@ -26,7 +29,7 @@ class EmbeddedEngine:
     exclusive = True
 
     def __init__(self, data: Path) -> None:
-        folder = data.resolve() / "clickhouse"
+        self._folder = folder = data.resolve() / "clickhouse"
         if "?" in str(folder):
             raise StoreError(f"The embedded store cannot be in a path that contains '?': {data}")
         self._address = f"{folder}?config-file={_CONFIG}"
@@ -51,8 +54,16 @@ class EmbeddedEngine:
         except (StoreError, OSError) as error:
             self.close()
             # On a full disk the engine complains of a file that it cannot read.
-            cause = "the disk is full" if shutil.disk_usage(folder).free < _FULL_BELOW_BYTES else error
+            cause = _FULL if self._is_full() else error
             raise StoreError(f"Cannot open the store in {data}: {cause}") from error
+
+    def check(self) -> None:
+        if self._is_full():
+            raise StoreError(_FULL, _NOT_ENOUGH_SPACE)
+        self.execute("SELECT 1")
+
+    def _is_full(self) -> bool:
+        return shutil.disk_usage(self._folder).free < _FULL_BELOW_BYTES
 
     def execute(self, sql: str, params: Params | None = None) -> None:
         with self._pooled() as connection:
@@ -120,6 +131,10 @@ class EmbeddedEngine:
                 connection.query("SET " + ", ".join(f"{k} = {wire.quote(v)}" for k, v in QUERY_SETTINGS.items()))
             try:
                 yield connection
+            except RuntimeError as error:
+                if wire.store_error(str(error)).code == _NOT_ENOUGH_SPACE or os.strerror(errno.ENOSPC) in str(error):
+                    raise StoreError(_FULL, _NOT_ENOUGH_SPACE) from error
+                raise
             finally:
                 self._idle.append(connection)
 

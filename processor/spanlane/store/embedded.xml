@@ -23,7 +23,8 @@
         <merge_max_block_size_bytes>1048576</merge_max_block_size_bytes>
         <max_parts_to_merge_at_once>16</max_parts_to_merge_at_once>
         <min_columns_to_activate_adaptive_write_buffer>1</min_columns_to_activate_adaptive_write_buffer>
-        <vertical_merge_algorithm_min_rows_to_activate>8192</vertical_merge_algorithm_min_rows_to_activate>
+        <!-- A column at a time even for few rows, since one run's row can be tens of megabytes. -->
+        <vertical_merge_algorithm_min_rows_to_activate>1</vertical_merge_algorithm_min_rows_to_activate>
         <!-- This engine deletes source parts at once, so their successor must be on disk by then. -->
         <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
     </merge_tree>

@@ -52,6 +52,9 @@ class Engine(Protocol):
     def exclusive(self) -> bool:
         """No other process can write to this store."""
 
+    def check(self) -> None:
+        """Raise a `StoreError` that anyone may read, if the store is known to be unable to take spans."""
+
     def execute(self, sql: str, params: Params | None = None) -> None: ...
 
     def query(self, sql: str, params: Params | None = None) -> pa.Table:

@@ -58,10 +58,12 @@ def rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
     return zip(*(column.to_pylist() for column in table.columns), strict=True)
 
 
-def read_spans(engine: Engine, trace_ids: list[str], limit: int = 0, through: int | None = None) -> dict[Key, Stored]:
+def read_spans(
+    engine: Engine, trace_ids: list[str], limit: int = 0, through: int | None = None, only: str = "1"
+) -> dict[Key, Stored]:
     """The summaries of these traces, without their content. Those of another normalizer are made again."""
     found: defaultdict[Key, Stored] = defaultdict(Stored)
-    where, params = "trace_id IN {ids:Array(String)}", {"ids": trace_ids}
+    where, params = f"trace_id IN {{ids:Array(String)}} AND {only}", {"ids": trace_ids}
     if through is not None:
         where += f" AND batch <= {through:d}"
     current = f"normalizer = {normalize.VERSION}"

@@ -63,6 +63,12 @@ class RemoteEngine:
             )
         return int(found.num_rows)
 
+    def check(self) -> None:
+        try:
+            self.execute("SELECT 1")
+        except StoreError as error:
+            raise StoreError("ClickHouse does not answer") from error
+
     @retrying(_NOT_YET)
     def execute(self, sql: str, params: Params | None = None) -> None:
         with _store_errors():
