@@ -54,6 +54,7 @@ RULES = {
     "GET /metrics": READ_ALL,
     "POST /api/sql": READ_ALL,
     "POST /api/rebuild": ADMIN_ALL,
+    "GET /api/backup": ADMIN_ALL,
     "GET /api/me": READ,
     "DELETE /api/me": READ,
     "GET /api/apps": READ,

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
 from spanlane.api import (
+    backup,
     capture,
     compare,
     erasure,
@@ -62,6 +63,7 @@ def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Setti
         skill_tests.sdk_router(pipeline, hub, guard),
         erasure.router(pipeline),
         export.router(pipeline),
+        backup.router(pipeline),
         operations.router(pipeline),
         inspector.router(),
     ):

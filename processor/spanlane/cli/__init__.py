@@ -6,6 +6,7 @@ from typing import Annotated, cast
 
 import typer
 
+from spanlane.cli.backup import backup, restore
 from spanlane.cli.compare import compare, diff
 from spanlane.cli.debug import debug
 from spanlane.cli.demo import demo
@@ -54,6 +55,8 @@ app.command("import")(import_files)
 app.command()(export)
 app.command()(rebuild)
 app.command()(erase)
+app.command()(backup)
+app.command()(restore)
 skills.command()(test)
 skills.command()(usage)
 app.add_typer(skills, name="skills")
