@@ -1,0 +1,82 @@
+"""Write tests/formats/version_N.tar.xz, a data folder of today's format, and the hashes of its migrations.
+
+    python tests/make_format_fixture.py
+
+Run it once for each version. A released archive is never made again.
+"""
+
+import hashlib
+import json
+import os
+import sys
+import tarfile
+import tempfile
+from contextlib import closing
+from importlib.resources import files
+from pathlib import Path
+
+from furnish import ADMIN_KEY, furnish
+from serving import Server, eventually
+from spanlane.forward import ledger
+from spanlane.store import schema
+from spanlane.store.embedded import EmbeddedEngine
+from test_skill_tests import OTHERS, REPEAT, one, running_app
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+def migration_hashes(version):
+    paths = sorted(files("spanlane.store").joinpath("sql").glob(f"migration_{version}[._]*"))
+    return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+
+
+def fill(data, cache):
+    with Server(data, key=ADMIN_KEY) as server:
+        keys = furnish(server)
+        for skill in (REPEAT | {"dependencies": {}}, *OTHERS):
+            server.http.post("/api/skills", json=skill | {"version": "1.0.0"}).raise_for_status()
+        # An SDK's spans describe the machine that it runs on, so the test's own go nowhere.
+        server.env |= {"OTEL_TRACES_SAMPLER": "always_off"}
+        with running_app(server, "lab", "staging", cache):
+            assert one(server, input={"text": "a"})["passed"]
+        eventually(lambda: server.get("/api/skills/repeat@1.0.0/tests")["tests"])
+    with closing(EmbeddedEngine(data)) as engine:
+        # What only forwarding and a shared store write. The tester's row would expire an hour after `seen`.
+        ledger.save(engine, 1, 2, 3)
+        ledger.keep_receipts(engine, [4])
+        engine.execute("INSERT INTO spanlane_store.skill_testers VALUES ('lab', 'tester', '', true, '2100-01-01')")
+        for table in engine.query("SHOW TABLES FROM spanlane_store")[0].to_pylist():
+            engine.execute(f"OPTIMIZE TABLE spanlane_store.{table} FINAL")
+            text = str(engine.query(f"SELECT * FROM spanlane_store.{table}").to_pylist())
+            assert text != "[]", f"{table} needs a row"
+            assert not names_this_machine(text.encode(), data), table
+    (data / "keys.json").write_text(json.dumps(keys))
+
+
+def names_this_machine(content, data):
+    return any(os.fsencode(path) in content for path in (data.parent, FORMATS.resolve().parents[1], sys.prefix))
+
+
+def anonymous(member):
+    assert not member.linkname.startswith("/"), member.name
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return member
+
+
+def main():
+    archive = FORMATS / f"version_{schema.VERSION}.tar.xz"
+    if archive.exists():
+        sys.exit(f"{archive.name} exists. Delete it first, but only if that version was never released.")
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "data")
+        fill(data, Path(folder, "cache"))
+        for path in data.rglob("*"):
+            assert not (path.is_file() and names_this_machine(path.read_bytes(), data)), path
+        with tarfile.open(archive, "w:xz") as tar:
+            tar.add(data, "data", filter=anonymous)
+    hashes = json.dumps(migration_hashes(schema.VERSION), indent=2)
+    (FORMATS / f"version_{schema.VERSION}.json").write_text(hashes + "\n")
+
+
+if __name__ == "__main__":
+    main()
