@@ -55,6 +55,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 MODEL = "gpt-4o-mini"
 SERVED_MODEL = "gpt-4o-mini-2024-07-18"
+HOST_ID = re.compile(r'(?<="host\.id","value":\{"stringValue":")[^"]+')
 FILLER = "(framework text)"
 ROOT = Path(__file__).resolve().parents[2]
 SIGNALS = {"traces": ExportTraceServiceRequest, "logs": ExportLogsServiceRequest}
@@ -429,7 +430,7 @@ class Rig:
             path.unlink(missing_ok=True)
             if requests:
                 lines = (json.dumps(map_strings(r, self._clean), separators=(",", ":")) + "\n" for r in requests)
-                path.write_bytes(lzma.compress("".join(lines).encode()))
+                path.write_bytes(lzma.compress(HOST_ID.sub("host", "".join(lines)).encode()))
                 print(f"{path.name}: {path.stat().st_size:,} bytes")
         packages = {
             name: dist.version
