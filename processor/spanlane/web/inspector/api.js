@@ -1,4 +1,5 @@
-// Requests to the server. A path is what follows "api/", and a failure throws an Error with the reply's `status`.
+// Requests to the server. A path is what follows "api/", and a failure throws an Error with the reply's `status`
+// and any `field` that it blames.
 
 import { parse } from "../stream.js";
 
@@ -21,10 +22,14 @@ async function request(address, options) {
   if (reply.status === 401) location.reload();
   const body = parse(await reply.text());
   if (reply.ok) return body;
-  throw Object.assign(new Error(body?.detail ?? `The server answered ${reply.status}.`), { status: reply.status });
+  const failure = new Error(body?.detail ?? `The server answered ${reply.status}.`);
+  throw Object.assign(failure, { status: reply.status, field: body?.field });
 }
 
 export const get = (path, params, signal) => request(url(path, params), { signal });
 
 export const send = (method, path, body, signal) =>
   request(url(path), { method, signal, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+
+/** Posts a text or a file as it is. */
+export const upload = (path, body, signal) => request(url(path), { method: "POST", body, signal });

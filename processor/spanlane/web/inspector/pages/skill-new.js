@@ -1,8 +1,7 @@
 // Registering a skill: by form, by pasted text or by file.
 
 import { el } from "../../dom.js";
-import { parse } from "../../stream.js";
-import { get, url } from "../api.js";
+import { get, upload } from "../api.js";
 import { skillForm } from "../skills/form.js";
 import { highlight, labelled, notice, refOf, skillHref, skillPath, tabs } from "../skills/shared.js";
 import { empty, href } from "../ui.js";
@@ -12,16 +11,14 @@ export const styles = ["skills/skills.css"];
 const WAYS = { form: "Form", text: "Paste text", file: "Upload a file" };
 const BLANK = { version: "1.0.0", inputs: [undefined], outputs: [undefined], examples: [], dependencies: {} };
 
-/** The body goes as it is, since it may be YAML, and a refusal keeps its `field`. */
-async function register(body, signal) {
-  const reply = await fetch(url("skills"), { method: "POST", body, signal }).catch(() => {
-    throw new Error("The server can't be reached, or the file can't be read. If the file was edited, choose it again.");
+const register = (body, signal) =>
+  upload("skills", body, signal).catch((error) => {
+    // A browser won't send a file that changed after it was chosen, and reports that as a failure of the network.
+    if (body instanceof File && !error.status) {
+      throw new Error("The server can't be reached, or the file can't be read. If the file was edited, choose it again.");
+    }
+    throw error;
   });
-  const answer = parse(await reply.text());
-  if (reply.ok) return answer;
-  const field = reply.status === 409 ? "version" : answer?.field;
-  throw Object.assign(new Error(answer?.detail ?? `The server answered ${reply.status}.`), { field });
-}
 
 function registration(nodes, body, signal) {
   const submit = el("button", "button primary", "Register");
