@@ -6,7 +6,8 @@ import pytest
 import regex
 from hypothesis import given
 from hypothesis import strategies as st
-from spanlane.runs.diff import apply_json, apply_text, canonical, diff_json, diff_text
+from patching import apply_json, apply_text
+from spanlane.runs.diff import canonical, diff_json, diff_text
 
 FAMILY, COUPLE = "👨‍👩‍👧", "👨‍👩‍👦"
 texts = st.lists(st.sampled_from([*"ab \n\r好👨‍́🇩🇪", FAMILY, "a long word"]), max_size=30).map("".join)

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from patching import apply_json
 from spanlane.runs.blame import blame
 from spanlane.runs.chain import HandlerCall, Recorded, read_round
-from spanlane.runs.diff import apply_json
 from spanlane.runs.snapshot_diff import diff_snapshots, texts
 
 LIMIT = 120

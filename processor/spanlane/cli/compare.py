@@ -7,7 +7,7 @@ import typer
 from rich.text import Text
 
 from spanlane.cli import units
-from spanlane.cli.show import find_run, find_span, hex_id
+from spanlane.cli.show import RunOrNewest, find_run, find_span, hex_id
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, print_lines
 
 _SHOWN = 200
@@ -83,9 +83,7 @@ def _row(row: dict[str, Any]) -> Text:
 
 
 def diff(
-    run_id: Annotated[
-        str | None, typer.Argument(metavar="RUN", callback=hex_id, help="A run's id. Without it, the newest run.")
-    ] = None,
+    run_id: RunOrNewest = None,
     span: Annotated[str | None, typer.Option(metavar="ID", callback=hex_id, help="Only this model call.")] = None,
     as_json: JsonFlag = False,
 ) -> None:

@@ -4,17 +4,12 @@ from typing import Annotated
 
 import typer
 
-from spanlane.cli.show import find_run, hex_id
+from spanlane.cli.show import RunOrNewest, find_run
 from spanlane.cli.terminal import CommandError, JsonFlag, print_json, safe
 
 
 def open_run(
-    run_id: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="RUN", callback=hex_id, help="A run's id, or the start of it. Without it, the newest run."
-        ),
-    ] = None,
+    run_id: RunOrNewest = None,
     langfuse: Annotated[bool, typer.Option("--langfuse", help="Its trace in Langfuse.")] = False,
     grafana: Annotated[bool, typer.Option("--grafana", help="Its dashboard in Grafana.")] = False,
     as_json: JsonFlag = False,

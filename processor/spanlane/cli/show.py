@@ -24,13 +24,14 @@ def hex_id(text: str | None) -> str | None:
     return digits
 
 
+RunOrNewest = Annotated[
+    str | None,
+    typer.Argument(metavar="RUN", callback=hex_id, help="A run's id, or the start of it. Without it, the newest run."),
+]
+
+
 def show(
-    run_id: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="RUN", callback=hex_id, help="A run's id, or the start of it. Without it, the newest run."
-        ),
-    ] = None,
+    run_id: RunOrNewest = None,
     every_span: Annotated[
         bool, typer.Option("--all", "-a", help="Every span, under the parent that it names.")
     ] = False,

@@ -26,7 +26,7 @@ def sql(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run a read-only query on the views runs, steps, debug_events, findings and otel_traces.
+    """Run a read-only query on the views, such as runs, steps and findings. `SHOW TABLES` lists them.
 
     For example: `spanlane sql "SELECT model, sum(cost_usd) FROM steps GROUP BY model"`
     """

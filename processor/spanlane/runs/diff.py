@@ -1,7 +1,6 @@
-"""Diffs of text, by line and then by grapheme, and of JSON, by field and by component. Each can be applied."""
+"""Diffs of text, by line and then by grapheme, and of JSON, by field and by component."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from copy import deepcopy
 from typing import Any, Literal
 
 import msgspec
@@ -47,30 +46,8 @@ def diff_text(before: str, after: str) -> list[Piece]:
     return Differ().text(before, after)
 
 
-def apply_text(before: str, pieces: Sequence[Piece]) -> str:
-    if before != "".join(piece.text for piece in pieces if piece.op != "added"):
-        raise ValueError("this diff is of another text")
-    return "".join(piece.text for piece in pieces if piece.op != "removed")
-
-
 def diff_json(before: Any, after: Any) -> list[Change]:
     return list(Differ().values([], before, after))
-
-
-def apply_json(before: Any, changes: Sequence[Change]) -> Any:
-    root = [deepcopy(before)]
-    for change in changes:
-        holder: Any = root
-        *way, last = [0, *change.path]
-        for step in way:
-            holder = holder[step]
-        if change.op == "removed":
-            del holder[last]
-        elif change.op == "added" and type(holder) is list and type(last) is int:
-            holder.insert(last, change.after)
-        else:
-            holder[last] = apply_text(holder[last], change.pieces) if change.pieces else change.after
-    return root[0]
 
 
 def graphemes(text: str) -> list[str]:
