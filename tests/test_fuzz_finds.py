@@ -6,6 +6,7 @@ import pytest
 from spanlane.cli import otlp_files
 from spanlane.otlp import from_protobuf, wire
 from spanlane.otlp.request import BadRequest, TooLarge
+from spans import new_id, send, span
 from test_limits import MIB, field
 
 IDS = field(1, b"t" * 16) + field(2, b"s" * 8)
@@ -49,3 +50,15 @@ def test_import_reports_a_request_with_too_many_items_and_goes_on():
         (b'{"resource_spans":[' + b"0," * 1_500_000 + b"0]}\n", "JSON items"),
     ]:
         assert [cause in problem.message for problem in otlp_files.read(io.BytesIO(content * 2))] == [True, True]
+
+
+@pytest.mark.parametrize("depth", [600, 980])
+def test_deeply_nested_json_in_a_message_can_be_read_and_compared(server, depth):
+    run, deep = new_id(), "[" * depth + "]" * depth
+    messages = '[{"role":"user","parts":[{"type":"tool_call","name":"a","arguments":{"a":' + deep + "}}]}]"
+    send(server, [span(run, attributes={"gen_ai.operation.name": "chat", "gen_ai.input.messages": messages})])
+    span_id = server.get(f"/api/runs/{run}/spans")["spans"][0]["span_id"]
+    step = server.get(f"/api/runs/{run}/spans/{span_id}", max_chars=10_000)
+    assert step["attributes"]["gen_ai.input.messages"] == messages
+    assert "…" in str(step["input_messages"])
+    server.get(f"/api/runs/{run}/compare/{run}")

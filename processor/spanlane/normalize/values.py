@@ -47,6 +47,15 @@ def loads_object(text: str | None) -> dict[str, Any]:
     return value if type(value) is dict else {}
 
 
+def pruned(value: Any, depth: int = 100) -> Any:
+    """With an ellipsis for what lies deeper. `loads` can give more levels than any recursion could then follow."""
+    if type(value) is dict:
+        return {key: pruned(item, depth - 1) for key, item in value.items()} if depth else "…"
+    if type(value) is list:
+        return [pruned(item, depth - 1) for item in value] if depth else "…"
+    return value
+
+
 def dumps(value: Any) -> str:
     return _encode(value).decode()
 

@@ -11,6 +11,7 @@ from spanlane.normalize.messages import Json, text_of
 from spanlane.normalize.model import LLM, Span
 from spanlane.normalize.record import Part, Record, typed
 from spanlane.normalize.span import START_EVENT
+from spanlane.normalize.values import pruned
 from spanlane.runs.model import Instant, Step
 from spanlane.runs.tree import Tree
 
@@ -52,8 +53,8 @@ def step_detail(step: Step, source: Span, records: list[Record]) -> StepDetail |
     logs = [as_event(each) for each in records if each.is_log]
     events = record.events + [event for event in logs if event.name != START_EVENT]
     content = Content(record, events)
-    asked, replies = list(content.input_messages()), content.output_messages()
-    system = content.system_message()
+    asked, replies = pruned(list(content.input_messages())), pruned(content.output_messages())
+    system = pruned(content.system_message())
     if system and not any(message["role"] == "system" for message in asked):
         asked.insert(0, system)
     is_model = source.facts.kind == LLM

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from spanlane.normalize.values import loads
+from spanlane.normalize.values import loads, pruned
 from spanlane.runs.diff import canonical
 from spanlane.runs.model import Assembled, Instant
 
@@ -93,7 +93,7 @@ class Masker:
             is_epoch = type(value) in (int, float) and 1e9 <= value < 3e18
             return TIME if is_epoch and self.text(str(value)) == TIME else value
         if depth >= _MAX_DEPTH:
-            return self.text(canonical(value).decode(), asked)
+            return self.text(canonical(pruned(value)).decode(), asked)
         if type(value) is list:
             items = [self.value(item, asked, state, depth + 1) for item in value]
             return sorted(items, key=canonical) if state and items and type(items[0]) is dict else items
