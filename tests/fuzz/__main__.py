@@ -27,11 +27,13 @@ for name in options.targets or NAMES:
     script = [HERE / "whole_api.py"] if name == "api" else [HERE / "one_parser.py", name]
     with (folder / "log").open("wb") as log:
         done = subprocess.run([sys.executable, *script, str(options.seconds), folder], stdout=log, stderr=log)
-    counts = re.findall(rb"(?<=executed_units: )\d+|\d+(?= generated)", (folder / "log").read_bytes()) or [0]
+    counts = re.findall(rb"(?<=executed_units: )\d+|\d+(?= generated)", (folder / "log").read_bytes())
     faults = sorted({path.stem for path in folder.glob("fault-*")})
     bad = bool(done.returncode or faults)
     print(
-        f"{name:18}{int(counts[-1]):>10,} inputs ", *([f"FAILED: see {folder}", *faults] if bad else ["ok"]), flush=True
+        f"{name:18}{sum(map(int, counts)):>10,} inputs ",
+        *([f"FAILED: see {folder}", *faults] if bad else ["ok"]),
+        flush=True,
     )
     failed |= bad
 sys.exit(failed)

@@ -22,6 +22,7 @@ from spanlane.normalize.record import NO_TRACE
 from spanlane.otlp.prepare import prepare
 from spanlane.otlp.request import BadRequest
 from spanlane.runs import assemble
+from spanlane.runs.abridge import abridge
 from spanlane.runs.detail import sources_of, step_detail
 from spanlane.runs.prices import Prices
 from spanlane.runs.snapshot_diff import diff_snapshots
@@ -62,7 +63,8 @@ def read_run(trace_id, records, spans):
     for span_id in {step.span_id for step in found.steps}:
         own = [record for record in records if record.span_id == span_id]
         for step, source in zip((s for s in found.steps if s.span_id == span_id), sources_of(own), strict=False):
-            replies.reply(step_detail(step, source, own))
+            detail = step_detail(step, source, own)
+            replies.reply([detail, detail and abridge(detail, 100)])
     decode(b"".join(document((r for r in records if not r.is_log), (r for r in records if r.is_log))))
     redaction = Redaction(found)
     decode(b"".join(document(redaction.spans(iter(records)), redaction.logs())))

@@ -22,7 +22,7 @@ def real_values(server):
     run, other = [each for each in runs if each["session_id"]][:2]
     step = server.get(f"/api/runs/{run['id']}/spans")["spans"][0]
     ids = {"run_id": run["id"], "other_id": other["id"], "span_id": step["span_id"], "session_id": run["session_id"]}
-    return ids | {"name": SKILL["name"], "version": "1.0.0"}
+    return ids | {"ref": "note@1.0.0", "other": "note@1.1.0"}
 
 
 def is_stream(operation):
@@ -47,15 +47,17 @@ with tempfile.TemporaryDirectory() as data, Server(data) as server:
             if is_stream(operation):
                 open_stream(server, path, operations.pop(method), values)
     (folder / "openapi.json").write_text(json.dumps(schema))
-    # Mostly real ids, or little would get past a 404. Deletions get none, so that the runs last.
+    # Mostly real ids, or little would get past a 404.
     config = [f"[dictionaries.{name}]\nvalues = [{json.dumps(value)}]" for name, value in values.items()]
-    config += ['[[operations]]\nexclude-method = "DELETE"\n[operations.parameters]']
-    config += [f'"path.{name}" = {{ dictionary = "{name}", probability = 0.9 }}' for name in values]
+    config += ["[parameters]", *(f'"path.{name}" = {{ dictionary = "{name}", probability = 0.9 }}' for name in values)]
     (folder / "schemathesis.toml").write_text("\n".join(config))
     command = [sys.executable, "-m", "schemathesis.cli", "run", "openapi.json", "--url", server.url]
-    command += ["--checks", "not_a_server_error", "--phases", "fuzzing", "--max-examples", "25", "--no-shrink"]
-    command += ["--max-time", seconds, "--request-timeout", "20", "--suppress-health-check", "all"]
-    status = subprocess.run(command, cwd=folder).returncode
+    command += ["--checks", "not_a_server_error", "--phases", "coverage,fuzzing", "--max-examples", "25", "--no-shrink"]
+    command += ["--request-timeout", "20", "--suppress-health-check", "all"]
+    status = subprocess.run([*command, "--exclude-method", "DELETE", "--max-time", seconds], cwd=folder).returncode
+    # Deletions come last, so that the rest had runs to read.
+    server.get(f"/api/runs/{values['run_id']}")
+    status |= subprocess.run([*command, "--include-method", "DELETE"], cwd=folder).returncode
     if "Traceback" in server.log():
         (folder / "fault-server.txt").write_text(server.log(), "utf-8")
 sys.exit(status)
