@@ -35,8 +35,6 @@ def fill(data, cache):
         keys = furnish(server)
         for skill in (REPEAT | {"dependencies": {}}, *OTHERS):
             server.http.post("/api/skills", json=skill | {"version": "1.0.0"}).raise_for_status()
-        # An SDK's spans describe the machine that it runs on, so the test's own go nowhere.
-        server.env |= {"OTEL_TRACES_SAMPLER": "always_off"}
         with running_app(server, "lab", "staging", cache):
             assert one(server, input={"text": "a"})["passed"]
         eventually(lambda: server.get("/api/skills/repeat@1.0.0/tests")["tests"])
