@@ -8,8 +8,8 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from spanlane.process import _ScrubbedLog
 from spanlane.scrub import MARK, scrub_text
-from spanlane.server import _ScrubbedLog
 from spans import event, log, new_id, pairs, send, span, span_id
 
 SECRET = "Zq7Xw2Lk9Vb4Nm1Tr8Yp3Hs6Df0Gj5Ca7Ue2Io9"
