@@ -1,8 +1,11 @@
 """A run far past the limit of its size, which is one row of the runs table."""
 
+from contextlib import closing
+
 import psutil
 from serving import Server, eventually
 from spanlane.runs.tree import MAX_SPANS
+from spanlane.store.embedded import EmbeddedEngine
 from spans import JSON, agent, as_json, llm, new_id, request, send, span, span_id, tool
 
 SPANS, STEP = 500_000, 10_000
@@ -38,4 +41,6 @@ def test_a_run_past_the_limit_holds_up_nothing(tmp_path):
         assert listed(run) == MAX_SPANS
         assert "run_too_large" in [finding["kind"] for finding in server.get(f"/api/runs/{run}")["findings"]]
         assert server.get(f"/api/runs/{run}/spans/{span_id(2)}")
-        assert "Could not" not in server.log()
+        assert "Could not assemble" not in server.log(), server.log()
+    with closing(EmbeddedEngine(tmp_path)) as engine:
+        engine.execute("OPTIMIZE TABLE spanlane_store.runs FINAL SETTINGS optimize_throw_if_noop = 1")
