@@ -17,11 +17,13 @@ from spanlane.store import schema, wire
 from spanlane.store.engine import Engine, StoreError
 from spanlane.store.records import rows
 from spanlane.store.removal import Remover
+from spanlane.store.retry import retrying
 from spanlane.store.tombstones import ERASED
 
 PAGE_BYTES = 24 << 20
 _SAMPLES_A_PAGE = 16
-_TOO_MANY_BYTES = 396
+_INSERT_BYTES = 8 << 20
+_OUT_OF_MEMORY, _TOO_MANY_BYTES = 241, 396
 
 _MAGIC = b"spanlane backup\n"
 _HEADER, _PAGE = struct.Struct(f">{len(_MAGIC)}sI"), struct.Struct(">HQ")
@@ -89,7 +91,10 @@ def load(engine: Engine, file: BinaryIO) -> None:
             engine.execute(statement)
     while file.tell() < end:
         name_size, size = _PAGE.unpack(file.read(_PAGE.size))
-        engine.insert(_table(file.read(name_size).decode()), wire.from_arrow_stream(file.read(size)))
+        table, page = _table(file.read(name_size).decode()), wire.from_arrow_stream(file.read(size))
+        step = max(1, page.num_rows * _INSERT_BYTES // page.nbytes)
+        for first in range(0, page.num_rows, step):
+            _insert(engine, table, page.slice(first, step))
     schema.migrate(engine)
     # Records may be newer than the leases, which were read first. The next start assembles all that a lease covers.
     engine.execute(
@@ -98,6 +103,12 @@ def load(engine: Engine, file: BinaryIO) -> None:
     remover = Remover(engine, threading.Lock(), [])
     remover.remove(set(rows(engine.query(f"SELECT tenant, trace_id FROM {ERASED}"))))
     remover.purge()
+
+
+@retrying({_OUT_OF_MEMORY})
+def _insert(engine: Engine, table: str, page: pa.Table) -> None:
+    """Merges of the pages before it may hold most of the engine's memory for a while."""
+    engine.insert(table, page)
 
 
 def _table(name: str) -> str:
@@ -128,6 +139,7 @@ def _pages(engine: Engine, name: str, key: list[str], low: _Bound, high: _Bound)
             yield _page(engine, name, source, 0)  # One key has it all.
 
 
+@retrying({_OUT_OF_MEMORY})
 def _page(engine: Engine, name: str, source: str, most_bytes: int) -> bytes:
     with _reading:
         table = engine.query(f"SELECT * {source} SETTINGS max_result_bytes = {most_bytes}, max_threads = 1")
@@ -139,6 +151,7 @@ def _page(engine: Engine, name: str, source: str, most_bytes: int) -> bytes:
     return b"".join([_PAGE.pack(len(name.encode()), sink.tell()), name.encode(), sink.getvalue()])
 
 
+@retrying({_OUT_OF_MEMORY})
 def _cuts(engine: Engine, key: list[str], source: str) -> list[tuple[str, ...]]:
     """Keys about a page apart, from a sample in which a row's chance is in proportion to its size."""
     step = PAGE_BYTES // _SAMPLES_A_PAGE
