@@ -69,22 +69,10 @@ def restore(
 
 
 def _download(output: BinaryIO) -> None:
-    import httpx
+    from spanlane.cli.client import Client
 
-    from spanlane.cli.client import Client, Refused
-
-    client = Client()
-    try:
-        with (
-            httpx.Client(base_url=client.url, headers=client.headers, trust_env=not client.is_local) as http,
-            http.stream("GET", "/api/backup", timeout=httpx.Timeout(3600, connect=5)) as response,
-        ):
-            if not response.is_success:
-                response.read()
-                raise Refused(response)
-            output.writelines(response.iter_bytes())
-    except httpx.HTTPError as error:
-        raise CommandError(f"no whole backup from {client.address} ({str(error) or type(error).__name__}).") from error
+    with Client().download("backup", "/api/backup", 3600) as response:
+        output.writelines(response.iter_bytes())
     output.flush()
 
 

@@ -57,6 +57,19 @@ class Client:
             raise Refused(response)
         return response
 
+    @contextlib.contextmanager
+    def download(self, what: str, path: str, wait: float, **params: bool) -> Iterator[httpx.Response]:
+        """An answer that is read as it comes."""
+        try:
+            with self._http.stream("GET", path, params=params, timeout=httpx.Timeout(wait, connect=5)) as response:
+                if not response.is_success:
+                    response.read()
+                    raise Refused(response)
+                yield response
+        except httpx.HTTPError as error:
+            cause = str(error) or type(error).__name__
+            raise CommandError(f"no whole {what} from {self.address} ({cause}).") from error
+
     def call(self, method: str, path: str, **options: Any) -> Any:
         response = self.request(method, path, **options)
         try:

@@ -21,23 +21,11 @@ def export(
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
 ) -> None:
     """Write a run as OTLP/JSON that `spanlane import` reads. Without --raw, only its structure is kept."""
-    import httpx
-
-    from spanlane.cli.client import Client, Refused
+    from spanlane.cli.client import Client
 
     client = Client()
-    path = f"/api/runs/{find_run(client, run)}/export"
-    try:
-        with (
-            httpx.Client(base_url=client.url, headers=client.headers, trust_env=not client.is_local) as http,
-            http.stream("GET", path, params={"raw": raw}, timeout=httpx.Timeout(300, connect=5)) as response,
-        ):
-            if not response.is_success:
-                response.read()
-                raise Refused(response)
-            _write(response, output, raw)
-    except httpx.HTTPError as error:
-        raise CommandError(f"no whole export from {client.address} ({str(error) or type(error).__name__}).") from error
+    with client.download("export", f"/api/runs/{find_run(client, run)}/export", 300, raw=raw) as response:
+        _write(response, output, raw)
 
 
 def _write(response: "httpx.Response", output: Path | None, raw: bool) -> None:
