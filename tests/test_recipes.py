@@ -60,7 +60,8 @@ def test_recipe(demo, title):
         case "Why runs fail":
             assert [("429" in row["error"], row["latest"]) for row in rows] == [(True, status["error"][0]["id"])]
         case "Tool failures that a run survived":
-            assert [(row["tool"], row["agent"]) for row in rows] == [("track_parcel", "orders")]
+            failed = [("move_booking", "bookings"), ("track_parcel", "orders"), ("translate_note", "inbox")]
+            assert sorted((row["tool"], row["agent"]) for row in rows) == failed
         case "Runs waiting for a person":
             assert [row["run_id"] for row in rows] == [run["id"] for run in status["paused"]]
         case "Latency by app":
@@ -87,7 +88,7 @@ def test_recipe(demo, title):
         case "Calls without a price":
             assert {model: n for model, n in column(rows, "model", "unpriced").items() if n} == {"unlisted": 1}
         case "Work that is handed back":
-            assert [(row["agent"], int(row["times"])) for row in rows] == [("triage", 2)]
+            assert [(row["agent"], int(row["times"])) for row in rows] == [("sales", 4), ("accounts", 3), ("triage", 2)]
         case "Who calls whom":
             nested = [event for event in events["agent_start"] if event["data"]["parent_agent"]]
             calls = Counter((event["data"]["parent_agent"], event["agent"]) for event in nested)
