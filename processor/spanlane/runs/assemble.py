@@ -58,7 +58,16 @@ def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices, 
     assembled = Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
     if any(step.skill for step in steps):
         assembled.skill_calls = find_skill_calls(tree, steps)
+    _untie(tree, agents)
     return assembled
+
+
+def _untie(tree: Tree, agents: list[Agent]) -> None:
+    """Without cycles they are freed at once. The collector would reach a big run's only many generations later."""
+    for node in tree.nodes:
+        node.parent = node.owner = node.called = None
+    for agent in agents:
+        agent.handed_to = None
 
 
 def _total(values: Iterable[N | None]) -> N | None:
