@@ -5,6 +5,8 @@ import logging
 import sys
 from importlib.abc import MetaPathFinder
 
+import pyarrow as pa
+
 from spanlane.scrub import scrub_text
 
 
@@ -26,6 +28,7 @@ def set_up() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_ScrubbedLog("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps what one big run needed.
     # Ingest makes millions of short-lived objects and few cycles.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
