@@ -46,6 +46,7 @@ def test_it_refuses_stays_readable_and_resumes(disk):
         # With room to spare it is an insert, a merge or assembly that takes the last of it.
         for spare in (0, 1 << 20, 3 << 20):
             traffic.flows(20)
+            eventually(lambda: server.get("/api/runs")["runs"])  # No run can be listed once the disk is full.
             with filled(disk, spare) as top_up:
                 traffic.refusals.clear()
                 eventually(lambda: len(traffic.refusals) > 20, 90)
