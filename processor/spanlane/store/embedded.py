@@ -2,20 +2,23 @@
 
 import errno
 import fcntl
+import logging
 import os
 import shutil
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import chdb
 import pyarrow as pa
 
-from spanlane.store import confinement, wire
+from spanlane.store import confinement, mending, wire
 from spanlane.store.answer import answer
 from spanlane.store.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
+
+log = logging.getLogger(__name__)
 
 _CONFIG = Path(__file__).with_name("embedded.xml")
 _FULL_BELOW_BYTES = 1 << 20
@@ -41,8 +44,13 @@ class EmbeddedEngine:
         self._changed = threading.Condition()
         self._readers: set[Any] = set()
         self._reader_slots = threading.Semaphore(confinement.MAX_RUNNING)
+        self._mended, self._mending = 0, threading.Lock()
+        """How many failed writes have been undone. Statements wait while that is being done."""
+        self._closing = threading.Event()
         self._lock = _claim(folder)
         try:
+            mending.prepare_to_load(folder)
+            self._mended = self._failed_writes()  # The count outlives an engine in this process.
             self.execute("CREATE DATABASE IF NOT EXISTS spanlane")
             # Large queries spill to a folder of the engine's choosing, which it would let anyone read.
             spill = self.query("SELECT value FROM system.server_settings WHERE name = 'path'")["value"][0].as_py()
@@ -56,26 +64,35 @@ class EmbeddedEngine:
             # On a full disk the engine complains of a file that it cannot read.
             cause = _FULL if self._is_full() else error
             raise StoreError(f"Cannot open the store in {data}: {cause}") from error
+        threading.Thread(target=self._watch_merges, name="merge watcher", daemon=True).start()
 
     def check(self) -> None:
+        self._need_room()
+        self.query("SELECT 1")
+
+    def _need_room(self) -> None:
         if self._is_full():
             raise StoreError(_FULL, _NOT_ENOUGH_SPACE)
-        self.execute("SELECT 1")
 
     def _is_full(self) -> bool:
         return shutil.disk_usage(self._folder).free < _FULL_BELOW_BYTES
 
     def execute(self, sql: str, params: Params | None = None) -> None:
-        with self._pooled() as connection:
+        with self._writing() as connection:
             connection.query(sql, "Null", params=wire.param_texts(params))
 
     def query(self, sql: str, params: Params | None = None) -> pa.Table:
-        with self._pooled() as connection:
-            return wire.from_arrow_stream(connection.query(sql, "ArrowStream", params=wire.param_texts(params)).bytes())
+        mended = self._wait_for_mending()
+        try:
+            return self._query(sql, params)
+        except StoreError:
+            if self._mend() == mended:
+                raise
+        return self._query(sql, params)
 
     def insert(self, table: str, rows: pa.Table) -> None:
         with (
-            self._pooled() as connection,
+            self._writing() as connection,
             connection.send_insert(wire.insert_statement(table, rows), "ArrowStream") as stream,
         ):
             stream.append(wire.to_arrow_stream(rows))
@@ -88,11 +105,13 @@ class EmbeddedEngine:
         params: Mapping[str, str] | None = None,
         settings: Mapping[str, str] | None = None,
     ) -> SqlResult:
+        self._wait_for_mending()
         with self._reader() as reader:
             return answer(reader, sql, default_format, params or {}, settings or {})
 
     def close(self) -> None:
         """Stop users' queries, wait for spanlane's own statements, and release the folder."""
+        self._closing.set()
         with self._changed:
             if self._closed:
                 return
@@ -104,6 +123,45 @@ class EmbeddedEngine:
         while self._idle:
             self._idle.pop().close()
         os.close(self._lock)
+
+    def _query(self, sql: str, params: Params | None = None) -> pa.Table:
+        with self._pooled() as connection:
+            return wire.from_arrow_stream(connection.query(sql, "ArrowStream", params=wire.param_texts(params)).bytes())
+
+    def _failed_writes(self) -> int:
+        return int(self._query(mending.FAILED_WRITES)[0][0].as_py())
+
+    def _wait_for_mending(self) -> int:
+        with self._mending:
+            return self._mended
+
+    def _mend(self) -> int:
+        """Undo any write that has failed since the last time, and say how many have failed in all."""
+        if self._failed_writes() != self._mended:
+            with self._mending:
+                if (failed := self._failed_writes()) != self._mended:
+                    mending.reload_tables(self._query, self._folder)
+                    self._mended = failed
+                    log.warning("A write to the disk failed, and has been undone")
+        return self._mended
+
+    def _watch_merges(self) -> None:
+        while not self._closing.wait(mending.WATCH_SECONDS):
+            with suppress(StoreError, OSError):  # The next write tries too, and reports it.
+                self._mend()
+
+    @contextmanager
+    def _writing(self) -> Iterator[Any]:
+        """The engine doesn't say whose write failed, so any failure meanwhile is taken for this statement's."""
+        self._need_room()
+        mended = self._wait_for_mending()
+        try:
+            with self._pooled() as connection:
+                yield connection
+        finally:
+            if self._mend() != mended:
+                self._need_room()
+                raise StoreError("a write to the disk failed")
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

@@ -25,7 +25,9 @@
         <min_columns_to_activate_adaptive_write_buffer>1</min_columns_to_activate_adaptive_write_buffer>
         <!-- A column at a time even for few rows, since one run's row can be tens of megabytes. -->
         <vertical_merge_algorithm_min_rows_to_activate>1</vertical_merge_algorithm_min_rows_to_activate>
-        <!-- This engine deletes source parts at once, so their successor must be on disk by then. -->
+        <!-- Source parts stay until a failed write of their successor would have been noticed: see mending.py. -->
+        <old_parts_lifetime>10</old_parts_lifetime>
+        <max_suspicious_broken_parts_bytes>1099511627776</max_suspicious_broken_parts_bytes>
         <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
     </merge_tree>
 
@@ -41,6 +43,7 @@
             <max_bytes_before_external_sort>100000000</max_bytes_before_external_sort>
             <max_bytes_ratio_before_external_group_by>0</max_bytes_ratio_before_external_group_by>
             <max_bytes_ratio_before_external_sort>0</max_bytes_ratio_before_external_sort>
+            <min_free_disk_space_for_temporary_data>67108864</min_free_disk_space_for_temporary_data>
             <input_format_parallel_parsing>0</input_format_parallel_parsing>
             <output_format_parallel_formatting>0</output_format_parallel_formatting>
         </default>

@@ -1,0 +1,48 @@
+"""Undo what a failed write leaves in the embedded store.
+
+chDB ignores the error when a write to a file fails, as on a full disk, and only counts it. So an insert or a merge
+can commit a part whose files are cut short. Loading a table again sets such a part aside, and brings back the parts
+that it was merged from, which `embedded.xml` keeps for a while to that end.
+"""
+
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+
+FAILED_WRITES = "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
+WATCH_SECONDS = 0.5
+"""Far below `old_parts_lifetime`."""
+
+_TABLES = """
+    SELECT concat(database, '.', name) FROM system.tables WHERE engine LIKE '%MergeTree'
+    UNION ALL SELECT concat(database, '.', table) FROM system.detached_tables
+"""
+_is_whole_mutation = re.compile(rb"^commands: .*\n", re.M).search
+
+
+def reload_tables(query: Callable[[str], pa.Table], folder: Path) -> None:
+    """Safe to run again if it fails half way."""
+    tables = query(_TABLES)[0].to_pylist()
+    earlier = set(folder.glob("store/*/*/detached/*"))
+    for table in tables:
+        query(f"DETACH TABLE IF EXISTS {table} SYNC")
+    prepare_to_load(folder)
+    for table in tables:
+        query(f"ATTACH TABLE IF NOT EXISTS {table}")
+    # They hold nothing that was acknowledged and is not elsewhere, and erasure would never reach them.
+    for part in set(folder.glob("store/*/*/detached/*")) - earlier:
+        shutil.rmtree(part)
+
+
+def prepare_to_load(folder: Path) -> None:
+    """Deal with the two kinds of cut file that the engine does not deal with by itself."""
+    for mutation in folder.glob("store/*/*/mutation_*.txt"):
+        if not _is_whole_mutation(mutation.read_bytes()):
+            mutation.unlink()
+    for checksums in folder.glob("store/*/*/*/checksums.txt"):
+        if not checksums.stat().st_size:
+            # It would take the part on trust. Without its columns it sets it aside.
+            checksums.with_name("columns.txt").write_bytes(b"")
