@@ -61,6 +61,28 @@ def test_the_first_divergence_is_the_cause_however_deep_in_the_content(compare):
     assert [row["differences"] for row in found["steps"]] == [["output"], [], ["output"], ["input", "output"]]
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("2031-02-03T04:05Z", "2032-03-04T05:06Z"),
+        ("datetime(2031, 2, 3, 4, 5)", "datetime(2031, 2, 3, 4, 6)"),
+        ("ABCDEFAB-ABCD-ABCD-ABCD-ABCDEFABCDEF", "FBCDEFAB-ABCD-ABCD-ABCD-ABCDEFABCDEF"),
+        ("at 0x7f00aa", "at 0x7f00bb"),
+        *((f"{prefix}_X", f"{prefix}_Y") for prefix in ("call", "toolu", "tooluse", "resp", "msg", "fc", "rs")),
+        ("chatcmpl-X", "chatcmpl-Y"),
+        ("thread-" + "x" * 15 + "1", "thread-" + "y" * 15 + "1"),
+        ("ab" * 8, "cd" * 8),
+        *((f"1.5{unit}", f"2.5{unit}") for unit in ("ms", " µs", "ns", " milliseconds", "s", " seconds")),
+    ],
+)
+def test_one_generated_value_in_long_prose_is_no_divergence(compare, one, other):
+    def run(value):
+        return agent("a", 0, 9, tool("look", 1, 2, result=f"{'and so on, ' * 20}{value} at last"))
+
+    assert compare(run(one), run(other))["first_divergence"] is None
+    assert compare(run(one), run("nothing"))["first_divergence"]
+
+
 def test_generated_ids_and_times_are_no_divergence(compare):
     def noisy(n):
         text = f"{uuid.uuid4()} <Cart object at 0x7f3a9c00{n}0> call_Ab{n}x 2026-03-0{n}T10:00:0{n}Z took {n}1 ms"

@@ -4,6 +4,9 @@ import re
 from datetime import datetime
 from typing import Any
 
+import re2
+
+from spanlane.memo import Memo
 from spanlane.normalize.values import loads, pruned
 from spanlane.runs.diff import canonical
 from spanlane.runs.model import Assembled, Instant
@@ -25,6 +28,12 @@ _SUSPECT = re.compile(
     r"|(?P<duration>(?:\d++(?:\.\d++)? ?(?:ms|µs|ns|milliseconds)|\d++\.\d++ ?(?:s|secs?|seconds))\b))",
     re.ASCII,
 )
+_CLUE = re2.compile(
+    rb"\d\d:\d\d|datetime\(\d|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-|at 0x|(?:call|toolu|tooluse|resp|msg|fc|rs)_|cmpl-"
+    rb"|(?:req|run|thread|span|trace|gen)[_-][\w-]{16}|[0-9a-f]{16}|[12]\d{9}|\d ?(?:ms|ns|milli|s|\xb5s)"
+)
+"""Found in any text that has a `_SUSPECT`. RE2 has no lookaround, but rules out prose many times faster."""
+_WORTH_A_CLUE = 64
 _WORD = re.compile(r"[\w-]{6,}", re.ASCII)
 _ID_KEY = re.compile(
     r"(?:.*_)?(?:call|tool_?call|tool_?use|response|request|run|trace|span|thread|session|conversation|invocation"
@@ -61,9 +70,15 @@ class Masker:
             if self._held > _MEMO_CHARACTERS:
                 self._memo, self._held = {}, 0
             self._held += len(text) + 100
-            masked = _WORD.sub(lambda word: ID if word[0] in self._ids else word[0], text) if self._plain_ids else text
-            masked = self._memo[text, asked] = _SUSPECT.sub(lambda match: self._mark(match, asked), masked)
+            masked = self._memo[text, asked] = self._masked(text, asked)
         return masked
+
+    def _masked(self, text: str, asked: bool) -> str:
+        if self._plain_ids and _DIGIT.search(text) and not self._ids.isdisjoint(_WORD.findall(text)):
+            text = _WORD.sub(lambda word: ID if word[0] in self._ids else word[0], text)
+        if len(text) >= _WORTH_A_CLUE and not _CLUE.search(text.encode(errors="replace")):
+            return text
+        return _SUSPECT.sub(lambda match: self._mark(match, asked), text)
 
     def _during_run(self, seconds: float, slack: float) -> bool:
         return self._start - slack <= seconds <= self._end + slack
@@ -121,6 +136,11 @@ def _by_key(holder: dict[str, Any], key: str, asked: bool) -> str | None:
         return None if _ENVELOPE_KEYS.isdisjoint(holder) else ID
     if asked and "role" not in holder:
         return None
-    if _ID_KEY.fullmatch(key):
-        return ID
-    return TIME if _TIME_KEY.fullmatch(key) or (kind is float and _MEASURE_KEY.fullmatch(key)) else None
+    return _key_marks[key] or (TIME if kind is float and _MEASURE_KEY.fullmatch(key) else None)
+
+
+def _key_mark(key: str) -> str | None:
+    return ID if _ID_KEY.fullmatch(key) else TIME if _TIME_KEY.fullmatch(key) else None
+
+
+_key_marks: Memo[str, str | None] = Memo(_key_mark, len)
