@@ -7,7 +7,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 from patching import apply_json, apply_text
-from spanlane.runs.diff import canonical, diff_json, diff_text
+from spanlane.runs.diff import canonical, diff_json, diff_text, graphemes
 
 FAMILY, COUPLE = "👨‍👩‍👧", "👨‍👩‍👦"
 texts = st.lists(st.sampled_from([*"ab \n\r好👨‍́🇩🇪", FAMILY, "a long word"]), max_size=30).map("".join)
@@ -38,6 +38,11 @@ def test_a_json_diff_gives_after(old, new, shared, rng):
     for before, after in ((old, new), ([old, *shared], mixed)):
         assert canonical(apply_json(before, diff_json(before, after))) == canonical(after)
     assert diff_json(old, old) == []
+
+
+def test_every_character_that_joins_its_neighbour_stays_with_it():
+    for text in (f"a{each}{each}\n" for each in map(chr, range(0x10000))):
+        assert graphemes(text) == regex.findall(r"\X", text)
 
 
 def test_only_the_edit_is_marked():

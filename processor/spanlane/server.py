@@ -21,7 +21,7 @@ from spanlane.otlp.decoders import Decoders
 from spanlane.otlp.grpc_server import create_server
 from spanlane.otlp.ingest import Ingest
 from spanlane.pipeline import Pipeline
-from spanlane.runs import prices
+from spanlane.runs import diff, prices
 from spanlane.settings import Settings, StartupError
 
 _DRAIN_SECONDS = 20
@@ -109,6 +109,7 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
         file=sys.stderr,
     )
     await asyncio.to_thread(prices.load_bundled)
+    await asyncio.to_thread(diff.warm_up)
     gc.freeze()
     await stop.wait()
     hub.close()

@@ -1,5 +1,6 @@
 """Diffs of text, by line and then by grapheme, and of JSON, by field and by component."""
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Literal
 
@@ -15,6 +16,8 @@ _ALIKE = 0.5
 _GRAPHEME = r"\p{RI}{2}(?=\p{RI})|\X"  # \X alone recounts a row of flags from its start for each one
 _SURE_BOUNDARY = r"[ -~\u4e00-\u9fff]{2}"
 """No grapheme joins two of these."""
+_MAY_JOIN = r"[^\t\n -~\u2010-\u2027\u3001\u3002\u4e00-\u9fff\uff01-\uff5e]"
+"""In a text with none of these, each character is a grapheme."""
 _MARGIN = 8
 
 Path = list[str | int]
@@ -50,7 +53,14 @@ def diff_json(before: Any, after: Any) -> list[Change]:
     return list(Differ().values([], before, after))
 
 
+def warm_up() -> None:
+    """Import and compile what a first diff would otherwise wait for."""
+    diff_text("é", "è")
+
+
 def graphemes(text: str) -> list[str]:
+    if not re.search(_MAY_JOIN, text):
+        return list(text)
     import regex
 
     found: list[str] = regex.findall(_GRAPHEME, text)
@@ -64,13 +74,13 @@ def _lines(text: str) -> list[str]:
 
 def _trimmed(old: str, new: str) -> tuple[str, str, str, str]:
     """The shared start, the two middles and the shared end, so that one edit in a huge line stays cheap."""
-    import regex
     from rapidfuzz.distance import Postfix, Prefix
 
-    cut = regex.search(f"(?r){_SURE_BOUNDARY}", old, endpos=max(0, Prefix.similarity(old, new) - _MARGIN))
-    head = cut.start() + 1 if cut else 0
+    boundary, end = re.compile(_SURE_BOUNDARY), max(0, Prefix.similarity(old, new) - _MARGIN)
+    cut = boundary.search(old[:end][::-1])
+    head = end - cut.start() - 1 if cut else 0
     shared = Postfix.similarity(old[head:], new[head:])
-    cut = regex.search(_SURE_BOUNDARY, old, pos=len(old) - shared + _MARGIN)
+    cut = boundary.search(old, len(old) - shared + _MARGIN)
     tail = len(old) - cut.start() - 1 if cut else 0
     return old[:head], old[head : len(old) - tail], new[head : len(new) - tail], old[len(old) - tail :]
 
