@@ -123,6 +123,23 @@ def test_sessions_are_totalled_and_paged(either):
     assert runs[0]["id"][:8] in command(either, "sessions", "s/0", "--app", app)
 
 
+@pytest.mark.parametrize("limit", [1, 3, 50])
+def test_a_session_stands_where_its_newest_run_does_now(either, limit):
+    def root(run, session, start):
+        return agent(run, 1, None, "a", start=start, attributes={"session.id": session})
+
+    app, moved = new_id(), [new_id() for _ in range(25)]
+    busy = [root(new_id(), "busy", 1000 + n) for n in range(150)]
+    children = [llm(run, 2, 1, start=2000 + n, attributes={"session.id": f"m{n}"}) for n, run in enumerate(moved)]
+    send(either, [*busy, *children, *(root(new_id(), f"q{n}", 500 - n) for n in range(12))], app=app)
+    either.settle()
+    send(either, [root(run, f"m{n}", 100 - n) for n, run in enumerate(moved)], app=app)
+    either.settle()
+    found = pages(either, "/api/sessions", "sessions", app=app, limit=limit)
+    expected = [("busy", 150), *((f"q{n}", 1) for n in range(12)), *((f"m{n}", 1) for n in range(25))]
+    assert [(each["id"], each["run_count"]) for each in found] == expected
+
+
 def test_a_key_finds_nothing_of_another_app_even_in_a_shared_trace(tmp_path):
     run = new_id()
     with Server(tmp_path, key="the-admin-key") as locked:
@@ -140,4 +157,5 @@ def test_a_key_finds_nothing_of_another_app_even_in_a_shared_trace(tmp_path):
         assert locked.http.get("/api/runs?q=bank+secret", headers=shop).json()["runs"] == []
         assert locked.http.get("/api/runs?q=secret", headers=shop).json()["matches"][run]["before"] == "shop "
         assert locked.get("/api/sessions/s")["input_tokens"] == 200
+        assert [each["apps"] for each in locked.get("/api/sessions")["sessions"]] == [["bank", "shop"]]
         assert locked.http.get("/api/sessions/s", headers=shop).json()["input_tokens"] == 100

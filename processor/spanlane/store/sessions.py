@@ -10,6 +10,12 @@ from spanlane.store.run_rows import Apps, Place
 from spanlane.store.schema import RUNS
 
 _MAX_ROUNDS = 10
+_SPARE = 8
+"""Candidates beyond a page's size, for those that turn out to stand elsewhere."""
+_ROWS_EACH = 10
+_ONE_IN = 128
+"""With this share of the runs, a granule of 512 holds four of them on average."""
+_AMONG = "session_id IN {sessions:Array(String)}"
 
 
 class Session(Struct):
@@ -49,10 +55,10 @@ _TOTALS = {
 def totals(engine: Engine, session_ids: list[str], filters: Params, apps: Apps) -> dict[str, Session]:
     """Of their visible runs that pass the filters."""
     passes, params = run_rows.passing(filters, apps)
-    among = "session_id IN {sessions:Array(String)}"
+    if len(session_ids) == 1 or not _scattered(engine, session_ids):
+        passes += f" AND id IN (SELECT id FROM {RUNS} WHERE {_AMONG})"
     table = engine.query(
-        f"SELECT {', '.join(_TOTALS.values())} FROM spanlane.runs "
-        f"WHERE id IN (SELECT id FROM {RUNS} WHERE {among}) AND {among} AND {passes} GROUP BY session_id",
+        f"SELECT {', '.join(_TOTALS.values())} FROM spanlane.runs WHERE {_AMONG} AND {passes} GROUP BY session_id",
         params | {"sessions": session_ids},
     )
     found = {}
@@ -63,22 +69,62 @@ def totals(engine: Engine, session_ids: list[str], filters: Params, apps: Apps) 
     return found
 
 
+def _scattered(engine: Engine, session_ids: list[str]) -> bool:
+    """Whether they have a run in nearly every granule, so that looking their runs up by id would skip nothing."""
+    sql = f"SELECT countIf({_AMONG}) * {_ONE_IN} > count() FROM {RUNS}"
+    return bool(engine.query(sql, {"sessions": session_ids})[0][0].as_py())
+
+
+def _candidates(
+    engine: Engine, filters: Params, apps: Apps, after: Place | None, besides: set[str], wanted: int
+) -> tuple[list[str], Place | None]:
+    """Up to `wanted` sessions with rows older than `after`, and a place down to which no other has one.
+
+    The place is None when there are no others. Rows of every generation count, so a candidate may stand elsewhere.
+    """
+    found: list[str] = []
+    size = _ROWS_EACH * wanted
+    for _ in range(_MAX_ROUNDS):
+        where, params = run_rows.passing({**filters, "session_besides": [*besides, *found]}, apps, after)
+        table = engine.query(
+            f"SELECT session_id, toUnixTimestamp64Micro(started_at), id FROM {run_rows.ANY_GENERATION} "
+            f"WHERE {where} ORDER BY started_at DESC, id DESC LIMIT {size:d}",
+            params,
+        )
+        seen = set[str]()
+        for session_id, start, run_id in rows(table):
+            if session_id not in seen:
+                if len(found) >= wanted and (start, run_id) != after:
+                    return found, after
+                seen.add(session_id)
+                found.append(session_id)
+            after = start, run_id
+        if table.num_rows < size:
+            return found, None
+    return found, after
+
+
+def _place(session: Session) -> Place:
+    return session.last_run_at // 1000, session.last_run_id
+
+
 def select(
     engine: Engine, filters: Params, apps: Apps, after: Place | None, limit: int
 ) -> tuple[list[Session], Place | None]:
     """A page of sessions, and where the next begins. Each stands where its newest run does in the list of runs."""
-    page, seen = list[Session](), set[str]()
+    page, passed = list[Session](), set[str]()
     for _ in range(_MAX_ROUNDS):
-        runs = run_rows.select(engine, {**filters, "session_besides": sorted(seen)}, apps, after, 2 * limit)
-        found = totals(engine, [run.session_id or "" for run in runs], filters, apps) if runs else {}
-        for run in runs:
-            session = found.pop(run.session_id or "", None)
-            if session and (run.started_at, run.id) == (session.last_run_at, session.last_run_id):
-                if len(page) == limit:
-                    return page, after
-                page.append(session)
-            seen.add(run.session_id or "")
-            after = run.started_at // 1000, run.id
-        if len(runs) < 2 * limit:
+        # Further down the list, many candidates have a newer run and stand on an earlier page.
+        wanted = (limit + _SPARE) * (2 if after else 1)
+        candidates, floor = _candidates(engine, filters, apps, after, passed, wanted)
+        found = totals(engine, candidates, filters, apps).values() if candidates else ()
+        # One whose newest run has since moved below the floor will be a candidate again.
+        reached = [each for each in found if floor is None or _place(each) >= floor]
+        page += sorted((each for each in reached if after is None or _place(each) < after), key=_place, reverse=True)
+        if len(page) > limit:
+            return page[:limit], _place(page[limit - 1])
+        if floor is None:
             return page, None
+        passed.update(each.id for each in reached)
+        after = floor
     return page, after
