@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -82,6 +83,25 @@ def test_results_join_by_response_id_in_either_order(either):
     send(either, spans(before))
     assert eventually(lambda: scores(either, before)) == [("relevance", 0.5, span_id(2))]
     assert len(scores(either, after)) == 2
+
+
+def test_results_join_old_calls_among_ids_that_match_nothing(tmp_path, store_flags):
+    responses = {new_id(): response for response in ("chatcmpl-1", 'it\'s "odd" \\ 茅台', "resp_2", "resp_3")}
+    with Server(tmp_path / "data", *store_flags) as server:
+        send(server, [llm(run, 2, None, attributes={"gen_ai.response.id": each}) for run, each in responses.items()])
+        server.settle()
+        server.stop()
+        with opened(server, store_flags) as engine:
+            records, days = "spanlane_store.records", 3 * 86_400 * 10**6
+            engine.execute(f"CREATE TABLE {records}_new AS {records}")
+            engine.execute(f"INSERT INTO {records}_new SELECT * REPLACE (batch - {days} AS batch) FROM {records}")
+            engine.execute(f"TRUNCATE TABLE {records}")
+            engine.execute(f"INSERT INTO {records} SELECT * FROM {records}_new")
+            engine.execute(f"DROP TABLE {records}_new")
+        server.start()
+        for (run, response), unmatched in zip(responses.items(), (0, 0, 1, 20), strict=True):
+            send(server, [loose(response), *(loose(new_id()) for _ in range(unmatched))], "logs")
+            assert eventually(partial(scores, server, run)) == [("relevance", 0.5, span_id(2))]
 
 
 def test_odd_results_are_kept_as_far_as_they_make_sense(server):

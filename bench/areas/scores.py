@@ -39,10 +39,18 @@ def _join(server: Server) -> None:
         time.sleep(0.05)
 
 
+def _join_after_a_miss(server: Server) -> None:
+    """The second join follows the search for the unmatched id, whichever round took that up."""
+    server.post("/v1/logs", _results([("", secrets.token_hex(16))]))
+    _join(server)
+    _join(server)
+
+
 def measure(scale: Scale) -> Iterator[Row]:
     spans = scale(1_000_000)
     with scratch() as folder, serving(shutil.copytree(filled(spans), Path(folder, "data"), symlinks=True)) as server:
         yield timed(f"a result joined by response id, {spans:,} spans stored", partial(_join, server), 3)
+        yield timed("two more, after an id that matches nothing", partial(_join_after_a_miss, server), 3)
         ids = server.sql(f"SELECT id FROM runs LIMIT {scale(20_000)}").decode().split()
         bodies = [_results([(run_id, "") for run_id in ids[n : n + _BATCH]]) for n in range(0, len(ids), _BATCH)]
         seconds = seconds_of(partial(in_parallel, partial(server.post, "/v1/logs"), bodies, 8))

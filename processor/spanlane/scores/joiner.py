@@ -2,8 +2,12 @@
 
 An index of response ids would cost every span something, so the stored facts are searched instead, and only while a
 result waits. What waits is its own log record, so a new process picks up where a dead one stopped.
+
+The last hour is searched at once. All before it is searched once for each id, at a pace of its own, so that ids which
+match nothing share a scan and don't make the other results wait out the rest that follows it.
 """
 
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -25,13 +29,28 @@ _RECENT = 3600 * SECOND
 _LEASING = 10 * SECOND
 """Time for a writer that has numbered a batch to save its lease."""
 _REST = 9
-"""After a round, wait this many times as long as it took."""
+"""After a search, wait this many times as long as it took."""
 _MAX_REST_SECONDS = 60
 _AT_ONCE = 5000
+_FEW = 4
+"""Looking for this many ids as text is quicker than parsing each model call's facts."""
+_UNESCAPED = re.compile(r"[\w.:-]+", re.ASCII)
 _KIND, _CALL_ID = (f"JSONExtractString(facts, {Facts.__struct_fields__.index(f) + 1})" for f in ("kind", "call_id"))
 
 Response = tuple[str, str]
 """A tenant and a response id."""
+
+
+def _rested_at(began: float) -> float:
+    now = time.monotonic()
+    return now + min(_REST * (now - began), _MAX_REST_SECONDS)
+
+
+def _likely(ids: list[str]) -> str:
+    """A cheap condition that the facts of these responses' calls all meet."""
+    if len(ids) <= _FEW and all(map(_UNESCAPED.fullmatch, ids)):
+        return " OR ".join(f"position(facts, '\"{each}\"') > 0" for each in ids)
+    return f"position(facts, '\"{LLM}\"') > 0"
 
 
 class Joiner:
@@ -40,16 +59,27 @@ class Joiner:
         self._lock = threading.Lock()
         self._waiting: dict[Response, tuple[int, int]] = {}
         """The first and last batch that brought a result for each."""
+        self._only_recent: set[Response] = set()
+        """Those that wait, and have yet to be looked for among the batches up to `_recent`."""
+        self._recent = 0
         self._through: int | None = None
-        self._rested_at = 0.0
+        self._round_at = self._history_at = 0.0
         self.new_results, self.new_records = True, False
 
     def catch_up(self) -> None:
         """Costs nothing while this process is the only writer and nothing waits."""
         stirred = self.new_results or (self._waiting and self.new_records) or not self._engine.exclusive
         began = time.monotonic()
-        if not stirred or began < self._rested_at:
-            return
+        if stirred and began >= self._round_at:
+            self._follow(began)
+        if self._only_recent and (began := time.monotonic()) >= self._history_at:
+            try:
+                with self._lock:
+                    self._search_history()
+            finally:
+                self._history_at = _rested_at(began)
+
+    def _follow(self, began: float) -> None:
         self.new_results = self.new_records = False
         try:
             with self._lock:
@@ -58,12 +88,13 @@ class Joiner:
             self.new_results = True
             raise
         finally:
-            self._rested_at = time.monotonic() + min(_REST * (time.monotonic() - began), _MAX_REST_SECONDS)
+            self._round_at = _rested_at(began)
 
     def rebuild(self) -> None:
         with self._lock:
             self._waiting.clear()
             self._round(0, again=True)
+            self._search_history()
 
     def _first_batch(self) -> int:
         """Counted from the last write, so that nothing is given up on while the server is down."""
@@ -89,21 +120,37 @@ class Joiner:
         recent = began - _RECENT
         self._join(waiting, set(waiting) - fresh, f"batch > {after:d}")
         self._join(waiting, fresh, f"batch > {recent:d}")
-        self._join(waiting, fresh & set(waiting), f"batch <= {recent:d}")
-        self._waiting = {response: batches for response, batches in waiting.items() if batches[1] > began - _PATIENCE}
-        self._through = through
+        self._only_recent = (self._only_recent | fresh) & waiting.keys()
+        self._recent, self._through = max(self._recent, recent), through
+        self._wait_for(waiting)
+
+    def _search_history(self) -> None:
+        waiting = dict(self._waiting)
+        self._join(waiting, self._only_recent & waiting.keys(), f"batch <= {self._recent:d}")
+        self._only_recent = set()
+        self._wait_for(waiting)
+
+    def _wait_for(self, waiting: dict[Response, tuple[int, int]]) -> None:
+        """None is given up on before it has been looked for everywhere."""
+        oldest = cursors.now() - _PATIENCE
+        self._waiting = {
+            response: batches
+            for response, batches in waiting.items()
+            if batches[1] > oldest or response in self._only_recent
+        }
 
     def _join(self, waiting: dict[Response, tuple[int, int]], wanted: set[Response], among: str) -> None:
         """Store the scores of those whose call is among these records, and take them off the waiting list."""
         ordered = sorted(wanted)
         for first in range(0, len(ordered), _AT_ONCE):
             some = ordered[first : first + _AT_ONCE]
+            ids = [response for _, response in some]
             found = self._engine.query(
                 f"SELECT tenant, {_CALL_ID} AS response, trace_id, span_id, batch FROM {RECORDS} "
                 f"WHERE {among} AND tenant IN {{tenants:Array(String)}} AND NOT is_log "
-                f"AND position(facts, '\"{LLM}\"') > 0 AND response IN {{ids:Array(String)}} AND {_KIND} = '{LLM}' "
+                f"AND ({_likely(ids)}) AND response IN {{ids:Array(String)}} AND {_KIND} = '{LLM}' "
                 "ORDER BY start, trace_id, span_id LIMIT 1 BY tenant, response",
-                {"tenants": sorted({tenant for tenant, _ in some}), "ids": [response for _, response in some]},
+                {"tenants": sorted({tenant for tenant, _ in some}), "ids": ids},
             )
             calls = {(row[0], row[1]): row[2:] for row in records.rows(found) if row[:2] in wanted}
             if not calls:
