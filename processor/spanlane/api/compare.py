@@ -11,6 +11,7 @@ from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found, find
 from spanlane.api.replies import page, reply, returns
 from spanlane.normalize.model import LLM
+from spanlane.normalize.record import Record
 from spanlane.pipeline import Pipeline
 from spanlane.runs.align import Side
 from spanlane.runs.compare import AlignedStep, Alignment, Divergence, nearest_success
@@ -24,7 +25,11 @@ from spanlane.store import whole
 
 MAX_STEPS, MAX_BYTES = 100_000, 256 << 20
 _KEPT_RUNS, _WORTH_KEEPING = 4, 200
+_HELD_BYTES = 4 << 20
 _CANDIDATES = 100
+
+Held = dict[str, list[Record]]
+"""A run's records by span id."""
 
 
 class Comparison(Struct):
@@ -77,23 +82,27 @@ class _Content:
         self._kept: dict[Hashable, list[Digest]] = {}
         self._one_big_run = threading.Lock()
 
-    def side(self, run: Assembled) -> Side:
+    def side(self, run: Assembled) -> tuple[Side, Held]:
+        """A small run comes with its records, so that explaining a divergence needs no second read."""
         size, version = whole.state(self._engine, run)
         if len(run.steps) > MAX_STEPS or size > MAX_BYTES:
             limits = f"{MAX_STEPS:,} steps and {MAX_BYTES >> 20} MiB"
             raise HTTPException(422, f"Run {run.run.id} is too big to compare: the limits are {limits}")
         spans = whole.by_span(self._engine, run, size)
         if len(run.steps) < _WORTH_KEEPING:
-            return Side(run, digests(run, spans))
+            held = dict(spans) if size <= _HELD_BYTES else {}
+            return Side(run, digests(run, held.items() or spans)), held
         key = run.run.id, tuple(run.tenants), run.record_count, version
         with self._one_big_run:
             found = self._kept[key] = self._kept.pop(key, []) or digests(run, spans)
             if len(self._kept) > _KEPT_RUNS:
                 del self._kept[next(iter(self._kept))]
-        return Side(run, found)
+        return Side(run, found), {}
 
-    def essence(self, run: Assembled, n: int) -> Essence:
-        return essence(run.steps[n], run.sources[n], self._reader.records(run, run.steps[n].span_id), Masker(run))
+    def essence(self, run: Assembled, n: int, held: Held) -> Essence:
+        step = run.steps[n]
+        records = held.get(step.span_id) or self._reader.records(run, step.span_id)
+        return essence(step, run.sources[n], records, Masker(run))
 
     def prompt(self, run: Assembled, index: int) -> Prompt:
         layers = (
@@ -116,8 +125,9 @@ def router(pipeline: Pipeline) -> APIRouter:
         different: bool = False,
     ) -> Response:
         """Two runs' steps, aligned, and where they first diverge. `different` keeps only the steps that differ."""
-        aligned = Alignment(content.side(a), content.side(b))
-        index, first = aligned.first(lambda x, y: (content.essence(a, x), content.essence(b, y)))
+        (side_a, held_a), (side_b, held_b) = content.side(a), content.side(b)
+        aligned = Alignment(side_a, side_b)
+        index, first = aligned.first(lambda x, y: (content.essence(a, x, held_a), content.essence(b, y, held_b)))
         differing = [step for step in aligned.steps if step.differences]
         recorded = all(any(each.facts.input or each.facts.output for each in run.sources) for run in (a, b))
         shown = page(differing if different else aligned.steps, _row_name, cursor, limit)
@@ -131,7 +141,9 @@ def router(pipeline: Pipeline) -> APIRouter:
         """The input and output of span `a` of the first run against those of span `b` of the second."""
         if not (a or b):
             raise HTTPException(422, "a, b: give the id of a span of at least one of the runs")
-        x, y = (content.essence(run, _place(run, s)) if s else Essence({}, {}) for run, s in ((found, a), (other, b)))
+        x, y = (
+            content.essence(run, _place(run, s), {}) if s else Essence({}, {}) for run, s in ((found, a), (other, b))
+        )
         changes = diff_json(x.input, y.input), diff_json(x.output, y.output)
         asked = (x.input | y.input).keys() - {"settings", "tools"}
         return reply(StepDiff(*changes, bool(asked), bool(x.output or y.output)))
