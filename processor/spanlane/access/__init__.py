@@ -1,6 +1,7 @@
 """Who may come in, asked the same way at every door."""
 
-from spanlane.access.guard import Guard, bearer, is_loopback
+from spanlane.access.guard import Guard, bearer
 from spanlane.access.principal import Denied, Principal
+from spanlane.hosts import is_loopback
 
 __all__ = ["Denied", "Guard", "Principal", "bearer", "is_loopback"]

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import hmac
-import ipaddress
 import re
 import time
 from collections.abc import Callable
@@ -14,19 +13,13 @@ from starlette.requests import cookie_parser
 from spanlane import key_format
 from spanlane.access.keys import Keys
 from spanlane.access.principal import Denied, Principal
+from spanlane.hosts import is_loopback
 from spanlane.store.engine import StoreError
 
 COOKIE = "spanlane_session"
 SESSION_SECONDS = 30 * 86400
 
 _ADMIN = Principal("admin")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower().rstrip(".") == "localhost"
 
 
 def bearer(authorization: str | None) -> str | None:

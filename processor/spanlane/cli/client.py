@@ -1,7 +1,6 @@
 """The connection to a running server, with every failure turned into a sentence."""
 
 import contextlib
-import ipaddress
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +9,7 @@ import httpx
 
 from spanlane import key_format
 from spanlane.cli.terminal import CommandError
+from spanlane.hosts import is_local
 
 DEFAULT_URL = "http://127.0.0.1:4318"
 PROTOBUF = "application/x-protobuf"
@@ -98,14 +98,6 @@ def _server_url() -> httpx.URL:
     if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
         raise CommandError(f"SPANLANE_URL must look like {DEFAULT_URL}")
     return url
-
-
-def is_local(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
 
 
 def _reason(response: httpx.Response) -> str:
