@@ -14,9 +14,9 @@ from spanlane.normalize.record import NO_TRACE, Record
 from spanlane.runs import assemble
 from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled, Run
 from spanlane.runs.prices import Prices
-from spanlane.store import cursors, generations, records, run_rows
+from spanlane.store import cursors, generations, records, run_rows, whole
 from spanlane.store.engine import Engine, Params
-from spanlane.store.records import Key
+from spanlane.store.records import Key, Stored
 from spanlane.store.run_rows import Apps, Place
 from spanlane.store.schema import RECORDS
 
@@ -52,18 +52,19 @@ class Reader:
 
     def as_of(self, run_id: str, apps: Apps, batch: int) -> Assembled:
         """From the records up to this batch. One that was sent again since may count as later."""
-        return self._assemble(run_id, apps, through=batch)[0]
+        return self._in_pieces(run_id, apps, self._state(run_id)[0], batch)[0]
 
-    def latest(self, run_id: str, apps: Apps) -> tuple[Assembled | None, int]:
-        """A run, and the last batch that brought it a record."""
+    def latest(self, run_id: str, apps: Apps, limit: int = 0) -> tuple[Assembled | None, int]:
+        """A run, and the last batch that brought it a record. Raises `TooMany` if its trace has `limit` records."""
         if run_id == NO_TRACE:
             return None, 0
         try:
             if (run_id, apps) in self._kept:
                 raise records.TooMany
-            assembled, last_batch = self._assemble(run_id, apps, _WORTH_KEEPING)
+            found = records.read_spans(self._engine, [run_id], _WORTH_KEEPING)
+            assembled, last_batch = self._assemble(run_id, apps, {key[0]: stored for key, stored in found.items()})
         except records.TooMany:
-            assembled, last_batch = self._big_run(run_id, apps)
+            assembled, last_batch = self._big_run(run_id, apps, limit)
         if not assembled.steps:
             return None, 0
         if assembled.run.status == RUNNING and cursors.now() - last_batch > PATIENCE_SECONDS * cursors.SECOND:
@@ -98,14 +99,25 @@ class Reader:
         sql = f"SELECT count(), sum(fingerprint), max(batch) FROM {RECORDS} WHERE trace_id = {{run:String}}"
         return next(records.rows(self._engine.query(sql, {"run": run_id})))
 
-    def _assemble(self, run_id: str, apps: Apps, limit: int = 0, through: int | None = None) -> tuple[Assembled, int]:
-        parts = {
-            tenant: stored
-            for (tenant, _), stored in sorted(records.read_spans(self._engine, [run_id], limit, through).items())
+    def _in_pieces(self, run_id: str, apps: Apps, count: int, through: int | None = None) -> tuple[Assembled, int]:
+        parts: dict[str, Stored] = {}
+        for tenant, piece in whole.summaries(self._engine, run_id, count, through):
+            part = parts.setdefault(tenant, Stored())
+            part.spans += piece.spans
+            part.last_batch = max(part.last_batch, piece.last_batch)
+        return self._assemble(run_id, apps, parts)
+
+    def _assemble(self, run_id: str, apps: Apps, found: dict[str, Stored]) -> tuple[Assembled, int]:
+        parts = {tenant: found[tenant] for tenant in sorted(found) if apps is None or not tenant or tenant in apps}
+        assembled = None
+        if apps is not None and "" in parts:
             # What came with no app of its own belongs to the service that its root names.
-            if apps is None or (tenant or assemble(run_id, "", stored.spans, self._prices).run.app) in apps
-        }
-        assembled = assemble(run_id, "", [span for stored in parts.values() for span in stored.spans], self._prices)
+            assembled = assemble(run_id, "", parts[""].spans, self._prices)
+            if assembled.run.app not in apps:
+                del parts[""]
+        if assembled is None or list(parts) != [""]:
+            del assembled
+            assembled = assemble(run_id, "", [span for part in parts.values() for span in part.spans], self._prices)
         assembled.tenants = list(parts)
         if assembled.sources and any(parts):
             ids = {span.span_id for span in assembled.sources}
@@ -119,19 +131,21 @@ class Reader:
         stored = generations.load(self._engine, run_id, state[2])
         if stored is None or not (apps is None or stored.run.app in apps):
             return None
-        afresh, bare = cache(lambda: self._assemble(run_id, apps, through=state[2])[0]), replace(stored)
+        afresh, bare = cache(lambda: self._in_pieces(run_id, apps, state[0], state[2])[0]), replace(stored)
         stored.sources = _OnDemand(lambda: afresh().sources)
         stored.events = _OnDemand(lambda: generations.load_events(self._engine, bare) or afresh().events)
         return stored, state[2]
 
-    def _big_run(self, run_id: str, apps: Apps) -> tuple[Assembled, int]:
+    def _big_run(self, run_id: str, apps: Apps, limit: int) -> tuple[Assembled, int]:
         state = self._state(run_id)
+        if 0 < limit <= state[0]:
+            raise records.TooMany
         with self._one_big_run:
             kept = self._kept.pop((run_id, apps), None)
             if kept is None or kept[0] != state:
                 kept = None
                 while self._kept and state[0] + sum(each[0][0] for each in self._kept.values()) > _MAX_KEPT:
                     del self._kept[next(iter(self._kept))]
-                kept = state, *(self._stored(run_id, apps, state) or self._assemble(run_id, apps))
+                kept = state, *(self._stored(run_id, apps, state) or self._in_pieces(run_id, apps, state[0]))
             self._kept[run_id, apps] = kept
             return kept[1], kept[2]
