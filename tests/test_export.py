@@ -3,9 +3,11 @@
 import io
 import json
 import re
+import socket
 import subprocess
 import sys
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 from playwright.sync_api import expect
@@ -14,6 +16,7 @@ from sketch import PRICES, view
 from spanlane.cli import otlp_files
 from spanlane.export.document import document
 from spanlane.export.redact import Redaction
+from spanlane.export.turns import HEAVY_RECORDS, MAX_WAITING
 from spanlane.normalize import normalize
 from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
@@ -70,7 +73,7 @@ def test_recordings(case):
         raw = b"".join(document([r for r in records if not r.is_log], [r for r in records if r.is_log]))
         assert view(map(normalize, records_in(raw)), run_id) == original
 
-        redaction = Redaction(run)
+        redaction = Redaction(run, spans)
         redacted = b"".join(document(redaction.spans(records), redaction.logs()))
         again = view(map(normalize, records_in(redacted)), run_id)
         wanted = shape(original)
@@ -185,6 +188,40 @@ def test_a_document_may_be_larger_than_a_request(monkeypatch):
     assert [sum(each.items for each in read if each.signal == signal) for signal in ("traces", "logs")] == [20, 1]
     for cut in (body[:-3], body[:1_500_000]):
         assert isinstance(list(otlp_files.read(io.BytesIO(cut)))[-1], otlp_files.Problem)
+
+
+def test_a_big_run_is_exported_whole_from_many_pages(either):
+    run, words = new_id(), {"gen_ai.tool.call.result": "x" * 1000}
+    # Half of them start at one instant, and each model call is in two layers, of which the outer knows the provider.
+    items = [tool(run, n, 1, "look", start=n % 2 and n, attributes=words) for n in range(10, 10_010)]
+    items += [llm(run, 2, 1, attributes={"gen_ai.provider.name": "openai"}, end=3), llm(run, 3, 2, start=1)]
+    items.append(agent(run, 1, None, "surveyor", end=20_000))
+    send(either, items)
+    send(either, items[:100])
+    either.settle()
+    for raw in (True, False):
+        found = records_in(either.http.get(f"/api/runs/{run}/export", params={"raw": raw}).content)
+        assert sorted(record.span_id for record in found) == sorted(item["spanId"] for item in items)
+    [call] = [record.attributes for record in found if record.span_id == span_id(3)]
+    assert (call["gen_ai.provider.name"], call["gen_ai.usage.input_tokens"]) == ("openai", "100")
+
+
+def test_heavy_exports_take_turns_and_hold_up_no_light_one(server, marked):
+    run, words = new_id(), {"gen_ai.tool.call.result": "x" * 2000}
+    send(server, [tool(run, n, 1, "look", start=n, attributes=words) for n in range(2, HEAVY_RECORDS + 2)])
+    path = f"/api/runs/{run}/export"
+    with ThreadPoolExecutor(MAX_WAITING + 1) as pool, socket.socket() as stalled:
+        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        stalled.connect(("127.0.0.1", server.port))
+        stalled.sendall(f"GET {path}?raw=true HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        assert stalled.recv(12) == b"HTTP/1.1 200"
+        replies = as_completed([pool.submit(server.http.get, path) for _ in range(MAX_WAITING + 1)])
+        refused = next(replies).result()
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "10")
+        assert server.http.get(f"/api/runs/{marked}/export").status_code == 200
+        stalled.close()
+        bodies = [reply.result().raise_for_status().content for reply in replies]
+    assert len(set(bodies)) == 1 and len(records_in(bodies[0])) == HEAVY_RECORDS
 
 
 def bearer(server, role, app):

@@ -20,3 +20,17 @@ def measure(scale: Scale) -> Iterator[Row]:
                     reading = seconds_of(partial(other.command, "import", str(file)))
                 figures = {"s to export": writing, "s to import": reading, "MB": file.stat().st_size / 1e6}
                 yield Row(f"Export, {name}, {spans:,} spans", figures)
+    yield from _memory(scale(100_000))
+
+
+def _memory(spans: int) -> Iterator[Row]:
+    """On a server started anew, so that the peak is not that of taking the run in."""
+    run_id, traffic = long_run(spans)
+    with scratch() as folder:
+        with serving(Path(folder, "data")) as server:
+            server.ingest(spans, partial(in_parallel, server.export, traffic.bodies, 1))
+        for count in (1, 4):
+            with serving(Path(folder, "data")) as server:
+                seconds = in_parallel(server.get, [f"/api/runs/{run_id}/export"] * count, count)
+                figures = {"s for the last": max(seconds), "MB peak": server.peak_mb}
+            yield Row(f"Export, redacted, {spans:,} spans, {count} at once", figures)

@@ -1,41 +1,75 @@
 """A run as a file that `spanlane import` reads."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from anyio import to_thread
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.types import Message, Receive, Scope, Send
 
 from spanlane.api.auth import Caller
-from spanlane.api.lookup import find
+from spanlane.api.lookup import RunId, find
 from spanlane.export.document import document
 from spanlane.export.redact import Redaction
 from spanlane.export.stored import Stored
+from spanlane.export.turns import Busy, Turns
 from spanlane.pipeline import Pipeline
+from spanlane.store import whole
 
 _RESOURCES = {"type": "array", "items": {"type": "object"}}
 _SCHEMA: dict[str, Any] = {"type": "object", "properties": {"resourceSpans": _RESOURCES, "resourceLogs": _RESOURCES}}
+_STALL_SECONDS = 30
+
+
+class _Download(StreamingResponse):
+    """Drops a reader that takes nothing, since others wait for its turn."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def impatient(message: Message) -> None:
+            timer = asyncio.get_running_loop().call_later(_STALL_SECONDS, scope["hang_up"])
+            try:
+                await send(message)
+            finally:
+                timer.cancel()
+
+        await super().__call__(scope, receive, impatient)
 
 
 def router(pipeline: Pipeline) -> APIRouter:
     routes = APIRouter(prefix="/api/runs/{run_id}", tags=["Runs"])
 
-    @routes.get("/export", responses={200: {"content": {"application/json": {"schema": _SCHEMA}}}})
-    def export_run(run_id: str, request: Request, caller: Caller, raw: bool = False) -> Response:
-        """The run as OTLP/JSON, with only its structure. `raw` gives an admin all of it."""
+    turns = Turns()
+
+    async def turn(run_id: RunId, caller: Caller, raw: bool = False) -> AsyncIterator[None]:
+        """Held until the last byte is sent."""
         if raw:
             caller.need("admin")
+        extent = await to_thread.run_sync(whole.extent, pipeline.engine, run_id, caller.apps)
+        try:
+            async with turns.take(extent):
+                yield
+        except Busy:
+            raise HTTPException(503, "Other exports are under way. Try again.", {"Retry-After": "10"}) from None
+
+    @routes.get(
+        "/export", dependencies=[Depends(turn)], responses={200: {"content": {"application/json": {"schema": _SCHEMA}}}}
+    )
+    def export_run(run_id: str, request: Request, caller: Caller, raw: bool = False) -> Response:
+        """The run as OTLP/JSON, with only its structure. `raw` gives an admin all of it."""
         found = find(run_id, request, caller)
         stored = Stored(pipeline.engine, found, pipeline.snapshots.of(found))
         if raw:
             body = document(stored.spans(), stored.logs())
         else:
-            redaction = Redaction(found)
+            redaction = Redaction(found, whole.spans(pipeline.engine, found))
             body = document(redaction.spans(stored.records()), redaction.logs())
         headers = {
             "Content-Disposition": f'attachment; filename="{found.run.id}.{"raw" if raw else "redacted"}.json"',
             "Cache-Control": "no-store",
             "X-Content-Type-Options": "nosniff",
         }
-        return StreamingResponse(body, headers=headers, media_type="application/json")
+        return _Download(body, headers=headers, media_type="application/json")
 
     return routes

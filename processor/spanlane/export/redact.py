@@ -12,16 +12,14 @@ from xxhash import xxh3_64_hexdigest
 
 from spanlane.export.handlers import PREFIX, redact_handler
 from spanlane.export.names import Names
+from spanlane.export.sources import Source, Traits, sources_of
 from spanlane.memo import Memo
 from spanlane.normalize.dialects.skills import OUTCOME, SKILL
-from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, RETRIEVAL, TOOL, WORKFLOW, Facts
+from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, RETRIEVAL, TOOL, WORKFLOW, Span
 from spanlane.normalize.record import BOOL, INT, REMOTE_PARENT, STATUS_ERROR, Origin, Part, Record
 from spanlane.normalize.span import START_EVENT, START_NAME, START_PARENT
 from spanlane.normalize.values import dumps, fold, label, loads_object
-from spanlane.runs.layers import merge_layers
 from spanlane.runs.model import ERROR, PAUSED, RUNNING, AgentRun, Assembled, Step
-from spanlane.runs.outcomes import settle_steps
-from spanlane.runs.tree import Node, Tree
 
 Json = dict[str, Any]
 
@@ -43,25 +41,22 @@ _is_error_class = re.compile(r"(?:\w+\.)*\w*(?:Error|Exception|Timeout|Exceeded)
 
 
 class Redaction:
-    def __init__(self, run: Assembled) -> None:
+    def __init__(self, run: Assembled, spans: Iterable[Span]) -> None:
+        """`spans` are the summaries of its records."""
         self._run, self._names = run, Names()
         self._origins: Memo[tuple[str, str], Origin] = Memo(self._origin, lambda _: 1000)
-        # A step's own span may lack the provider or the cache counts that another layer of the same call had.
-        tree = Tree(run.sources)
-        settle_steps(tree)
-        merge_layers(tree)
-        nodes = {(node.span.span_id, node.span.fingerprint): node for node in tree.nodes}
-        self._steps = {
-            key: (step, nodes[key])
-            for step, span in zip(run.steps, run.sources, strict=True)
-            if (key := (span.span_id, span.fingerprint)) in nodes
+        sources, declared = sources_of(run.steps, spans)
+        self._unsaid = {(source.step.span_id, source.fingerprint): source for source in sources}
+        self._by_id = {source.step.span_id: source for source in reversed(sources)}
+        # An agent that nothing names is shown by its span's name, which may be anything.
+        self._agents = {
+            name: (name in declared and self._names.kept("agent", name)) or self._names.stand_in("agent", fold(name))
+            for name in run.run.agents
         }
-        self._by_id = {step.span_id: (step, node) for step, node in reversed(self._steps.values())}
-        self._agents = self._name_agents(tree)
         self._added = {
             agent.index: xxh3_64_hexdigest(f"{agent.span_id} {agent.index}".encode())
             for agent in run.agent_runs
-            if self._lacks_span(agent)
+            if agent.span_id in self._by_id and self._lacks_span(agent)
         }
         """The span id given to each agent that has no span."""
         self._events: defaultdict[str, list[Part]] = defaultdict(list)
@@ -88,8 +83,8 @@ class Redaction:
 
     def _restated(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
-            if found := self._steps.pop((record.span_id, record.fingerprint), None):
-                yield self._step(*found, record)
+            if found := self._unsaid.pop((record.span_id, record.fingerprint), None):
+                yield self._step(found, record)
         for index in self._added:
             yield self._added_agent(self._run.agent_runs[index])
 
@@ -97,25 +92,6 @@ class Redaction:
         service, environment = self._names.kept("service", key[0]), self._names.kept("environment", key[1])
         resource = {"service.name": service, "deployment.environment.name": environment, "spanlane.redacted": True}
         return Origin(_part(resource), Part(name="spanlane.export"))
-
-    def _name_agents(self, tree: Tree) -> dict[str, str]:
-        """An agent that nothing names is shown by its span's name, which may be anything."""
-        declared: set[str | None] = set()
-        for node in tree.nodes:
-            facts = node.facts
-            declared.update((facts.agent, facts.within, facts.turn_of, facts.delegates_to))
-            declared.update(call.name for call in facts.calls)
-            if node.name.startswith("invoke_agent "):
-                declared.add(node.name.removeprefix("invoke_agent "))
-            graph: Node | None = node
-            for _ in range(facts.agent_above):
-                graph = graph and graph.parent
-            if graph and graph is not node:
-                declared.add(graph.name)
-        return {
-            name: (name in declared and self._names.kept("agent", name)) or self._names.stand_in("agent", fold(name))
-            for name in self._run.run.agents
-        }
 
     def _agent(self, name: Any) -> str | None:
         """A name that no agent of the run has may have been made up by a model."""
@@ -128,7 +104,7 @@ class Redaction:
 
     def _lacks_span(self, agent: AgentRun) -> bool:
         """One that starts at the tool that delegates to it is found again from that tool."""
-        step = self._by_id[agent.span_id][0]
+        step = self._by_id[agent.span_id].step
         return agent.called_by != agent.span_id and not (step.kind == AGENT and step.agent_run == agent.index)
 
     def _read_events(self) -> None:
@@ -141,7 +117,7 @@ class Redaction:
                 data = loads_object(bytes(event.data).decode())
                 said: Json = {key: self._agent(data.get(key)) for key in ("from_agent", "to_agent", "selected_agent")}
                 if kind == "handoff" and span_id in self._by_id:
-                    step = self._by_id[span_id][0]
+                    step = self._by_id[span_id].step
                     if step.kind == HANDOFF and step.status != ERROR and span_id not in self._handoffs:
                         self._handoffs[span_id] = said
                         continue
@@ -159,24 +135,24 @@ class Redaction:
                 answer = {"type": "tool_call_response", "response": "[redacted]" if data["success"] else "Error"}
                 self._answered[event.agent, event.time].append(call | answer)
 
-    def _step(self, step: Step, node: Node, record: Record) -> Record:
-        facts, status = node.facts, step.status
-        said = self._model(step, node) | redact_handler(record.attributes, self._names)
-        said[_OPERATION] = _OPERATIONS.get(step.kind, "step" if step.model or node.usage else None)
+    def _step(self, source: Source, record: Record) -> Record:
+        step, traits, status = source.step, source.traits, source.step.status
+        said = self._model(step, traits) | redact_handler(record.attributes, self._names)
+        said[_OPERATION] = _OPERATIONS.get(step.kind, "step" if step.model or traits.has_usage else None)
         if step.skill:
             said[SKILL] = step.skill if _is_reference(step.skill) else self._names.stand_in("skill", step.skill)
-            said[OUTCOME] = facts.skill_outcome
+            said[OUTCOME] = traits.skill_outcome
         if step.kind == AGENT and step.agent_run is not None:
             said["gen_ai.agent.name"] = self._agent(step.agent)
             # The evidence that it died may have been that it gave no answer.
             if status != RUNNING and self._run.agent_runs[step.agent_run].status == ERROR:
                 status = ERROR
         elif step.kind == TOOL:
-            said |= self._tool(step, facts, record)
+            said |= self._tool(step, traits, record)
         elif step.kind == HANDOFF:
             ends = self._handoffs.get(step.span_id)
-            said["gen_ai.handoff.from_agent"] = ends["from_agent"] if ends else self._agent(facts.transfer_from)
-            said["gen_ai.handoff.to_agent"] = ends["to_agent"] if ends else self._agent(facts.transfer_to)
+            said["gen_ai.handoff.from_agent"] = ends["from_agent"] if ends else self._agent(traits.transfer_from)
+            said["gen_ai.handoff.to_agent"] = ends["to_agent"] if ends else self._agent(traits.transfer_to)
         elif step.kind == LLM:
             if asked := self._asked.get(step.span_id):
                 said["gen_ai.output.messages"] = dumps([{"role": "assistant", "parts": asked}])
@@ -189,35 +165,35 @@ class Redaction:
             above = self._run.agent_runs[step.agent_run].parent
             if above in self._added and not self._is_within(parent, above):
                 parent = self._added[above]
-        span = self._span(facts, step.span_id, parent, said, node.start, node.end, status)
+        span = self._span(traits, step.span_id, parent, said, source.start, source.end, status)
         if not span.is_log:
             span.kind = record.kind
             span.events += self._events.pop(step.span_id, [])
-            if status == ERROR and node.failure and _is_error_class(node.failure.type or ""):
-                span.attributes["error.type"] = str(node.failure.type)
+            if status == ERROR and _is_error_class(traits.error_class or ""):
+                span.attributes["error.type"] = str(traits.error_class)
         return span
 
     def _is_within(self, span_id: str, agent: int) -> bool:
         found = self._by_id.get(span_id)
-        owner = found[0].agent_run if found else None
+        owner = found.step.agent_run if found else None
         while owner is not None and owner != agent:
             owner = self._run.agent_runs[owner].parent
         return owner == agent
 
-    def _model(self, step: Step, node: Node) -> Json:
+    def _model(self, step: Step, traits: Traits) -> Json:
         said: Json = {}
         if step.model:
             said["gen_ai.response.model"] = self._names.kept("model", step.model)
-            said["gen_ai.request.model"] = self._names.kept("model", node.facts.requested_model or step.model)
-            said["gen_ai.provider.name"] = self._names.kept("provider", node.facts.provider)
-        if node.usage and (step.input_tokens, step.output_tokens) != (None, None):
+            said["gen_ai.request.model"] = self._names.kept("model", traits.requested_model or step.model)
+            said["gen_ai.provider.name"] = self._names.kept("provider", traits.provider)
+        if traits.has_usage and (step.input_tokens, step.output_tokens) != (None, None):
             said["gen_ai.usage.input_tokens"] = step.input_tokens
             said["gen_ai.usage.output_tokens"] = step.output_tokens
             said["gen_ai.usage.cache_read.input_tokens"] = step.cached_input_tokens
-            said["gen_ai.usage.cache_creation.input_tokens"] = node.usage.cache_write
+            said["gen_ai.usage.cache_creation.input_tokens"] = traits.cache_write
         return said
 
-    def _tool(self, step: Step, facts: Facts, record: Record) -> Json:
+    def _tool(self, step: Step, traits: Traits, record: Record) -> Json:
         name = step.tool or step.name
         # A tool that no attribute names is called by its span's name, where words after the first may be arguments.
         undeclared = " " in name and name not in map(label, record.attributes.values())
@@ -225,12 +201,13 @@ class Redaction:
             "gen_ai.tool.name": self._names.stand_in("tool", name) if undeclared else self._names.kept("tool", name),
             "gen_ai.tool.call.id": step.span_id,
         }
-        if target := self._agent(facts.delegates_to or facts.transfer_to):
+        if target := self._agent(traits.delegates_to or traits.transfer_to):
             said["gen_ai.tool.call.arguments"] = dumps({"agent_name": target})
         return said
 
     def _added_agent(self, agent: AgentRun) -> Record:
-        step, node = self._by_id[agent.span_id]
+        source = self._by_id[agent.span_id]
+        step = source.step
         parent = step.parent_span_id or ""
         if agent.parent is not None and not self._is_within(parent, agent.parent):
             parent = self._added.get(agent.parent) or self._run.agent_runs[agent.parent].span_id
@@ -238,20 +215,20 @@ class Redaction:
         start = int(agent.started_at)
         end = start + round(agent.duration_ms * 1e6)
         status = agent.status if agent.status == ERROR or step.status == RUNNING else ""
-        return self._span(node.facts, self._added[agent.index], parent, said, start, end, status)
+        return self._span(source.traits, self._added[agent.index], parent, said, start, end, status)
 
-    def _span(self, facts: Facts, span_id: str, parent: str, said: Json, start: int, end: int, status: str) -> Record:
+    def _span(self, traits: Traits, span_id: str, parent: str, said: Json, start: int, end: int, status: str) -> Record:
         subject = next(filter(None, map(said.get, _SUBJECTS)), "")
         name = said.get(PREFIX + "id") or f"{said[_OPERATION] or 'step'} {subject}".rstrip()
         if not _is_id(parent):  # A start's parent is an attribute, so it may be any text.
             parent = xxh3_64_hexdigest(self._names.stand_in("parent", parent).encode())
-        origin = self._origins[facts.service, facts.environment]
+        origin = self._origins[traits.service, traits.environment]
         if status == RUNNING:
             started = _part(said | {START_NAME: name, START_PARENT: parent}, START_EVENT, start)
             span = self._record(origin, span_id, "", started, start, is_log=True)
         else:
             span = self._record(origin, span_id, parent, _part(said, name, start), end, is_log=False)
-        span.flags = REMOTE_PARENT * facts.remote_parent
+        span.flags = REMOTE_PARENT * traits.remote_parent
         span.status = STATUS_ERROR * (status == ERROR)
         if status == PAUSED:
             span.events.append(_part({"exception.type": "Interrupt"}, "exception", end))

@@ -13,18 +13,16 @@ SNAPSHOTS = ("spanlane.handler.before", "spanlane.handler.after")
 class Stored:
     def __init__(self, engine: Engine, run: Assembled, snapshots: Mapping[str, tuple[str | None, str | None]]) -> None:
         self._engine, self._run, self._snapshots = engine, run, snapshots
-        self._size = whole.state(engine, run)[0]
         self._has_logs = False
 
     def records(self) -> Iterator[Record]:
         """Handlers have their snapshots again."""
-        for span_id, records in whole.by_span(self._engine, self._run, self._size):
-            for record in records:
-                if record.is_log:
-                    self._has_logs = True
-                elif pair := self._snapshots.get(span_id):
-                    record.attributes |= {k: text for k, text in zip(SNAPSHOTS, pair, strict=True) if text is not None}
-                yield record
+        for record in whole.in_order(self._engine, self._run):
+            if record.is_log:
+                self._has_logs = True
+            elif pair := self._snapshots.get(record.span_id):
+                record.attributes |= {k: text for k, text in zip(SNAPSHOTS, pair, strict=True) if text is not None}
+            yield record
 
     def spans(self) -> Iterator[Record]:
         return (record for record in self.records() if not record.is_log)
