@@ -13,6 +13,7 @@ import httpx
 import pytest
 import spanlane
 from serving import Server, eventually, stand_in
+from spanlane.live.feed import HUGE_RUN
 from spanlane.live.hub import MAX_STREAMS
 from spanlane.live.list_stream import Place
 from spans import JSON, agent, as_json, new_id, request, send, tool
@@ -170,6 +171,35 @@ def test_a_burst_resumes_after_a_restart_that_no_stream_holds_up(tmp_path):
         server.start()
         subscriber.visit(server)
     assert "reset" not in subscriber.kinds
+
+
+def test_a_run_is_followed_as_it_grows_huge(locked):
+    subscriber, late = Subscriber(run := new_id()), Subscriber(run)
+    send(locked, [tool(run, 2, 1, "look")])
+    with subscriber.open(locked) as messages:
+        subscriber.read(messages, locked)
+        late.visit(locked)
+        send(locked, [tool(run, n, 1, "look", start=n) for n in range(3, HUGE_RUN + 2)])
+        for count, more in ((HUGE_RUN, [tool(run, HUGE_RUN + 2, 1, "last", start=HUGE_RUN + 2)]), (HUGE_RUN + 1, [])):
+            while subscriber.run["span_count"] < count:
+                subscriber.apply(next(messages))
+            assert (subscriber.events(), subscriber.run) == (locked.events(run), locked.get(f"/api/runs/{run}"))
+            send(locked, more)
+    assert "reset" not in subscriber.kinds
+
+    with late.open(locked) as messages:  # Its view was never a generation, so it starts afresh.
+        assert next(messages)[1] == "reset"
+        cut = [next(messages) for _ in range(150)]
+    with stream(locked, f"/api/runs/{run}/stream", cut[-1][0]) as messages:
+        assert next(messages)[2] == subscriber.events()[150]
+    hidden = {"Authorization": f"Bearer {new_key(locked, 'another')['key']}"}
+    assert locked.http.get(f"/api/runs/{run}/stream", headers=hidden).status_code == 404
+
+    other = JSON | {"Authorization": f"Bearer {new_key(locked, 'bank', 'ingest')['key']}"}
+    part = as_json(request([tool(run, HUGE_RUN + 3, 1, "joined", start=HUGE_RUN + 3)]))
+    locked.http.post("/v1/traces", content=part, headers=other).raise_for_status()
+    with stream(locked, f"/api/runs/{run}/stream") as messages:
+        assert next(data for _, kind, data in messages if kind == "run")["tools"] == ["look", "last", "joined"]
 
 
 @pytest.mark.parametrize("last_id", ["nonsense", f"1-{'0' * 16}_", f"{'f' * 15}-{'0' * 16}_"])

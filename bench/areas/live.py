@@ -9,7 +9,7 @@ from functools import partial
 from threading import Thread
 from urllib.request import ProxyHandler, build_opener
 
-from bench.harness import JSON, Row, Scale, in_parallel, percentiles, serving
+from bench.harness import JSON, Row, Scale, in_parallel, percentiles, seconds_of, serving
 from bench.workload import long_run
 
 _open = build_opener(ProxyHandler({})).open
@@ -48,6 +48,9 @@ def measure(scale: Scale) -> Iterator[Row]:
     run_id, traffic = long_run(spans)
     with serving() as server:
         stream = _open(f"{server.url}/api/runs/{run_id}/stream?wait=true", timeout=600)
-        Thread(target=lambda: sum(1 for _ in stream), daemon=True).start()
+        whole = b'"span_count":%d,' % spans
+        reader = Thread(target=lambda: next(line for line in stream if whole in line), daemon=True)
+        reader.start()
         figures = server.ingest(spans, partial(in_parallel, server.export, traffic.bodies, 1))
+        figures |= {"s more to the subscriber": seconds_of(reader.join), "MB peak": server.peak_mb}
     yield Row(f"a watched run of {spans:,} spans", figures)

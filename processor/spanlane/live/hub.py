@@ -40,7 +40,7 @@ class Hub:
     def run(self, run_id: str, apps: Apps) -> Iterator[Feed]:
         with self._seat():
             feeds = self._feeds.setdefault(run_id, {})
-            feed = feeds[apps] = feeds.get(apps) or Feed(self._reader, self.lanes, run_id, apps)
+            feed = feeds[apps] = feeds.get(apps) or Feed(self._engine, self._reader, self.lanes, run_id, apps)
             feed.subscribers += 1
             try:
                 yield feed

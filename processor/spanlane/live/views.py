@@ -34,11 +34,13 @@ EMPTY = View()
 
 def view_of(assembled: Assembled, batch: int, like: View) -> View:
     """It shares the unchanged messages of `like`, so an old view that a slow reader holds costs little."""
-    events = {}
+    events, hashed = {}, blake2b(digest_size=8)
     for event in assembled.events:
         entry, before = (event.time // 1000, message(event)), like.events.get(event.id)
         events[event.id] = before if before and before == entry else entry
-    return View(batch, digest(b"".join(body for _, body in events.values())), events, message(assembled.run, "run"))
+    for _, body in events.values():
+        hashed.update(body)
+    return View(batch, hashed.hexdigest(), events, message(assembled.run, "run"))
 
 
 def diff(old: View, new: View) -> list[bytes]:
