@@ -29,7 +29,7 @@ def test_empty_protobuf_items_are_counted_before_they_are_parsed(kind, number, w
 def test_a_large_protobuf_request_is_still_read_or_called_broken():
     rest = b"\x30\x81\x01" + b"\x39" + bytes(8) + b"\x85\x01" + bytes(4)
     body = in_scope(field(2, IDS + rest + field(9, field(1, b"a") + field(2, field(1, b"x" * 5 * MIB)))))
-    assert len(from_protobuf.decode(body, "traces").records[0].attributes["a"]) == 5 * MIB
+    assert len(from_protobuf.decode(body, "traces")[0][0].attributes["a"]) == 5 * MIB
     for broken in (body[:-1], body + b"\x0a", body + b"\x0f", b"\xff" * 5 * MIB):
         with pytest.raises(BadRequest, match="not an OTLP"):
             from_protobuf.decode(broken, "traces")

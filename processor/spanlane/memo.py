@@ -1,4 +1,4 @@
-"""A cache for the hot path: a hit is one dict lookup, and its size is bounded whatever senders bring."""
+"""Caches for the hot path: a hit is one dict lookup, and their size is bounded whatever senders bring."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -6,19 +6,36 @@ from typing import Generic, TypeVar
 K = TypeVar("K")
 V = TypeVar("V")
 
+_ENTRY_BYTES = 200
 
-class Memo(dict[K, V], Generic[K, V]):
-    """Computes missing values, and starts afresh once the keys' total `weight` passes `budget`."""
+
+class Cache(dict[K, V], Generic[K, V]):
+    """Each time its entries' weight passes `budget`, they become `older`, and those before them go.
+
+    So it holds up to twice the budget, and a stream of new keys doesn't push out the common ones.
+    """
+
+    def __init__(self, budget: int) -> None:
+        self._budget, self._spent = budget, 0
+        self.older: dict[K, V] = {}
+
+    def keep(self, key: K, value: V, weight: int) -> None:
+        if 8 * weight < self._budget:
+            self._spent += weight + _ENTRY_BYTES
+            if self._spent > self._budget:
+                self.older, self._spent = self.copy(), weight
+                self.clear()
+            self[key] = value
+
+
+class Memo(Cache[K, V]):
+    """Computes missing values."""
 
     def __init__(self, compute: Callable[[K], V], weight: Callable[[K], int], budget: int = 1 << 20) -> None:
-        self._compute, self._weight, self._budget, self._spent = compute, weight, budget, 0
+        super().__init__(budget)
+        self._compute, self._weight = compute, weight
 
     def __missing__(self, key: K) -> V:
-        value = self._compute(key)
-        self._spent += self._weight(key) + 64
-        if self._spent > self._budget:
-            self.clear()
-            self._spent = 0
-        else:
-            self[key] = value
+        value = self.older.get(key) or self._compute(key)
+        self.keep(key, value, self._weight(key))
         return value

@@ -32,3 +32,5 @@ def set_up() -> None:
     # Ingest makes millions of short-lived objects and few cycles.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+    # After each call to the network or the engine, a thread waits this long for one that is decoding or assembling.
+    sys.setswitchinterval(0.001)

@@ -1,20 +1,19 @@
 """Remove credentials from all text, before anything is stored or logged.
 
-One linear scan over a whole request finds the few records that may hold one; only those are searched text by text.
+One linear scan over a whole request finds the few texts that may hold one; only those are searched rule by rule.
 A replacement never adds a quote or a backslash, so JSON stays JSON.
 """
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 import re2
-from xxhash import xxh3_64_intdigest
 
-from spanlane.normalize.record import BOOL, EMPTY, Origin, Part, Record
+from spanlane.normalize.record import BOOL, EMPTY
 
 MARK = "[redacted]"
 
@@ -98,12 +97,11 @@ _in_text = _compile(_ANY_RULE).search
 _in_packed = _compile(rf"{_ANY_RULE}|{_NAME}[\xa1-\xbf\xd9-\xdb]|{_ANY_TOKEN}[\xb0-\xbf\xd9-\xdb]").search
 _secret_name = re.compile(f"{_NAME}$").search
 _token_name = re.compile(f"{_ANY_TOKEN}$").search
-_pack = msgspec.msgpack.Encoder(order="sorted").encode
 
 
 def scrub_text(text: str) -> str:
     raw = text.encode("utf-8", "replace")
-    if not _in_text(raw):
+    if not raw or not _in_text(raw):
         return text
     found = sorted(
         match.span(1)
@@ -121,22 +119,12 @@ def scrub_text(text: str) -> str:
     return b"".join([*pieces, raw[done:]]).decode("utf-8", "replace")
 
 
-def _scrub_attributes(holder: Record | Part) -> None:
-    attributes, types = {}, {}
-    for key, text in holder.attributes.items():
-        kind = holder.types.get(key)
-        named = _secret_name(key[-40:]) or (_token_name(key[-5:]) and not kind and re.search("[A-Za-z].{15}", text))
-        if named and text and kind not in (BOOL, EMPTY):
-            clean, kind = MARK, None
-        else:
-            clean = scrub_text(text)
-            if kind and clean != text and not _is_json(clean):
-                kind = None
-        key = scrub_text(key)
-        attributes[key] = clean
-        if kind:
-            types[key] = kind
-    holder.attributes, holder.types = attributes, types
+def scrub_attribute(key: str, text: str, kind: str | None) -> tuple[str, str, str | None]:
+    named = _secret_name(key[-40:]) or (_token_name(key[-5:]) and not kind and re.search("[A-Za-z].{15}", text))
+    if named and text and kind not in (BOOL, EMPTY):
+        return scrub_text(key), MARK, None
+    clean = scrub_text(text)
+    return scrub_text(key), clean, kind if kind and (clean == text or _is_json(clean)) else None
 
 
 def _is_json(text: str) -> bool:
@@ -147,40 +135,12 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _scrub_part(part: Part) -> None:
-    _scrub_attributes(part)
-    part.name, part.trace_state = scrub_text(part.name), scrub_text(part.trace_state)
-    part.version, part.schema_url = scrub_text(part.version), scrub_text(part.schema_url)
-
-
-def scrubbed_origin(resource: Part, scope: Part) -> Origin:
-    _scrub_part(resource)
-    _scrub_part(scope)
-    return Origin(resource, scope)
-
-
-def _packed(r: Record) -> bytes:
-    return _pack(
-        (r.parent_id, r.name, r.start, r.end, r.status, r.message, r.trace_state, r.attributes, r.events, r.links)
-    )
-
-
-def scrub(records: list[Record]) -> None:
-    """Scrub records in place, and set their fingerprints and sizes from what remains."""
-    packed = list(map(_packed, records))
+def suspects(packed: list[bytes]) -> Iterator[int]:
+    """Which of these may hold a credential. Each is MessagePack, with any attribute's name just before its text."""
     ends = list(accumulate(map(len, packed)))
-    everything = b"".join(packed)
-    suspects: list[int] = []
-    while match := _in_packed(everything, ends[suspects[-1]] if suspects else 0):
+    everything, at = b"".join(packed), 0
+    while match := _in_packed(everything, at):
         start, end = match.span()
-        suspects += range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1)
-    for index in suspects:
-        record = records[index]
-        _scrub_attributes(record)
-        record.name, record.message = scrub_text(record.name), scrub_text(record.message)
-        record.trace_state = scrub_text(record.trace_state)
-        for part in record.events + record.links:
-            _scrub_part(part)
-        packed[index] = _packed(record)
-    for record, content in zip(records, packed, strict=True):
-        record.fingerprint, record.size = xxh3_64_intdigest(content) & 0xFFFFFFFF, len(content)
+        last = bisect_right(ends, end - 1)
+        yield from range(bisect_right(ends, start), last + 1)
+        at = ends[last]

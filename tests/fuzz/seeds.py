@@ -19,7 +19,7 @@ def requests(write, step=1):
     for case in sorted(RECORDINGS.glob("*/truth.json"))[::step]:
         runs = defaultdict(lambda: defaultdict(list))
         for signal, body in requests_of(case.parent):
-            for record in from_json.decode(body, signal).records:
+            for record in from_json.decode(body, signal)[0]:
                 runs[signal][record.trace_id].append(record)
         for signal, traces in runs.items():
             first, *_, last = [*traces.values()] * 2

@@ -12,10 +12,9 @@ import pyarrow as pa
 
 from spanlane import process
 from spanlane.normalize.model import Span
-from spanlane.otlp.prepare import prepare
+from spanlane.otlp.prepare import into_columns, prepare
 from spanlane.otlp.request import BadRequest
-from spanlane.scores.model import EVENT
-from spanlane.store.arrival import Arrival, to_columns
+from spanlane.store.arrival import Arrival
 
 _SIZES = struct.Struct("QQ")
 _summaries = msgspec.msgpack.Decoder(tuple[list[str], list[Span], int]).decode
@@ -75,11 +74,10 @@ def _answer(is_json: bytes, body: bytes) -> tuple[bytes, bytes | pa.Buffer]:
         arrival, rejected = prepare(body, "traces", bool(is_json), "")
     except BadRequest:
         return b"", b""
-    # Snapshots and scores are taken from whole records as they are written.
-    has_scores = any(event.name == EVENT for record in arrival.records for event in record.events)
-    if not arrival.spans or has_scores or any(span.facts.handler for span in arrival.spans):
+    into_columns(arrival)
+    if (table := arrival.columns) is None:
         return b"", b""
-    table, sink = to_columns(arrival.records, arrival.spans), pa.BufferOutputStream()
+    sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as stream:
         stream.write_table(table)
     return msgspec.msgpack.encode((arrival.trace_ids, arrival.spans, rejected)), sink.getvalue()

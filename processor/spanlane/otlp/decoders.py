@@ -1,11 +1,11 @@
-"""Where a request is decoded: on the spot if it is small, else on a thread or, under load, in other processes."""
+"""Where a request is decoded: on the spot if it is small, else on a thread and, under load, in other processes too."""
 
 import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
 from spanlane.otlp.decoder_process import DecoderProcess
-from spanlane.otlp.prepare import prepare
+from spanlane.otlp.prepare import into_columns, prepare
 from spanlane.otlp.request import Signal
 from spanlane.store.arrival import Arrival
 
@@ -14,7 +14,16 @@ log = logging.getLogger(__name__)
 _INLINE_BYTES = 32 << 10
 _PROCESS_BYTES = 16 << 20
 """A larger request isn't worth holding twice."""
-_WAITS_BEFORE_GROWING = 20
+_WAITS_BEFORE_GROWING = 10
+_MANY_SPANS = 100
+"""Fewer are made into columns together with other requests', since each table has a cost of its own."""
+
+
+def _prepare(body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Arrival, int]:
+    arrival, rejected = prepare(body, signal, is_json, tenant)
+    if len(arrival.spans) >= _MANY_SPANS:
+        into_columns(arrival)
+    return arrival, rejected
 
 
 class Decoders:
@@ -22,44 +31,52 @@ class Decoders:
 
     def __init__(self, most: int) -> None:
         self._most, self._started, self._waits = most, 0, 0
-        self._here, self._turn = ThreadPoolExecutor(1, "decoder"), asyncio.Lock()
+        self._here = ThreadPoolExecutor(1, "decoder")
         self._threads = ThreadPoolExecutor(max(most, 1), "decoder-process")
         self._processes: set[DecoderProcess] = set()
-        self._idle: asyncio.Queue[DecoderProcess] = asyncio.Queue()
+        self._idle: asyncio.Queue[DecoderProcess | None] = asyncio.Queue()
+        """None stands for this process's own thread."""
+        self._idle.put_nowait(None)
         self._starting: asyncio.Task[None] | None = None
 
     async def prepare(self, body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Arrival, int]:
         if len(body) <= _INLINE_BYTES:
             return prepare(body, signal, is_json, tenant)
-        if signal == "traces" and len(body) <= _PROCESS_BYTES:
-            self._consider_growing(self._idle.empty() if self._processes else self._turn.locked())
-            # Shielded, so that a sender's leaving can't put a process back in the middle of an answer.
-            if self._processes and (done := await asyncio.shield(self._elsewhere(body, is_json, tenant))):
-                return done
-        async with self._turn:
-            return await asyncio.get_running_loop().run_in_executor(self._here, prepare, body, signal, is_json, tenant)
+        if signal != "traces" or len(body) > _PROCESS_BYTES:
+            return await self._on_thread(body, signal, is_json, tenant)
+        self._consider_growing(self._idle.empty())
+        # Shielded, so that a sender's leaving can't put a process back in the middle of an answer.
+        return await asyncio.shield(self._anywhere(body, is_json, tenant))
 
     def close(self) -> None:
         for process in self._processes:
             process.close()
 
-    async def _elsewhere(self, body: bytes, is_json: bool, tenant: str) -> tuple[Arrival, int] | None:
+    async def _on_thread(self, body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Arrival, int]:
+        return await asyncio.get_running_loop().run_in_executor(self._here, _prepare, body, signal, is_json, tenant)
+
+    async def _anywhere(self, body: bytes, is_json: bool, tenant: str) -> tuple[Arrival, int]:
         process = await self._idle.get()
         try:
-            if process in self._processes:
-                return await asyncio.get_running_loop().run_in_executor(
-                    self._threads, process.prepare, body, is_json, tenant
-                )
+            done = process and await self._in_process(process, body, is_json, tenant)
+            return done or await self._on_thread(body, "traces", is_json, tenant)
+        finally:
+            if process is None or process in self._processes:
+                self._idle.put_nowait(process)
+
+    async def _in_process(
+        self, process: DecoderProcess, body: bytes, is_json: bool, tenant: str
+    ) -> tuple[Arrival, int] | None:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(
+                self._threads, process.prepare, body, is_json, tenant
+            )
         except OSError as error:
             log.error("A decoder process ended: %r", error)
             process.close()
             self._processes.remove(process)
             self._started -= 1
-        finally:
-            # The last one goes back even when dead, to let through those that wait for it.
-            if process in self._processes or not self._processes:
-                self._idle.put_nowait(process)
-        return None
+            return None
 
     def _consider_growing(self, must_wait: bool) -> None:
         self._waits = self._waits + 1 if must_wait else max(0, self._waits - 1)

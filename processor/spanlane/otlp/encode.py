@@ -155,9 +155,7 @@ def _span(record: Record) -> bytes:
         dropped_links=record.dropped_links or None,
         flags=record.flags or None,
     )
-    span.status.code = record.status
-    if record.message:
-        span.status.message = record.message.encode()
+    span.status = wire.Status(code=record.status, message=record.message.encode() or None).SerializeToString()
     for event in record.events:
         span.events.add(time=event.time, name=event.name.encode(), attributes=_pairs(event), dropped=event.dropped)
     for link in record.links:

@@ -12,8 +12,8 @@ from msgspec import Raw, Struct
 
 from spanlane.memo import Memo
 from spanlane.normalize.record import BODY, Origin, Part, Record
-from spanlane.otlp.request import BadRequest, Decoded, Signal, TooLarge, check_depth, spell
-from spanlane.scrub import scrubbed_origin
+from spanlane.otlp.intake import Intake, Pair, scrubbed_origin
+from spanlane.otlp.request import BadRequest, Signal, TooLarge, check_depth, spell
 
 Json = dict[str, Any]
 
@@ -61,7 +61,7 @@ def _loads(text: bytes | Raw) -> Any:
     return _parse(text)
 
 
-def decode(body: bytes, signal: Signal) -> Decoded:
+def decode(body: bytes, signal: Signal) -> tuple[list[Record], int]:
     _check_items(body, _MAX_ITEMS, "a request")
     try:
         if not re.match(rb'\s*\{\s*"resource_', body):
@@ -90,8 +90,8 @@ def _finite(text: str) -> float | str:
     return text if abs(float(text)) == float("inf") else float(text)
 
 
-def _decode(body: bytes, signal: Signal) -> Decoded:
-    request, decoded, logs = _envelope(body), Decoded(), signal == "logs"
+def _decode(body: bytes, signal: Signal) -> tuple[list[Record], int]:
+    request, intake, logs = _envelope(body), Intake(_pair), signal == "logs"
     if request.resource_spans if logs else request.resource_logs:
         other = "traces" if logs else "logs"
         raise BadRequest(f"the body holds {other}: send those to /v1/{other}")
@@ -100,11 +100,9 @@ def _decode(body: bytes, signal: Signal) -> Decoded:
         shared = bytes(resource.resource), bytes(resource.schema_url)
         for scope in (resource.scope_logs if logs else resource.scope_spans) or ():
             if items := scope.log_records if logs else scope.spans:
-                decoded.expect_records(len(items))
-                origin = _origins[*shared, bytes(scope.scope), bytes(scope.schema_url)]
-                for item in items:
-                    decoded.add(read(_object(_loads(item)), origin, decoded))
-    return decoded
+                intake.expect_records(len(items))
+                intake.read(items, read, _origins[*shared, bytes(scope.scope), bytes(scope.schema_url)])
+    return intake.finish(read)
 
 
 def _object(value: Any) -> Json:
@@ -142,20 +140,20 @@ def _id(value: Any) -> str:
         return ""
 
 
-def _value(value: Any, decoded: Decoded, depth: int = 0) -> Any:
+def _value(value: Any, intake: Intake, depth: int = 0) -> Any:
     """The value of an AnyValue. One that doesn't parse as its declared type is kept as it was written."""
     check_depth(depth)
     if type(value) is not dict:
-        return value if type(value) is not list else [_value(item, decoded, depth + 1) for item in value]
+        return value if type(value) is not list else [_value(item, intake, depth + 1) for item in value]
     for kind, inner in value.items():
         if inner is None:
             continue
         if kind in ("arrayValue", "kvlistValue"):
             items = _objects(_object(inner).get("values"))
-            decoded.expect_values(len(items))
+            intake.expect_values(len(items))
             if kind == "arrayValue":
-                return [_value(item, decoded, depth + 1) for item in items]
-            return {_text(pair.get("key")): _value(pair.get("value"), decoded, depth + 1) for pair in items}
+                return [_value(item, intake, depth + 1) for item in items]
+            return {_text(pair.get("key")): _value(pair.get("value"), intake, depth + 1) for pair in items}
         if kind.endswith("Value"):
             with suppress(TypeError, ValueError, OverflowError, binascii.Error):
                 if kind == "intValue" and type(inner) is str:
@@ -168,30 +166,28 @@ def _value(value: Any, decoded: Decoded, depth: int = 0) -> Any:
     return None
 
 
-def _attributes(holder: Json, decoded: Decoded) -> tuple[dict[str, str], dict[str, str], int]:
-    pairs = _objects(holder.get("attributes"))
-    decoded.expect_values(len(pairs) + 1)
-    attributes: dict[str, str] = {}
-    types: dict[str, str] = {}
-    for pair in pairs:
+def _pair(spelled: tuple[str, str, str | None], _: Intake) -> tuple[str, str, str | None]:
+    return spelled
+
+
+def _attributes(holder: Json, intake: Intake) -> tuple[dict[str, str], dict[str, str], int]:
+    pairs: list[Pair] = []
+    for pair in _objects(holder.get("attributes")):
         key, value = pair.get("key"), pair.get("value")
         if type(key) is not str:
             key = ""
         if type(value) is dict and type(text := value.get("stringValue")) is str:
-            attributes[key], kind = text, None
+            pairs.append((key, text, None))
         else:
-            attributes[key], kind = spell(_value(value, decoded))
-        if kind:
-            types[key] = kind
-        elif key in types:
-            del types[key]
-    return attributes, types, _unsigned(holder.get("droppedAttributesCount"), _U32)
+            pairs.append((key, *spell(_value(value, intake))))
+    return *intake.attributes(pairs), _unsigned(holder.get("droppedAttributesCount"), _U32)
 
 
-def _span(span: Json, origin: Origin, decoded: Decoded) -> Record:
+def _span(raw: Raw, origin: Origin, intake: Intake) -> Record:
+    span = _object(_loads(raw))
     get = span.get
     status = _object(get("status"))
-    attributes, types, dropped = _attributes(span, decoded)
+    attributes, types, dropped = _attributes(span, intake)
     return Record(
         origin,
         False,
@@ -209,19 +205,19 @@ def _span(span: Json, origin: Origin, decoded: Decoded) -> Record:
         attributes,
         types,
         [
-            Part(*_attributes(event, decoded), _text(event.get("name")), _unsigned(event.get("timeUnixNano"), _U64))
+            Part(*_attributes(event, intake), _text(event.get("name")), _unsigned(event.get("timeUnixNano"), _U64))
             for event in _objects(get("events"))
         ],
-        [_link(link, decoded) for link in _objects(get("links"))],
+        [_link(link, intake) for link in _objects(get("links"))],
         dropped,
         _unsigned(get("droppedEventsCount"), _U32),
         _unsigned(get("droppedLinksCount"), _U32),
     )
 
 
-def _link(link: Json, decoded: Decoded) -> Part:
+def _link(link: Json, intake: Intake) -> Part:
     return Part(
-        *_attributes(link, decoded),
+        *_attributes(link, intake),
         trace_id=_id(link.get("traceId")),
         span_id=_id(link.get("spanId")),
         trace_state=_text(link.get("traceState")),
@@ -229,11 +225,12 @@ def _link(link: Json, decoded: Decoded) -> Part:
     )
 
 
-def _log(log: Json, origin: Origin, decoded: Decoded) -> Record:
+def _log(raw: Raw, origin: Origin, intake: Intake) -> Record:
+    log = _object(_loads(raw))
     get = log.get
     if get("body"):
         log["attributes"] = [*_objects(get("attributes")), {"key": BODY, "value": log["body"]}]
-    attributes, types, dropped = _attributes(log, decoded)
+    attributes, types, dropped = _attributes(log, intake)
     ids = _id(get("traceId")), _id(get("spanId")), ""
     what = _text(get("eventName")), _unsigned(get("severityNumber"), 256)
     times = _unsigned(get("timeUnixNano"), _U64), _unsigned(get("observedTimeUnixNano"), _U64)
@@ -243,7 +240,7 @@ def _log(log: Json, origin: Origin, decoded: Decoded) -> Record:
 
 def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
     resource, resource_url, scope, scope_url = map(_loads, parts)
-    scope, limits = _object(scope), Decoded()
+    scope, limits = _object(scope), Intake(_pair, careful=True)
     return scrubbed_origin(
         Part(*_attributes(_object(resource), limits), schema_url=_text(resource_url)),
         Part(

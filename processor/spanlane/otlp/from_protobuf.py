@@ -1,5 +1,7 @@
 """Decode OTLP/protobuf."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -7,45 +9,66 @@ from google.protobuf.message import DecodeError
 from spanlane.memo import Memo
 from spanlane.normalize.record import BODY, Origin, Part, Record
 from spanlane.otlp import wire
-from spanlane.otlp.request import MAX_BYTES, BadRequest, Decoded, Signal, TooLarge, check_depth, spell
-from spanlane.scrub import scrubbed_origin
+from spanlane.otlp.intake import Intake, scrubbed_origin
+from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal, TooLarge, check_depth, spell
 
-_SMALL = 200
-"""Attributes up to this many bytes repeat enough to be worth caching."""
 _LARGE = 4 << 20
 """A message up to this size takes little memory to parse, whatever it holds."""
 _MAX_FIELDS = 6_000_000
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 
+_Parse = Callable[[bytes], Any]
 
-def decode(body: bytes, signal: Signal) -> Decoded:
-    decoded = Decoded()
-    read = _span if signal == "traces" else _log
+
+def decode(body: bytes, signal: Signal) -> tuple[list[Record], int]:
+    intake = _intake()
+    read = partial(_span, _Parser(wire.Span).parse) if signal == "traces" else partial(_log, _Parser(wire.Log).parse)
     try:
         for resource in parse(wire.Request, body).resources:
             shared = resource.resource, resource.schema_url
             for scope in resource.scopes:
                 items = scope.items
-                decoded.expect_records(len(items))
+                intake.expect_records(len(items))
                 if items:
-                    origin = _origins[*shared, scope.scope, scope.schema_url]
-                    for item in items:
-                        decoded.add(read(item, origin, decoded))
+                    intake.read(items[:], read, _origins[*shared, scope.scope, scope.schema_url])
     except DecodeError as error:
         raise BadRequest(f"the body is not an OTLP {signal} request in protobuf: {error}") from None
-    return decoded
+    return intake.finish(read)
+
+
+class _Parser:
+    """Parses into the same message again and again. Protobuf has the C library hand all free memory back to the
+    system each time that it has freed a few thousand messages, and getting it again costs more than the parsing."""
+
+    def __init__(self, kind: Any) -> None:
+        self._kind, self._left = kind, 0
+        self._message: Any = None
+
+    def parse(self, raw: bytes) -> Any:
+        """The message is good until the next call."""
+        self._left -= len(raw) + 1000
+        if self._left < 0:  # It keeps the memory of all that it has held.
+            self._message = parse(self._kind, raw)
+            self._left = _LARGE // 4
+        else:
+            self._message.ParseFromString(raw)
+        return self._message
+
+
+def _intake(careful: bool = False) -> Intake:
+    return Intake(partial(_pair, _Parser(wire.TextPair).parse), careful)
 
 
 def parse(kind: Any, raw: bytes) -> Any:
     if len(raw) > _LARGE:
         try:
-            _count(kind.DESCRIPTOR, raw, 0, len(raw), Decoded(), _MAX_FIELDS)
+            _count(kind.DESCRIPTOR, raw, 0, len(raw), _intake(), _MAX_FIELDS)
         except IndexError:
             raise DecodeError("it ends in the middle of a field") from None
     return kind.FromString(raw)
 
 
-def _count(descriptor: Any, raw: bytes, at: int, end: int, limits: Decoded, left: int) -> int:
+def _count(descriptor: Any, raw: bytes, at: int, end: int, limits: Intake, left: int) -> int:
     """Parsed, two bytes can take a hundred, so what a parse would build is counted first. Gives the fields left."""
     fields = descriptor.fields_by_number
     while at < end:
@@ -83,46 +106,37 @@ def _text(raw: bytes) -> str:
     return raw.decode("utf-8", "replace")
 
 
-def _value(raw: bytes, decoded: Decoded, depth: int = 0) -> Any:
+def _value(raw: bytes, intake: Intake, depth: int = 0) -> Any:
     check_depth(depth)
     if depth * len(raw) > 2 * MAX_BYTES:  # Each level above holds a copy of it.
         raise TooLarge(f"a value {depth} levels deep may be {2 * MAX_BYTES // depth:,} bytes; nest it less deeply")
     for field, value in parse(wire.Value, raw).ListFields():
         if field.name == "array":
-            decoded.expect_values(len(value.values))
-            return [_value(item, decoded, depth + 1) for item in value.values]
+            intake.expect_values(len(value.values))
+            return [_value(item, intake, depth + 1) for item in value.values]
         if field.name == "map":
-            decoded.expect_values(len(value.pairs))
-            return {_names[pair.key]: _value(pair.value, decoded, depth + 1) for pair in value.pairs}
+            intake.expect_values(len(value.pairs))
+            return {_names[pair.key]: _value(pair.value, intake, depth + 1) for pair in value.pairs}
         return _text(value) if field.name == "string" else value
     return None
 
 
-def _attribute(raw: bytes, decoded: Decoded) -> tuple[str, str, str | None]:
-    pair = wire.TextPair.FromString(raw)
+def _pair(parse_text: _Parse, raw: bytes, intake: Intake) -> tuple[str, str, str | None]:
+    pair = parse_text(raw)
     if text := pair.value.string:
         return _names[pair.key], text.decode("utf-8", "replace"), None
-    return _names[pair.key], *spell(_value(wire.Pair.FromString(raw).value, decoded))
+    return _names[pair.key], *spell(_value(wire.Pair.FromString(raw).value, intake))
 
 
-def _attributes(pairs: Any, decoded: Decoded) -> tuple[dict[str, str], dict[str, str]]:
-    decoded.expect_values(len(pairs) + 1)
-    attributes: dict[str, str] = {}
-    types: dict[str, str] = {}
-    for raw in pairs[:]:
-        key, text, kind = _small_attributes[raw] if len(raw) <= _SMALL else _attribute(raw, decoded)
-        attributes[key] = text
-        if kind:
-            types[key] = kind
-        elif types and key in types:
-            del types[key]
-    return attributes, types
+def _status(raw: bytes) -> tuple[int, str]:
+    status = wire.Status.FromString(raw)
+    return status.code & 0xFF, _text(status.message)
 
 
-def _span(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
-    span = parse(wire.Span, raw)
-    status, events, links = span.status, span.events, span.links
-    attributes, types = _attributes(span.attributes, decoded)
+def _span(parse_span: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Record:
+    span = parse_span(raw)
+    (status, message), events, links = _statuses[span.status], span.events, span.links
+    attributes, types = intake.attributes(span.attributes[:])
     return Record(
         origin,
         False,
@@ -133,25 +147,25 @@ def _span(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
         span.kind & 0xFF,
         span.start,
         span.end,
-        status.code & 0xFF,
-        _names[status.message],
+        status,
+        message,
         span.flags,
         _names[span.trace_state],
         attributes,
         types,
-        [Part(*_attributes(e.attributes, decoded), e.dropped, _names[e.name], e.time) for e in events]
+        [Part(*intake.attributes(e.attributes[:]), e.dropped, _names[e.name], e.time) for e in events[:]]
         if events
         else [],
-        [_link(link, decoded) for link in links] if links else [],
+        [_link(link, intake) for link in links] if links else [],
         span.dropped_attributes,
         span.dropped_events,
         span.dropped_links,
     )
 
 
-def _link(link: Any, decoded: Decoded) -> Part:
+def _link(link: Any, intake: Intake) -> Part:
     return Part(
-        *_attributes(link.attributes, decoded),
+        *intake.attributes(link.attributes[:]),
         link.dropped,
         trace_id=link.trace_id.hex(),
         span_id=link.span_id.hex(),
@@ -160,11 +174,11 @@ def _link(link: Any, decoded: Decoded) -> Part:
     )
 
 
-def _log(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
-    log = parse(wire.Log, raw)
+def _log(parse_log: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Record:
+    log = parse_log(raw)
     if log.body:
         log.attributes.append(wire.Pair(key=BODY.encode(), value=log.body).SerializeToString())
-    attributes, types = _attributes(log.attributes, decoded)
+    attributes, types = intake.attributes(log.attributes[:])
     return Record(
         origin,
         True,
@@ -190,11 +204,11 @@ def _log(raw: bytes, origin: Origin, decoded: Decoded) -> Record:
 
 
 def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
-    resource, scope, limits = parse(wire.Resource, parts[0]), parse(wire.Scope, parts[2]), Decoded()
+    resource, scope, limits = parse(wire.Resource, parts[0]), parse(wire.Scope, parts[2]), _intake(careful=True)
     return scrubbed_origin(
-        Part(*_attributes(resource.attributes, limits), resource.dropped, schema_url=_text(parts[1])),
+        Part(*limits.attributes(resource.attributes[:]), resource.dropped, schema_url=_text(parts[1])),
         Part(
-            *_attributes(scope.attributes, limits),
+            *limits.attributes(scope.attributes[:]),
             scope.dropped,
             _text(scope.name),
             version=_text(scope.version),
@@ -204,5 +218,5 @@ def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
 
 
 _names: Memo[bytes, str] = Memo(_text, len)
-_small_attributes: Memo[bytes, tuple[str, str, str | None]] = Memo(lambda raw: _attribute(raw, Decoded()), len, 4 << 20)
+_statuses: Memo[bytes, tuple[int, str]] = Memo(_status, len)
 _origins: Memo[tuple[bytes, bytes, bytes, bytes], Origin] = Memo(_origin, lambda parts: sum(map(len, parts)))

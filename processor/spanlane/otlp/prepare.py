@@ -3,14 +3,20 @@
 from spanlane.normalize import normalize
 from spanlane.otlp import from_json, from_protobuf
 from spanlane.otlp.request import Signal
-from spanlane.scrub import scrub
-from spanlane.store.arrival import Arrival
+from spanlane.scores.model import EVENT
+from spanlane.store.arrival import Arrival, to_columns
 
 
 def prepare(body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Arrival, int]:
     """Also says how many spans were rejected."""
-    decoded = (from_json if is_json else from_protobuf).decode(body, signal)
-    records = decoded.records
-    scrub(records)
+    records, rejected = (from_json if is_json else from_protobuf).decode(body, signal)
     trace_ids = [record.trace_id for record in records]
-    return Arrival(tenant, trace_ids, list(map(normalize, records)), len(body), records), decoded.rejected
+    return Arrival(tenant, trace_ids, list(map(normalize, records)), len(body), records), rejected
+
+
+def into_columns(arrival: Arrival) -> None:
+    """While its records are in the CPU's cache. Not if the writer must take snapshots or scores from them."""
+    records, spans = arrival.records, arrival.spans
+    has_scores = any(event.name == EVENT for record in records for event in record.events)
+    if records and not (records[0].is_log or has_scores or any(span.facts.handler for span in spans)):
+        arrival.columns, arrival.records = to_columns(records, spans), []

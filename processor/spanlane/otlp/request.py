@@ -1,4 +1,4 @@
-"""What decoding a request gives, its limits, and the value spellings that both encodings share."""
+"""A request's limits, and the value spellings that both encodings share."""
 
 import base64
 import math
@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from spanlane.normalize.record import BOOL, BYTES, DOUBLE, EMPTY, INT, JSON, NO_TRACE, Record
+from spanlane.normalize.record import BOOL, BYTES, DOUBLE, EMPTY, INT, JSON
 
 Signal = Literal["traces", "logs"]
 
@@ -25,43 +25,6 @@ class BadRequest(Exception):
 
 class TooLarge(BadRequest):
     """The request is past a stated limit."""
-
-
-class Decoded:
-    """The usable records of one request, and a count of the rest."""
-
-    def __init__(self) -> None:
-        self.records: list[Record] = []
-        self.rejected = 0
-        self._records = self._values = 0
-
-    def expect_records(self, count: int) -> None:
-        self._records += count
-        if self._records > MAX_RECORDS:
-            raise TooLarge(f"a request may hold {MAX_RECORDS:,} spans or log records; send smaller batches")
-
-    def expect_values(self, count: int) -> None:
-        self._values += count
-        if self._values > MAX_VALUES:
-            raise TooLarge(f"a request may hold {MAX_VALUES:,} attributes, events and links; send smaller batches")
-
-    def add(self, record: Record) -> None:
-        """Keep a record, repairing what can be repaired. Only a span without usable ids is rejected."""
-        has_trace = len(record.trace_id) == 32 and record.trace_id != NO_TRACE
-        has_span = len(record.span_id) == 16 and record.span_id != NO_SPAN
-        if not (has_trace and has_span):
-            if not record.is_log:
-                self.rejected += 1
-                return
-            record.trace_id = record.trace_id if has_trace else NO_TRACE
-            record.span_id = record.span_id if has_span else ""
-        if len(record.parent_id) != 16 or record.parent_id == NO_SPAN:
-            record.parent_id = ""
-        if record.start > MAX_TIME:
-            record.start = 0
-        if record.end > MAX_TIME:
-            record.end = 0
-        self.records.append(record)
 
 
 def check_depth(depth: int) -> None:

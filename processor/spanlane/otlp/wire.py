@@ -1,7 +1,7 @@
 """OTLP's messages, declared loosely: text is bytes, and big parts stay unparsed until they are read.
 
 The official classes refuse a whole request over one string that was cut inside a character. These don't, and
-they let resources and small attributes be cached by their bytes.
+they let resources and attributes be cached by their bytes.
 """
 
 from typing import Any
@@ -25,7 +25,7 @@ _MESSAGES = {
     "Status": "message:2:bytes code:3:uint32",
     "Span": "trace_id:1:bytes span_id:2:bytes trace_state:3:bytes parent_id:4:bytes name:5:bytes kind:6:uint32 "
     "start:7:fixed64 end:8:fixed64 attributes:9:*bytes dropped_attributes:10:uint32 events:11:*Event "
-    "dropped_events:12:uint32 links:13:*Link dropped_links:14:uint32 status:15:Status flags:16:fixed32",
+    "dropped_events:12:uint32 links:13:*Link dropped_links:14:uint32 status:15:bytes flags:16:fixed32",
     "Log": "time:1:fixed64 severity:2:uint32 severity_text:3:bytes body:5:bytes attributes:6:*bytes dropped:7:uint32 "
     "flags:8:fixed32 trace_id:9:bytes span_id:10:bytes observed:11:fixed64 event_name:12:bytes",
     "ScopeItems": "scope:1:bytes items:2:*bytes schema_url:3:bytes",
@@ -54,5 +54,5 @@ def _declare() -> dict[str, Any]:
 
 _classes = _declare()
 Request, Resource, Scope = _classes["Request"], _classes["Resource"], _classes["Scope"]
-Span, Log = _classes["Span"], _classes["Log"]
+Span, Status, Log = _classes["Span"], _classes["Status"], _classes["Log"]
 Pair, TextPair, Value = _classes["Pair"], _classes["TextPair"], _classes["Value"]

@@ -1,13 +1,16 @@
 """One request on its way to the records table."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate, chain, compress
+from itertools import accumulate, chain, compress, count
+from operator import attrgetter
 
 import msgspec
 import pyarrow as pa
 
 from spanlane.normalize.model import Span
-from spanlane.normalize.record import Origin, Record
+from spanlane.normalize.record import Record
 
 AS_IS = {
     "trace_id": pa.string(),
@@ -49,6 +52,13 @@ class Arrival:
         return Arrival(self.tenant, trace_ids, spans, self.size, list(compress(self.records, kept)), columns)
 
 
+def _dictionary(texts: Iterable[str | bytes]) -> pa.Array:
+    """A text that repeats, such as a big resource or a tool's schema, then costs its size once."""
+    numbers: dict[str | bytes, int] = defaultdict(count().__next__)
+    indices = pa.array(list(map(numbers.__getitem__, texts)), pa.int32())
+    return pa.DictionaryArray.from_arrays(indices, pa.array(list(numbers), pa.string()), safe=False)
+
+
 def to_columns(records: list[Record], spans: list[Span]) -> pa.Table:
     """The columns that come from the records alone. There must be at least one."""
     field = dict(zip(Record.__struct_fields__, zip(*map(msgspec.structs.astuple, records), strict=True), strict=True))
@@ -56,17 +66,13 @@ def to_columns(records: list[Record], spans: list[Span]) -> pa.Table:
     attributes = field["attributes"]
     columns["attributes"] = pa.MapArray.from_arrays(
         pa.array([0, *accumulate(map(len, attributes))], pa.int32()),
-        pa.array(list(chain.from_iterable(attributes)), pa.string()),
-        pa.array(list(chain.from_iterable(map(dict.values, attributes))), pa.string()),
+        _dictionary(chain.from_iterable(attributes)),
+        _dictionary(chain.from_iterable(map(dict.values, attributes))),
     )
     for name in ("types", "events", "links"):
         columns[name] = pa.array(list(map(_encode, field[name])), pa.binary())
-    # As dictionaries, so that a big resource costs its size once and not once a span.
-    origins: dict[Origin, int] = {origin: n for n, origin in enumerate(dict.fromkeys(field["origin"]))}
-    which = pa.array(list(map(origins.__getitem__, field["origin"])), pa.int32())
     for name, source in (("service", "service"), ("resource", "resource_json"), ("scope", "scope_json")):
-        distinct = pa.array([getattr(origin, source) for origin in origins], pa.string()).dictionary_encode()
-        columns[name] = distinct.take(which)
+        columns[name] = _dictionary(map(attrgetter(source), field["origin"]))
     columns |= {
         "duration": pa.array(list(map(int.__sub__, field["end"], field["start"])), pa.int64()),
         "position": pa.array([n * is_log for n, is_log in enumerate(field["is_log"])], pa.uint32()),
