@@ -1,15 +1,17 @@
 """Find a span's input and output, whether they came as attributes, span events or log records."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 from spanlane.normalize.dialect import Keys
 from spanlane.normalize.messages import Json, message, raw_messages
-from spanlane.normalize.plan import PLANS, Path, Plan
+from spanlane.normalize.plan import PLANS, Plan
 from spanlane.normalize.record import BODY, Part, Record
 from spanlane.normalize.values import first, loads
 
 _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_AS_USER = repeat("user")
 _CHOICE = "gen_ai.choice"
 _CARRIERS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
 """Events whose attributes are as good as the span's own."""
@@ -36,8 +38,8 @@ class Content:
         """Converted one at a time, as a summary needs only the last few."""
         raws, flat = self._raw_input(), self.plan.flat_input
         if not raws and flat:
-            return (message(self._unflatten(paths), "user") for paths in (flat[::-1] if newest_first else flat))
-        return (message(raw, "user") for raw in (reversed(raws) if newest_first else raws))
+            return map(message, map(self._unflatten, reversed(flat) if newest_first else flat), _AS_USER)
+        return map(message, reversed(raws) if newest_first else raws, _AS_USER)
 
     def opening(self) -> list[Any]:
         """The first two input messages in their own shape."""
@@ -63,7 +65,7 @@ class Content:
             or self._from_events(output=True)
             or self._listed(fields.output, output=True)
         )
-        if calls := first(self.attributes, fields.output_calls):
+        if fields.output_calls and (calls := first(self.attributes, fields.output_calls)):
             raws = [*raws, {"role": "assistant", "tool_calls": loads(calls)}]
         return [message(raw, "assistant") for raw in raws]
 
@@ -86,7 +88,7 @@ class Content:
         return None
 
     def _listed(self, keys: Keys, output: bool) -> list[Any]:
-        text = first(self.attributes, keys)
+        text = first(self.attributes, keys) if keys else None
         raws = raw_messages(loads(text)) if text else []
         if raws and type(raws[0]) is dict and "event.name" in raws[0]:
             # One list holds the whole exchange, and the reply is at its end.
@@ -110,27 +112,14 @@ class Content:
                 raws.append(raw | {"role": raw.get("role") or role})
         return raws
 
-    def _unflatten(self, paths: list[tuple[Path, str]]) -> Any:
-        root: dict[str | int, Any] = {}
-        nested = False
-        for path, key in paths:
-            holder = root
-            for step in path[:-1]:
-                inner = holder.get(step)
-                if type(inner) is not dict:
-                    inner = holder[step] = {}
-                holder, nested = inner, True
-            holder[path[-1]] = self.attributes[key]
-        return _with_lists(root) if nested or any(type(step) is int for step in root) else root
+    def _unflatten(self, shape: Any) -> Any:
+        if type(shape) is list:
+            return [self.attributes[inner] if type(inner) is str else self._unflatten(inner) for inner in shape]
+        filled = {}
+        for name, inner in shape.items():
+            filled[name] = self.attributes[inner] if type(inner) is str else self._unflatten(inner)
+        return filled
 
 
 def _structured(text: str) -> Any:
     return loads(text) if text[:2] == "[{" else text
-
-
-def _with_lists(value: Any) -> Any:
-    if type(value) is not dict:
-        return value
-    if all(type(key) is int for key in value):
-        return [_with_lists(value[index]) for index in sorted(value)]
-    return {str(key): _with_lists(inner) for key, inner in value.items()}

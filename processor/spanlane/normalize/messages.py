@@ -74,13 +74,14 @@ def message(raw: Any, role: str) -> Json:
             return {"role": roles.get(part["type"], role), "parts": [part]}
     if type(said := raw.get("role")) is str:
         role = _ROLES.get(said, said)
-    content = pick(raw, "parts", "content", "contents", "blocks", "message")
+    if (content := raw.get("parts")) is None and (content := raw.get("content")) is None:
+        content = pick(raw, "contents", "blocks", "message")
     parts = _parts(content)
     if role == "tool" and not any(part["type"] == "tool_call_response" for part in parts):
-        response = _joined_text(parts) if all(part["type"] == "text" for part in parts) else content
+        response = text_of({"parts": parts}) if all(part["type"] == "text" for part in parts) else content
         parts = [{"type": "tool_call_response", "id": pick(raw, "tool_call_id", "id"), "response": response}]
     if type(calls := raw.get("tool_calls")) is list:
-        seen = [part.get("id") for part in parts if part["type"] == "tool_call"]
+        seen = [part.get("id") for part in parts if part["type"] == "tool_call"] if parts else []
         parts += [_call(call) for call in calls if type(call) is dict and (call.get("id") or 0) not in seen]
     result = {"role": role, "parts": parts}
     if finish := finish or raw.get("finish_reason"):
@@ -89,7 +90,11 @@ def message(raw: Any, role: str) -> Json:
 
 
 def text_of(message: Json) -> str:
-    return _joined_text(message["parts"])
+    texts = []
+    for part in message["parts"]:
+        if part["type"] == "text" and type(text := part.get("content")) is str:
+            texts.append(text)
+    return "\n".join(texts)
 
 
 def plain(value: Any) -> str:
@@ -103,15 +108,11 @@ def plain(value: Any) -> str:
     return dumps(value)
 
 
-def _joined_text(parts: list[Json]) -> str:
-    return "\n".join(text for part in parts if part["type"] == "text" and type(text := part.get("content")) is str)
-
-
 def _parts(content: Any) -> list[Json]:
     if type(content) is str:
         return [] if len(content) < 17 and content in ABSENT else [{"type": "text", "content": content}]
     if type(content) is list:
-        return [part for part in map(_part, content) if part != _NO_TEXT]
+        return list(filter(_NO_TEXT.__ne__, map(_part, content)))
     return [] if content is None else [_part(content)]
 
 
@@ -138,7 +139,7 @@ def _part(raw: Any) -> Json:
         text = raw.get("text")
         return {"type": "reasoning" if raw.get("thought") else "text", "content": dumps(raw) if text is None else text}
     if kind in _TEXTS:
-        return {"type": "text", "content": pick(raw, "content", "text", "refusal")}
+        return {"type": "text", "content": raw.get("content") or pick(raw, "content", "text", "refusal")}
     if kind in _CALLS:
         return _call(raw)
     if kind in _RESULTS:

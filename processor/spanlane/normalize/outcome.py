@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from spanlane.normalize.dialect import Fields
 from spanlane.normalize.model import DIVERTED, FAILED, FINE, PAUSED, Facts, Failure
 from spanlane.normalize.record import STATUS_ERROR, Part, Record
-from spanlane.normalize.values import clip, first, label, loads_object
+from spanlane.normalize.values import clip, first, first_label, label, loads_object
 
 _PAUSES = "GraphInterrupt NodeInterrupt Interrupt InterruptException ApprovalRequired CallDeferred WaitingForEvent"
 _DIVERSIONS = "ParentCommand Command GraphBubbleUp GeneratorExit StopIteration StopAsyncIteration StopAgentRun "
@@ -29,7 +29,7 @@ def control_flow(kind: str | None, message: str | None) -> int:
 def read_outcome(
     record: Record, attributes: Mapping[str, str], events: Sequence[Part], fields: Fields, facts: Facts
 ) -> None:
-    kind = label(first(attributes, fields.error_type))
+    kind = first_label(attributes, fields.error_type)
     message = record.message or first(attributes, fields.error_message)
     message = loads_object(message).get("message", message)
     errored = record.status == STATUS_ERROR or kind is not None

@@ -3,14 +3,14 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 
 from spanlane.memo import Memo
 from spanlane.normalize.dialect import Fields, Keys
 from spanlane.normalize.dialects import DIALECTS
 
-Path = tuple[str | int, ...]
-Flat = list[list[tuple[Path, str]]]
-"""Messages in order, each as the paths inside it and the attributes that hold them."""
+Flat = list[Any]
+"""Messages in order, each in its own shape, with the key of an attribute in place of each text."""
 
 _FIELDS = [field.name for field in dataclasses.fields(Fields)]
 _WRAPPERS = frozenset(("message", "message_content", "tool_call"))
@@ -47,18 +47,31 @@ class Plan:
 
 def _flat(keys: Keys, prefixes: Keys) -> Flat:
     for prefix in prefixes:
-        messages: defaultdict[int, list[tuple[Path, str]]] = defaultdict(list)
+        messages: defaultdict[int, dict[str | int, Any]] = defaultdict(dict)
         for key in keys:
             if key.startswith(prefix):
                 index, *path = (
                     int(step) if step.isascii() and step.isdigit() and len(step) < 19 else step
                     for step in key[len(prefix) :].split(".", _MAX_PATH)
                 )
-                if isinstance(index, int) and (inner := tuple(step for step in path if step not in _WRAPPERS)):
-                    messages[index].append((inner, key))
+                if isinstance(index, int) and (inner := [step for step in path if step not in _WRAPPERS]):
+                    holder = messages[index]
+                    for step in inner[:-1]:
+                        if type(holder.get(step)) is not dict:
+                            holder[step] = {}
+                        holder = holder[step]
+                    holder[inner[-1]] = key
         if messages:
-            return [messages[index] for index in sorted(messages)]
+            return [_with_lists(messages[index]) for index in sorted(messages)]
     return []
 
 
-PLANS: Memo[tuple[str, Keys], Plan] = Memo(Plan, lambda shape: 500 + sum(map(len, shape[1])), 4 << 20)
+def _with_lists(value: Any) -> Any:
+    if type(value) is not dict:
+        return value
+    if all(type(key) is int for key in value):
+        return [_with_lists(value[index]) for index in sorted(value)]
+    return {str(key): _with_lists(inner) for key, inner in value.items()}
+
+
+PLANS: Memo[tuple[str, Keys], Plan] = Memo(Plan, lambda shape: 500 + 2 * sum(map(len, shape[1])), 4 << 20)

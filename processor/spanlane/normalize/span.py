@@ -27,7 +27,7 @@ from spanlane.normalize.outcome import read_outcome
 from spanlane.normalize.record import BODY, REMOTE_PARENT, STATUS_ERROR, Part, Record, typed
 from spanlane.normalize.summaries import summarize_exchange, summarize_task, summarize_tool, tool_arguments
 from spanlane.normalize.usage import read_usage
-from spanlane.normalize.values import dumps, first, label, loads_object, shrink
+from spanlane.normalize.values import dumps, first_label, label, loads_object, shrink
 
 log = logging.getLogger(__name__)
 
@@ -68,19 +68,19 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
     fields = plan.fields
     facts.kind = _kind(record, content, facts.form == NOTE)
     if fields.session:
-        facts.session = label(first(attributes, fields.session))
+        facts.session = first_label(attributes, fields.session)
     if fields.user:
-        facts.user = label(first(attributes, fields.user))
+        facts.user = first_label(attributes, fields.user)
     if fields.within:
-        facts.within = label(first(attributes, fields.within))
+        facts.within = first_label(attributes, fields.within)
     if fields.agent:
-        facts.agent = label(first(attributes, fields.agent))
+        facts.agent = first_label(attributes, fields.agent)
     if fields.title:
-        facts.title = label(first(attributes, fields.title))
+        facts.title = first_label(attributes, fields.title)
     if facts.kind == AGENT:
-        facts.agent = facts.agent or label(first(attributes, fields.own_name))
+        facts.agent = facts.agent or first_label(attributes, fields.own_name)
     elif facts.kind == TOOL:
-        facts.tool = label(first(attributes, fields.tool + fields.own_name))
+        facts.tool = first_label(attributes, fields.tool + fields.own_name)
     for classify in plan.classifiers:
         classify(record, facts)
 
@@ -92,8 +92,8 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
     elif kind == TOOL:
         _read_tool(record, content, facts)
     elif kind == HANDOFF:
-        facts.transfer_from = facts.transfer_from or label(first(attributes, fields.transfer_from))
-        facts.transfer_to = facts.transfer_to or label(first(attributes, fields.transfer_to)) or ""
+        facts.transfer_from = facts.transfer_from or first_label(attributes, fields.transfer_from)
+        facts.transfer_to = facts.transfer_to or first_label(attributes, fields.transfer_to) or ""
     elif kind == AGENT or not record.parent_id:
         summarize_task(content, facts)
 
@@ -129,17 +129,17 @@ def _read_model(content: Content, facts: Facts) -> None:
     if content.plan.counts:
         facts.usage = read_usage(attributes, fields)
     if facts.usage or facts.kind != AGENT:
-        requested = label(first(attributes, fields.requested_model))
-        facts.model = label(first(attributes, fields.model)) or requested
+        requested = first_label(attributes, fields.requested_model)
+        facts.model = first_label(attributes, fields.model) or requested
         facts.requested_model = requested if requested != facts.model else None
-        facts.provider = label(first(attributes, fields.provider))
+        facts.provider = first_label(attributes, fields.provider)
     if facts.kind == LLM:
-        facts.call_id = label(first(attributes, fields.response_id))
+        facts.call_id = first_label(attributes, fields.response_id)
 
 
 def _read_tool(record: Record, content: Content, facts: Facts) -> None:
     facts.tool = tool = facts.tool or record.name.removeprefix("execute_tool ")[:NAME_LIMIT]
-    facts.call_id = label(first(content.attributes, content.plan.fields.call_id))
+    facts.call_id = first_label(content.attributes, content.plan.fields.call_id)
     text = content.input_text()
     arguments = tool_arguments(text) if text else None
     summarize_tool(arguments, content.output_text(), facts)

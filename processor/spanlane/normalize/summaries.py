@@ -39,20 +39,20 @@ def summarize_exchange(content: Content, facts: Facts) -> None:
     calls: list[Call] = []
     newest = bare = True
     for said in islice(content.input_messages(newest_first=True), _MAX_CALLS):
-        if said["role"] == "user" and (text := text_of(said)):
+        role, parts = said["role"], said["parts"]
+        if role == "user" and (text := text_of(said)):
             facts.input = clip(text.strip())
-            facts.only_request = bare and len(said["parts"]) == 1
+            facts.only_request = bare and len(parts) == 1
             break
-        bare = bare and said["role"] != "tool" and all(part["type"] == "tool_call" for part in said["parts"])
-        if newest and said["role"] == "assistant":
-            newest = False
-            facts.handed_back = any(str(part.get("name")).startswith("transfer_back_to_") for part in said["parts"])
-        elif newest:
-            calls += [
-                Call(label(part["id"]), None, clip(plain(part["response"])), "is_error" in part)
-                for part in said["parts"]
-                if part["type"] == "tool_call_response" and part["id"] and part["response"] is not None
-            ]
+        bare = bare and role != "tool" and all(part["type"] == "tool_call" for part in parts)
+        if not newest:
+            continue
+        newest = role != "assistant"
+        for part in parts:
+            if not newest:
+                facts.handed_back |= str(part.get("name")).startswith("transfer_back_to_")
+            elif part["type"] == "tool_call_response" and part["id"] and part["response"] is not None:
+                calls.append(Call(label(part["id"]), None, clip(plain(part["response"])), "is_error" in part))
     replies = content.output_messages()
     _summarize_replies(replies, facts)
     for reply in replies:
@@ -82,11 +82,12 @@ def _summarize_replies(replies: list[Json], facts: Facts) -> None:
     for reply in replies:
         if reply["role"] == "assistant" and (text := text_of(reply)):
             facts.output = clip(text.strip())
-    if replies and (
-        replies[-1].get("finish_reason") == "interrupt"
-        or any(part["type"].endswith("approval_request") for part in replies[-1]["parts"])
-    ):
-        facts.outcome = PAUSED
+    if replies:
+        if replies[-1].get("finish_reason") == "interrupt":
+            facts.outcome = PAUSED
+        for part in replies[-1]["parts"]:
+            if part["type"].endswith("approval_request"):
+                facts.outcome = PAUSED
 
 
 def _find(text: str | None, role: str, keys: tuple[str, ...]) -> str | None:

@@ -32,6 +32,13 @@ def label(value: Any) -> str | None:
     return value[:256] if type(value) is str and value not in ABSENT else None
 
 
+def first_label(attributes: Mapping[str, str], keys: tuple[str, ...]) -> str | None:
+    for key in keys:
+        if (text := attributes[key]) not in ABSENT:
+            return label(text) if text[0] == '"' else text[:256]
+    return None
+
+
 def loads(text: str) -> Any:
     """The value of a JSON object, array or string. Any other text is its own value."""
     if text[:1] in '{["':

@@ -1,7 +1,7 @@
 """A run from its spans. The result depends only on the set of spans: not on their order, nor on repeats."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from operator import attrgetter
 
 from spanlane.normalize.model import FAILED, PAUSED, SKILL_TEST, TOOL, Span
 from spanlane.runs import model
@@ -17,8 +17,6 @@ from spanlane.runs.prices import Prices
 from spanlane.runs.rounds import count_rounds
 from spanlane.runs.skill_calls import find_skill_calls
 from spanlane.runs.tree import MAX_SPANS, Agent, Node, Tree
-
-N = TypeVar("N", int, float)
 
 _STATUS = {FAILED: model.ERROR, PAUSED: model.PAUSED}
 
@@ -45,18 +43,13 @@ def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices, 
     events = Events(tree, agents, handoffs, origins)
     steps = [_step(node, prices) for node in tree.timeline]
     run = _run(run_id, tenant, tree, agents, status, events)
-    paid = [step for step, node in zip(steps, tree.timeline, strict=True) if node.usage]
-    run.input_tokens = _total(step.input_tokens for step in paid)
-    run.output_tokens = _total(step.output_tokens for step in paid)
-    run.cached_input_tokens = _total(step.cached_input_tokens for step in paid)
-    cost = _total(step.cost_usd for step in paid)
-    run.cost_usd = cost and round(cost, 12)
+    _add_up(run, steps)
     if status == model.ERROR and origins:
         run.error = fatal(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
     sources = [node.span for node in tree.timeline]
     assembled = Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
-    if any(step.skill for step in steps):
+    if any(map(attrgetter("skill"), steps)):
         assembled.skill_calls = find_skill_calls(tree, steps)
     _untie(tree, agents)
     return assembled
@@ -70,9 +63,18 @@ def _untie(tree: Tree, agents: list[Agent]) -> None:
         agent.handed_to = None
 
 
-def _total(values: Iterable[N | None]) -> N | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None
+def _add_up(run: Run, steps: list[Step]) -> None:
+    """A total stays unknown while no step has a value."""
+    for step in steps:
+        if step.input_tokens is not None:
+            run.input_tokens = (run.input_tokens or 0) + step.input_tokens
+        if step.output_tokens is not None:
+            run.output_tokens = (run.output_tokens or 0) + step.output_tokens
+        if step.cached_input_tokens is not None:
+            run.cached_input_tokens = (run.cached_input_tokens or 0) + step.cached_input_tokens
+        if step.cost_usd is not None:
+            run.cost_usd = (run.cost_usd or 0) + step.cost_usd
+    run.cost_usd = run.cost_usd and round(run.cost_usd, 12)
 
 
 def _step(node: Node, prices: Prices) -> Step:
