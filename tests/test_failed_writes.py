@@ -83,11 +83,12 @@ def test_a_read_that_meets_a_cut_merge_succeeds(tmp_path):
         assert not list(tmp_path.glob("**/detached/*"))
 
 
-def test_a_part_without_checksums_is_not_trusted(tmp_path):
+def test_a_part_without_checksums_is_not_trusted(tmp_path, monkeypatch):
     with closing(EmbeddedEngine(tmp_path)) as engine:
         texts = fill(engine)
         engine.execute("OPTIMIZE TABLE spanlane.t FINAL")
         [merged] = engine.query("SELECT name FROM system.parts WHERE table = 't' AND active")["name"].to_pylist()
+        monkeypatch.setattr(mending, "remove", lambda _: None)  # As after a kill.
     [part] = tmp_path.glob(f"clickhouse/store/*/*/{merged}")
     (part / "checksums.txt").write_bytes(b"")
     (part / "primary.cidx").write_bytes(b"")
@@ -103,5 +104,19 @@ def test_a_cut_delete_fails_and_the_table_still_opens(tmp_path):
         with small_files(), pytest.raises(StoreError, match="a write to the disk failed"):
             engine.execute(f"DELETE FROM spanlane.t WHERE text = '{'x' * LIMIT}'")
         assert stored(engine) == texts
+    with closing(EmbeddedEngine(tmp_path)) as engine:
+        assert stored(engine) == texts
+
+
+def test_replaced_parts_stay_for_a_while_and_go_at_a_stop(tmp_path):
+    def parts():
+        return len(list(tmp_path.glob("clickhouse/store/*/*/*all_*")))
+
+    with closing(EmbeddedEngine(tmp_path)) as engine:
+        texts = fill(engine)
+        engine.execute("OPTIMIZE TABLE spanlane.t FINAL")
+        time.sleep(3 * mending.WATCH_SECONDS)
+        assert parts() > len(texts)
+    assert parts() == 1
     with closing(EmbeddedEngine(tmp_path)) as engine:
         assert stored(engine) == texts

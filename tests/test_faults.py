@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import pyarrow as pa
 from serving import Server, eventually, stand_in
 from spanlane.otlp.prepare import prepare
 from spanlane.pipeline import Pipeline
@@ -67,3 +68,18 @@ def test_a_run_too_heavy_for_a_row_keeps_its_first_spans(tmp_path, monkeypatch):
         )
     (one, _, _), (kept, findings, read) = (row.values() for row in rows.to_pylist())
     assert (one, 1 < kept < 300, "run_too_large" in findings, read) == (1, True, True, 300)
+
+
+def test_an_insert_outlasts_a_moment_without_memory(tmp_path):
+    with closing(EmbeddedEngine(tmp_path)) as engine, ThreadPoolExecutor(1) as pool:
+        engine.execute("CREATE TABLE spanlane.short (memory UInt8) ENGINE = Set")
+        engine.execute("INSERT INTO spanlane.short VALUES (1)")
+        greedy = "length(range(n + 200000000 * (n IN spanlane.short)))"
+        engine.execute(f"CREATE TABLE spanlane.t (n UInt8, m UInt64 DEFAULT {greedy}) ENGINE = MergeTree ORDER BY n")
+        inserted = pool.submit(engine.insert, "spanlane.t", pa.table({"n": [1]}))
+        refusals = "SELECT sum(value) FROM system.errors WHERE name = 'MEMORY_LIMIT_EXCEEDED'"
+        before = engine.query(refusals)[0][0].as_py()
+        eventually(lambda: engine.query(refusals)[0][0].as_py() > before)
+        engine.execute("TRUNCATE TABLE spanlane.short")
+        inserted.result()
+        assert engine.query("SELECT m FROM spanlane.t").to_pylist() == [{"m": 1}]

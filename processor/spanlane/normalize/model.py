@@ -77,8 +77,8 @@ class Handler(Struct, array_like=True, frozen=True, gc=False):
     marker: bool
 
 
-class Facts(Struct, array_like=True, omit_defaults=True, gc=False):
-    """Stored beside each record. Fields that are usually unset come last, where they take no room."""
+class Facts(Struct, omit_defaults=True, gc=False):
+    """Stored beside each record."""
 
     service: str
     environment: str

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from spanlane.normalize.model import LLM, Facts
+from spanlane.normalize.model import LLM
 from spanlane.scores.model import evaluations
 from spanlane.scores.table import IS_LOOSE, ITS_RESPONSE, SCORES, Row
 from spanlane.store import cursors, records
@@ -35,7 +35,7 @@ _AT_ONCE = 5000
 _FEW = 4
 """Looking for this many ids as text is quicker than parsing each model call's facts."""
 _UNESCAPED = re.compile(r"[\w.:-]+", re.ASCII)
-_KIND, _CALL_ID = (f"JSONExtractString(facts, {Facts.__struct_fields__.index(f) + 1})" for f in ("kind", "call_id"))
+_KIND, _CALL_ID = "JSONExtractString(facts, 'kind')", "JSONExtractString(facts, 'call_id')"
 
 Response = tuple[str, str]
 """A tenant and a response id."""

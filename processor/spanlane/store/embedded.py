@@ -17,6 +17,7 @@ import pyarrow as pa
 from spanlane.store import confinement, mending, wire
 from spanlane.store.answer import answer
 from spanlane.store.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
+from spanlane.store.retry import retrying
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ _CONFIG = Path(__file__).with_name("embedded.xml")
 _FULL_BELOW_BYTES = 1 << 20
 """The engine reserves this much for the smallest insert."""
 _FULL, _NOT_ENOUGH_SPACE = "the disk is full", 243
+_OUT_OF_MEMORY = 241
 
 
 class EmbeddedEngine:
@@ -90,7 +92,9 @@ class EmbeddedEngine:
                 raise
         return self._query(sql, params)
 
+    @retrying({_OUT_OF_MEMORY}, seconds=2)
     def insert(self, table: str, rows: pa.Table) -> None:
+        """A merge or a query may hold most of the memory for a moment."""
         with (
             self._writing() as connection,
             connection.send_insert(wire.insert_statement(table, rows), "ArrowStream") as stream,
@@ -112,6 +116,7 @@ class EmbeddedEngine:
     def close(self) -> None:
         """Stop users' queries, wait for spanlane's own statements, and release the folder."""
         self._closing.set()
+        replaced = self._replaced_parts()
         with self._changed:
             if self._closed:
                 return
@@ -122,6 +127,8 @@ class EmbeddedEngine:
                 self._changed.wait(0.1)
         while self._idle:
             self._idle.pop().close()
+        for part in replaced:
+            mending.remove(part)
         os.close(self._lock)
 
     def _query(self, sql: str, params: Params | None = None) -> pa.Table:
@@ -144,6 +151,15 @@ class EmbeddedEngine:
                     self._mended = failed
                     log.warning("A write to the disk failed, and has been undone")
         return self._mended
+
+    def _replaced_parts(self) -> list[Path]:
+        """Those whose successors are whole. They may hold erased runs, and would stay until the next start."""
+        with suppress(StoreError, OSError):
+            mended = self._wait_for_mending()
+            found = self._query(mending.REPLACED_PARTS).to_pylist()
+            if self._failed_writes() == mended:
+                return [Path(row["path"]) for row in found]
+        return []
 
     def _watch_merges(self) -> None:
         while not self._closing.wait(mending.WATCH_SECONDS):

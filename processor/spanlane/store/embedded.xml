@@ -6,6 +6,8 @@
     <!-- A cgroup's figure would count other processes against the cap. -->
     <memory_worker_use_cgroup>0</memory_worker_use_cgroup>
     <memory_worker_dynamic_hard_limit>0</memory_worker_dynamic_hard_limit>
+    <!-- Freed memory that it keeps counts against the cap too. With less, each insert has to fetch its memory anew. -->
+    <memory_worker_purge_dirty_pages_threshold_ratio>0.16</memory_worker_purge_dirty_pages_threshold_ratio>
 
     <mark_cache_size>33554432</mark_cache_size>
     <index_mark_cache_size>8388608</index_mark_cache_size>
@@ -27,6 +29,9 @@
         <vertical_merge_algorithm_min_rows_to_activate>1</vertical_merge_algorithm_min_rows_to_activate>
         <!-- Source parts stay until a failed write of their successor would have been noticed: see mending.py. -->
         <old_parts_lifetime>10</old_parts_lifetime>
+        <cleanup_delay_period>2</cleanup_delay_period>
+        <max_cleanup_delay_period>4</max_cleanup_delay_period>
+        <cleanup_delay_period_random_add>0</cleanup_delay_period_random_add>
         <max_suspicious_broken_parts_bytes>1099511627776</max_suspicious_broken_parts_bytes>
         <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
     </merge_tree>
@@ -36,6 +41,8 @@
         <default>
             <!-- Lets a user's WHERE reach the indexes behind a view. The views hide no row that a reader may not see. -->
             <sql_security_view_isolation>transparent</sql_security_view_isolation>
+            <!-- A dictionary for each granule. One for many would hold thousands of prompts, however big. -->
+            <low_cardinality_max_dictionary_size>0</low_cardinality_max_dictionary_size>
             <max_threads>2</max_threads>
             <!-- The default, 1 GiB, is more than the whole cap, and would leave every query one thread. -->
             <max_threads_min_free_memory_per_thread>134217728</max_threads_min_free_memory_per_thread>

@@ -16,6 +16,10 @@ from spanlane.store.schema import RECORDS, RUNS
 T = TypeVar("T")
 
 _NESTED: dict[type, str] = {Finding: "findings", Step: "steps", AgentRun: "agent_runs", Event: "events"}
+_UNPAIRED = {
+    "`steps.span_id`": "arrayMap(ids -> substring(ids, 1, 16), `steps.ids`)",
+    "`steps.parent_span_id`": "arrayMap(ids -> nullIf(substring(ids, 17), ''), `steps.ids`)",
+}
 
 
 def load(engine: Engine, run_id: str, through: int) -> Assembled | None:
@@ -50,7 +54,8 @@ def load_events(engine: Engine, loaded: Assembled) -> list[Event] | None:
 
 
 def _columns(*kinds: type) -> list[str]:
-    return [f"`{_NESTED[kind]}.{field.name}`" for kind in kinds for field in msgspec.structs.fields(kind)]
+    names = [f"`{_NESTED[kind]}.{field.name}`" for kind in kinds for field in msgspec.structs.fields(kind)]
+    return [f"{_UNPAIRED[name]} AS {name}" if name in _UNPAIRED else name for name in names]
 
 
 def _row(engine: Engine, run_id: str, tenant: str, record_count: int, columns: list[str]) -> pa.Table:
@@ -70,4 +75,7 @@ def _values(column: pa.Array) -> list[Any]:
         return [Instant(micros * 1000) for micros in column.view(pa.int64()).to_pylist()]
     if pa.types.is_map(column.type):
         return list(map(dict, column.to_pylist()))
+    if pa.types.is_string(column.type):  # Equal texts then share one object.
+        coded = column.dictionary_encode(null_encoding="encode")
+        return list(map(coded.dictionary.to_pylist().__getitem__, coded.indices.to_pylist()))
     return list(column.to_pylist())

@@ -8,11 +8,13 @@ that it was merged from, which `embedded.xml` keeps for a while to that end.
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 
 FAILED_WRITES = "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
+REPLACED_PARTS = "SELECT path FROM system.parts WHERE NOT active"
 WATCH_SECONDS = 0.5
 """Far below `old_parts_lifetime`."""
 
@@ -46,3 +48,9 @@ def prepare_to_load(folder: Path) -> None:
         if not checksums.stat().st_size:
             # It would take the part on trust. Without its columns it sets it aside.
             checksums.with_name("columns.txt").write_bytes(b"")
+
+
+def remove(part: Path) -> None:
+    """With the engine stopped. It finishes the job at its next start, if this is cut short."""
+    with suppress(FileNotFoundError):
+        shutil.rmtree(part.rename(part.with_name(f"delete_tmp_{part.name}")))

@@ -41,7 +41,6 @@ class Stored:
 
 def insert(engine: Engine, arrivals: Sequence[Arrival], writer: int, batch: int) -> None:
     ready = [arrival for arrival in arrivals if arrival.columns is not None]
-    # Small requests are made into columns together, since each table has a cost of its own.
     rest = [arrival for arrival in arrivals if arrival.columns is None]
     tables = [arrival.columns for arrival in ready]
     if rest:
@@ -94,7 +93,7 @@ def read(engine: Engine, where: str, params: Params) -> Iterator[tuple[str, Reco
     """Whole records with their tenants, in the order that they were made."""
     table = engine.query(
         "SELECT tenant, toString(resource), toString(scope), duration, mapKeys(attributes)::Array(String), "
-        f"mapValues(attributes), types, events, links, {', '.join(AS_IS)} FROM {RECORDS} WHERE {where} "
+        f"mapValues(attributes)::Array(String), types, events, links, {', '.join(AS_IS)} FROM {RECORDS} WHERE {where} "
         "ORDER BY start, duration, batch, position",
         params,
     )

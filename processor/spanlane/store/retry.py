@@ -1,4 +1,4 @@
-"""Trying again after the refusals that pass by themselves when several processes share a store."""
+"""Trying again after the refusals that pass by themselves, such as when several processes share a store."""
 
 import functools
 import random
@@ -10,14 +10,13 @@ from spanlane.store.engine import StoreError
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-_PATIENCE_SECONDS = 10
 
 
-def retrying(codes: Container[int]) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
+def retrying(codes: Container[int], seconds: float = 10) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
     def decorate(call: Callable[_P, _T]) -> Callable[_P, _T]:
         @functools.wraps(call)
         def patiently(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-            deadline, pause = time.monotonic() + _PATIENCE_SECONDS, 0.02
+            deadline, pause = time.monotonic() + seconds, 0.02
             while True:
                 try:
                     return call(*args, **kwargs)

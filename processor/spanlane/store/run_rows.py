@@ -1,7 +1,7 @@
 """The runs table: generations in, and lists of runs out."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Any
@@ -11,9 +11,6 @@ import pyarrow as pa
 from msgspec import Raw, Struct
 
 from spanlane.runs.model import (
-    INCOMPLETE,
-    PATIENCE_SECONDS,
-    RUNNING,
     AgentRun,
     Assembled,
     Event,
@@ -25,7 +22,7 @@ from spanlane.runs.model import (
 )
 from spanlane.store.engine import Engine, Params
 from spanlane.store.records import Key, rows
-from spanlane.store.schema import RUNS
+from spanlane.store.schema import RUNS, STATUS
 
 Apps = frozenset[str] | None
 """The apps that a caller may see; None is all."""
@@ -57,14 +54,22 @@ class Generation:
     last_batch: int
 
 
-def _columns(kind: type[Struct], items: Sequence[Struct]) -> dict[str, pa.Array]:
+def _columns(kind: type[Struct], items: Sequence[Any]) -> dict[str, pa.Array]:
+    columns = {}
     fields = _FIELDS[kind]
-    values = zip(*map(msgspec.structs.astuple, items), strict=True) if items else [()] * len(fields)
-    return {
-        field.name: pa.array(list(map(bytes, column)) if field.type is Raw else column, _ARROW[field.type])
-        for field, column in zip(fields, values, strict=True)
-        if field.type in _ARROW
-    }
+    transposed: Iterable[Sequence[Any]] = (
+        zip(*map(msgspec.structs.astuple, items), strict=True) if items else [()] * len(fields)
+    )
+    for field, values in zip(fields, transposed, strict=True):
+        name = field.name
+        if field.type not in _ARROW or (kind, name) == (Step, "parent_span_id"):
+            continue
+        if (kind, name) == (Step, "span_id"):
+            name, values = "ids", [step.span_id + (step.parent_span_id or "") for step in items]
+        elif (kind, name) == (Event, "id"):
+            values = ["" if event.id == f"{event.debug_type}:{event.span_id}" else event.id for event in items]
+        columns[name] = pa.array(list(map(bytes, values)) if field.type is Raw else values, _ARROW[field.type])
+    return columns
 
 
 def insert(engine: Engine, generations: Sequence[Generation]) -> None:
@@ -80,10 +85,7 @@ def insert(engine: Engine, generations: Sequence[Generation]) -> None:
     ]
     for prefix, kind, lists in nested:
         offsets = pa.array([0, *accumulate(map(len, lists))], pa.int32())
-        items: list[Any] = list(chain.from_iterable(lists))
-        for name, values in _columns(kind, items).items():
-            if kind is Event and name == "id":
-                values = pa.array(["" if e.id == f"{e.debug_type}:{e.span_id}" else e.id for e in items], pa.string())
+        for name, values in _columns(kind, list(chain.from_iterable(lists))).items():
             columns[f"{prefix}.{name}"] = pa.ListArray.from_arrays(offsets, values)
     micros = pa.timestamp("us", "UTC")
     columns |= {
@@ -101,11 +103,7 @@ def existing(engine: Engine, trace_ids: list[str]) -> set[Key]:
     )
 
 
-ANY_GENERATION = f"""(
-    SELECT * REPLACE (
-        if(status = '{RUNNING}' AND received_at < now() - {PATIENCE_SECONDS}, '{INCOMPLETE}', status) AS status
-    ) FROM {RUNS}
-)"""
+ANY_GENERATION = f"(SELECT * REPLACE ({STATUS} AS status) FROM {RUNS} AS r)"
 _PLACE = "(toUnixTimestamp64Micro(started_at), id)"
 
 FILTERS = {

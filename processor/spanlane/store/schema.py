@@ -3,7 +3,7 @@
 import re
 from importlib.resources import files
 
-from spanlane.runs.model import PATIENCE_SECONDS
+from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING
 from spanlane.store import wire
 from spanlane.store.engine import Engine, StoreError
 from spanlane.store.retry import retrying
@@ -14,6 +14,9 @@ VERSION = 1
 RECORDS, RUNS, WRITERS = "spanlane_store.records", "spanlane_store.runs", "spanlane_store.writers"
 SNAPSHOTS, CAPTURED = "spanlane_store.snapshots", "spanlane_store.captured"
 SKILL_TESTS = "spanlane_store.skill_tests"
+
+STATUS = f"if(r.status = '{RUNNING}' AND received_at < now() - {PATIENCE_SECONDS}, '{INCOMPLETE}', r.status)"
+"""Of a row `r` of the runs table."""
 
 _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
 # A quorum counts a replica once it has fetched the part, so it must sync then. And a block that equals an earlier one,
@@ -45,14 +48,19 @@ def stored_version(engine: Engine) -> int:
     return int(engine.query("SELECT max(version) FROM spanlane_store.format")[0][0].as_py())
 
 
-def statements(name: str, cluster: str | None = None) -> list[str]:
+def statements(name: str, cluster: str | None = None, embedded: bool = False) -> list[str]:
     """The files hold plain DDL for one server, in which every table has `SETTINGS {durable}`.
 
     On a cluster the databases are Replicated, which takes each later statement to every replica, new ones too.
     """
     parts = (path for path in files(__package__).joinpath("sql").iterdir() if re.match(rf"{name}[._]", path.name))
     text = "".join(path.read_text(encoding="utf-8") for path in sorted(parts, key=lambda path: path.name))
-    text = text.format(durable=f"{_DURABLE}, {_REPLICATED}" if cluster else _DURABLE, patience=PATIENCE_SECONDS)
+    text = text.format(
+        durable=f"{_DURABLE}, {_REPLICATED}" if cluster else _DURABLE,
+        status=STATUS,
+        # A server would hold 8,192 distinct prompts in memory to read one. The embedded engine is set to hold none.
+        repeated_text="LowCardinality(String)" if embedded else "String",
+    )
     if cluster:
         text = re.sub(r"\bENGINE\s*=\s*(?=\w*MergeTree\b)", "ENGINE = Replicated", text)
         text = re.sub(r"CREATE DATABASE IF NOT EXISTS (\w+)", lambda found: _replicated_database(found, cluster), text)
@@ -65,7 +73,7 @@ def _replicated_database(create: re.Match[str], cluster: str) -> str:
 
 
 def _run(engine: Engine, name: str, cluster: str | None) -> None:
-    for statement in statements(name, cluster):
+    for statement in statements(name, cluster, engine.exclusive):
         engine.execute(statement)
 
 

@@ -23,7 +23,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.records (
     message String CODEC(ZSTD(1)),
     flags UInt32 CODEC(ZSTD(1)),
     trace_state String CODEC(ZSTD(1)),
-    attributes Map(LowCardinality(String), String) CODEC(ZSTD(3, 23)),
+    attributes Map(LowCardinality(String), {repeated_text}) CODEC(ZSTD(3)),
     types LowCardinality(String) CODEC(ZSTD(1)),
     events String CODEC(ZSTD(3)),
     links String CODEC(ZSTD(1)),
@@ -46,7 +46,8 @@ ENGINE = ReplacingMergeTree(batch)
 PARTITION BY toYYYYMM(fromUnixTimestamp64Micro(batch, 'UTC'))
 PRIMARY KEY (tenant, service, trace_id)
 ORDER BY (tenant, service, trace_id, start, span_id, fingerprint)
-SETTINGS {durable}, max_compress_block_size = 12582912, merge_selector_base = 10;
+SETTINGS {durable}, merge_selector_base = 8,
+    min_compress_block_size = 524288, max_compress_block_size = 2097152, merge_max_block_size_bytes = 4194304;
 
 -- One row is one whole generation of a run, so a generation replaces the one before at a stroke, rows that
 -- have gone included. A generation built from more records always wins, whichever process wrote it and when.
@@ -78,9 +79,9 @@ CREATE TABLE IF NOT EXISTS spanlane_store.runs (
     output_summary Nullable(String) CODEC(ZSTD(1)),
     error Nullable(String) CODEC(ZSTD(1)),
     findings Nested(kind LowCardinality(String), span_id String, message String) CODEC(ZSTD(1)),
+    -- A step's id and then its parent's, which takes little room so soon after the parent's own.
     steps Nested(
-        span_id String,
-        parent_span_id Nullable(String),
+        ids String,
         kind LowCardinality(String),
         name LowCardinality(String),
         agent LowCardinality(Nullable(String)),
@@ -115,15 +116,15 @@ CREATE TABLE IF NOT EXISTS spanlane_store.runs (
         id String,
         debug_type LowCardinality(String),
         agent LowCardinality(Nullable(String)),
-        time DateTime64(6, 'UTC'),
         span_id String,
         inferred Bool,
         data String
-    ) CODEC(ZSTD(3))
+    ) CODEC(ZSTD(3)),
+    `events.time` Array(DateTime64(6, 'UTC')) CODEC(Delta(8), ZSTD(1))
 )
 ENGINE = ReplacingMergeTree(generation)
 ORDER BY (id, tenant)
-SETTINGS {durable}, index_granularity = 512, merge_selector_base = 8;
+SETTINGS {durable}, index_granularity = 1024, merge_selector_base = 8;
 
 -- Cursors. A writer numbers no batch above its lease, and the runs of its batches up to `assembled` are stored.
 CREATE TABLE IF NOT EXISTS spanlane_store.writers (

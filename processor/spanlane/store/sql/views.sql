@@ -2,7 +2,7 @@
 CREATE OR REPLACE VIEW spanlane.runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     id AS run_id, id, app, environment, name, session_id, user_id,
-    if(r.status = 'running' AND received_at < now() - {patience}, 'incomplete', r.status) AS status,
+    {status} AS status,
     started_at, duration_ms, span_count, agents, models, tools, llm_calls, tool_calls,
     input_tokens, output_tokens, cached_input_tokens, cost_usd, input_summary, output_summary, error,
     CAST(arrayZip(`findings.kind`, `findings.span_id`, `findings.message`),
@@ -13,7 +13,8 @@ WHERE span_count > 0;
 
 CREATE OR REPLACE VIEW spanlane.steps DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
-    r.id AS run_id, s.span_id AS span_id, s.parent_span_id AS parent_span_id, s.kind AS kind, s.name AS name,
+    r.id AS run_id, substring(s.ids, 1, 16) AS span_id, nullIf(substring(s.ids, 17), '') AS parent_span_id,
+    s.kind AS kind, s.name AS name,
     s.agent AS agent, s.agent_run AS agent_run, s.model AS model, s.tool AS tool, s.called_agent AS called_agent,
     s.status AS status, s.started_at AS started_at,
     addMicroseconds(s.started_at, toInt64(round(s.duration_ms * 1000))) AS ended_at, s.duration_ms AS duration_ms,
