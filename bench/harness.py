@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 CACHE = Path(__file__).resolve().parents[1] / ".cache" / "bench"
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
+DISK_BYTES = "SELECT sum(disk_bytes) FROM storage"
 
 _SPANLANE = (sys.executable, "-m", "spanlane")
 _ENVIRONMENT = {

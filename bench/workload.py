@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -196,3 +196,17 @@ def long_run(spans: int, batch: int = 100) -> tuple[str, Traffic]:
                 setattr(attribute, "int_value" if isinstance(value, int) else "string_value", value)
         traffic.bodies.append(request.SerializeToString())
     return trace_id.hex(), traffic
+
+
+def unrepeated(traffic: Traffic) -> Traffic:
+    """The worst case for caches: each attribute of over 30 characters gets an ending of its own, in blanks."""
+    bodies, numbers, blanks = [], iter(range(1 << 62)), str.maketrans("01", " \t")
+    for body in traffic.bodies:
+        request = ExportTraceServiceRequest.FromString(body)
+        for resource in request.resource_spans:
+            for span in (span for scope in resource.scope_spans for span in scope.spans):
+                for pair in chain(span.attributes, *(event.attributes for event in span.events)):
+                    if len(pair.value.string_value) > 30:
+                        pair.value.string_value += f"{next(numbers):b}".translate(blanks)
+        bodies.append(request.SerializeToString())
+    return Traffic(bodies, traffic.spans)

@@ -6,9 +6,10 @@ from functools import partial
 
 import grpc
 
-from bench.harness import JSON, PROTOBUF, Row, Scale, Server, in_parallel, serving
-from bench.workload import recorded_runs
+from bench.harness import DISK_BYTES, JSON, PROTOBUF, Row, Scale, Server, in_parallel, serving
+from bench.workload import recorded_runs, unrepeated
 
+_UNREPEATED = "HTTP protobuf, no long text twice"
 _EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 _RETRY = """{"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 5, "initialBackoff": "1s",
     "maxBackoff": "5s", "backoffMultiplier": 2, "retryableStatusCodes": ["UNAVAILABLE"]}}]}"""
@@ -26,12 +27,14 @@ def _exporter(server: Server, transport: str, media_type: str) -> Iterator[Calla
 
 
 def measure(scale: Scale) -> Iterator[Row]:
-    for transport, media_type in (("HTTP protobuf", PROTOBUF), ("HTTP JSON", JSON), ("gRPC", PROTOBUF)):
+    cases = [("HTTP protobuf", PROTOBUF), ("HTTP JSON", JSON), ("gRPC", PROTOBUF), (_UNREPEATED, PROTOBUF)]
+    for transport, media_type in cases:
         traffic = recorded_runs(scale(200_000), media_type)
+        if transport == _UNREPEATED:
+            traffic = unrepeated(traffic)
         with serving() as server:
             with _exporter(server, transport, media_type) as export:
                 figures = server.ingest(traffic.spans, partial(in_parallel, export, traffic.bodies, 8))
-            server.stop()
-            disk = sum(path.stat().st_size for path in server.data.rglob("*") if path.is_file())
+            disk = int(server.sql(DISK_BYTES))
         sizes = {"B/span sent": sum(map(len, traffic.bodies)) / traffic.spans, "B/span on disk": disk / traffic.spans}
         yield Row(f"{transport}, {traffic.spans:,} spans", figures | sizes)

@@ -48,9 +48,9 @@ def _measure(name: str, traffic: Traffic) -> dict[str, float]:
             seconds = time.perf_counter() - began
             time.sleep(2)  # What is left of starting, such as a second worker, is no cost of ingest.
             figures = _ingest(processes, ready, traffic)
+            disk = ready.disk_bytes()
         finally:
             processes.stop()
-        disk = sum(path.stat().st_size for path in processes.data.rglob("*") if path.is_file())
     return figures | {"B/span on disk": disk / traffic.spans, "s to ready": seconds}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import urllib3
 
-from bench.harness import Refused
+from bench.harness import DISK_BYTES, Refused
 from bench.peers import VENVS
 from bench.peers.processes import Processes
 
@@ -25,6 +25,7 @@ _http = urllib3.PoolManager(retries=False, timeout=120)
 @dataclass
 class Ready:
     count: Callable[[], int]
+    disk_bytes: Callable[[], int]
     senders: int = 8
     headers: dict[str, str] = field(default_factory=dict)
 
@@ -33,7 +34,7 @@ def spanlane(processes: Processes) -> Ready:
     ports = "--port", PORT, "--grpc-port", 0, "--sql-port", _SQL_PORT
     processes.start(sys.executable, "-m", "spanlane", "serve", "--data", processes.data, *ports)
     _await(processes, f"{URL}/readyz")
-    return Ready(lambda: int(_sql("SELECT sum(span_count) FROM runs")))
+    return Ready(lambda: int(_sql("SELECT sum(span_count) FROM runs")), lambda: int(_sql(DISK_BYTES)))
 
 
 def stock(processes: Processes) -> Ready:
@@ -46,7 +47,8 @@ def stock(processes: Processes) -> Ready:
     flags = [f"--clickhouse-exporter-{name}={value}" for name, value in options.items()]
     processes.start(agent, "start", f"--otlp-http-endpoint=127.0.0.1:{PORT}", "--exporter=clickhouse", *flags)
     _await(processes, URL)
-    return Ready(lambda: int(_sql("SELECT count() FROM otel.otel_traces")))
+    disk = "SELECT sum(bytes_on_disk) FROM system.parts WHERE active"
+    return Ready(lambda: int(_sql("SELECT count() FROM otel.otel_traces")), lambda: int(_sql(disk)))
 
 
 def mlflow(processes: Processes) -> Ready:
@@ -65,7 +67,7 @@ def mlflow(processes: Processes) -> Ready:
             return int(connection.execute("SELECT count(*) FROM spans").fetchone()[0])
 
     # One sender for each worker: more would only queue for SQLite's lock.
-    return Ready(count, 2, {"x-mlflow-experiment-id": "0"})
+    return Ready(count, lambda: database.stat().st_size, 2, {"x-mlflow-experiment-id": "0"})
 
 
 def _sql(statement: str) -> bytes:
