@@ -74,7 +74,7 @@ def serve(
             min=0,
             max=64,
             metavar="N",
-            help="The most processes that decode requests under load. Default: one fewer than the cores, up to 2.",
+            help="The most processes that decode requests under load. Default: two fewer than the cores, up to 2.",
         ),
     ] = None,
     prices: Annotated[
@@ -149,7 +149,7 @@ def serve(
                 port=port,
                 grpc_port=grpc_port,
                 sql_port=sql_port,
-                decoders=min(max((os.cpu_count() or 0) - 1, 0), 2) if decoders is None else decoders,
+                decoders=min(max((os.cpu_count() or 0) - 2, 0), 2) if decoders is None else decoders,
                 prices=prices,
                 retention_days=retention_days,
                 capture_steps=capture_steps,

@@ -53,7 +53,7 @@ class Arrival:
 
 
 def _dictionary(texts: Iterable[str | bytes]) -> pa.Array:
-    """A text that repeats, such as a big resource or a tool's schema, then costs its size once."""
+    """So that a big resource costs its size once, and not once a span."""
     numbers: dict[str | bytes, int] = defaultdict(count().__next__)
     indices = pa.array(list(map(numbers.__getitem__, texts)), pa.int32())
     return pa.DictionaryArray.from_arrays(indices, pa.array(list(numbers), pa.string()), safe=False)
@@ -66,8 +66,8 @@ def to_columns(records: list[Record], spans: list[Span]) -> pa.Table:
     attributes = field["attributes"]
     columns["attributes"] = pa.MapArray.from_arrays(
         pa.array([0, *accumulate(map(len, attributes))], pa.int32()),
-        _dictionary(chain.from_iterable(attributes)),
-        _dictionary(chain.from_iterable(map(dict.values, attributes))),
+        pa.array(list(chain.from_iterable(attributes)), pa.string()),
+        pa.array(list(chain.from_iterable(map(dict.values, attributes))), pa.string()),
     )
     for name in ("types", "events", "links"):
         columns[name] = pa.array(list(map(_encode, field[name])), pa.binary())

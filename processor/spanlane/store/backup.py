@@ -87,7 +87,7 @@ def load(engine: Engine, file: BinaryIO) -> None:
     file.seek(0)
     # The rows fit the tables of their own version. Later migrations then run as they would on its data folder.
     for version in range(1, _HEADER.unpack(file.read(_HEADER.size))[1] + 1):
-        for statement in schema.statements(f"migration_{version}", embedded=engine.exclusive):
+        for statement in schema.statements(f"migration_{version}"):
             engine.execute(statement)
     while file.tell() < end:
         name_size, size = _PAGE.unpack(file.read(_PAGE.size))

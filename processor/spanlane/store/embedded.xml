@@ -41,8 +41,6 @@
         <default>
             <!-- Lets a user's WHERE reach the indexes behind a view. The views hide no row that a reader may not see. -->
             <sql_security_view_isolation>transparent</sql_security_view_isolation>
-            <!-- A dictionary for each granule. One for many would hold thousands of prompts, however big. -->
-            <low_cardinality_max_dictionary_size>0</low_cardinality_max_dictionary_size>
             <max_threads>2</max_threads>
             <!-- The default, 1 GiB, is more than the whole cap, and would leave every query one thread. -->
             <max_threads_min_free_memory_per_thread>134217728</max_threads_min_free_memory_per_thread>

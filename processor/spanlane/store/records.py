@@ -93,7 +93,7 @@ def read(engine: Engine, where: str, params: Params) -> Iterator[tuple[str, Reco
     """Whole records with their tenants, in the order that they were made."""
     table = engine.query(
         "SELECT tenant, toString(resource), toString(scope), duration, mapKeys(attributes)::Array(String), "
-        f"mapValues(attributes)::Array(String), types, events, links, {', '.join(AS_IS)} FROM {RECORDS} WHERE {where} "
+        f"mapValues(attributes), types, events, links, {', '.join(AS_IS)} FROM {RECORDS} WHERE {where} "
         "ORDER BY start, duration, batch, position",
         params,
     )

@@ -48,7 +48,7 @@ def stored_version(engine: Engine) -> int:
     return int(engine.query("SELECT max(version) FROM spanlane_store.format")[0][0].as_py())
 
 
-def statements(name: str, cluster: str | None = None, embedded: bool = False) -> list[str]:
+def statements(name: str, cluster: str | None = None) -> list[str]:
     """The files hold plain DDL for one server, in which every table has `SETTINGS {durable}`.
 
     On a cluster the databases are Replicated, which takes each later statement to every replica, new ones too.
@@ -58,8 +58,6 @@ def statements(name: str, cluster: str | None = None, embedded: bool = False) ->
     text = text.format(
         durable=f"{_DURABLE}, {_REPLICATED}" if cluster else _DURABLE,
         status=STATUS,
-        # A server would hold 8,192 distinct prompts in memory to read one. The embedded engine is set to hold none.
-        repeated_text="LowCardinality(String)" if embedded else "String",
     )
     if cluster:
         text = re.sub(r"\bENGINE\s*=\s*(?=\w*MergeTree\b)", "ENGINE = Replicated", text)
@@ -73,7 +71,7 @@ def _replicated_database(create: re.Match[str], cluster: str) -> str:
 
 
 def _run(engine: Engine, name: str, cluster: str | None) -> None:
-    for statement in statements(name, cluster, engine.exclusive):
+    for statement in statements(name, cluster):
         engine.execute(statement)
 
 

@@ -7,6 +7,8 @@ ENGINE = MergeTree ORDER BY version SETTINGS {durable};
 
 -- The truth: every span and log record as it arrived, scrubbed. A batch number is its arrival time in
 -- microseconds, and rises strictly within a writer. Sorting by service first halves the size on disk.
+-- Only attributes get big blocks: set for the table, they make each small insert reserve about 100 MB. Their values
+-- are not LowCardinality, since a query would unpack a repeated prompt for thousands of rows at once.
 CREATE TABLE IF NOT EXISTS spanlane_store.records (
     tenant LowCardinality(String),
     service LowCardinality(String),
@@ -23,7 +25,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.records (
     message String CODEC(ZSTD(1)),
     flags UInt32 CODEC(ZSTD(1)),
     trace_state String CODEC(ZSTD(1)),
-    attributes Map(LowCardinality(String), {repeated_text}) CODEC(ZSTD(3)),
+    attributes Map(LowCardinality(String), String) CODEC(ZSTD(3, 23)) SETTINGS (max_compress_block_size = 12582912),
     types LowCardinality(String) CODEC(ZSTD(1)),
     events String CODEC(ZSTD(3)),
     links String CODEC(ZSTD(1)),
@@ -46,8 +48,7 @@ ENGINE = ReplacingMergeTree(batch)
 PARTITION BY toYYYYMM(fromUnixTimestamp64Micro(batch, 'UTC'))
 PRIMARY KEY (tenant, service, trace_id)
 ORDER BY (tenant, service, trace_id, start, span_id, fingerprint)
-SETTINGS {durable}, merge_selector_base = 8,
-    min_compress_block_size = 524288, max_compress_block_size = 2097152, merge_max_block_size_bytes = 4194304;
+SETTINGS {durable}, merge_selector_base = 8, min_compress_block_size = 524288, max_compress_block_size = 2097152;
 
 -- One row is one whole generation of a run, so a generation replaces the one before at a stroke, rows that
 -- have gone included. A generation built from more records always wins, whichever process wrote it and when.
