@@ -29,7 +29,9 @@ _ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not name.startswith(("SPANLANE_", "LANGFUSE_", "OTEL_"))
 }
 _PATIENCE_SECONDS = 600
-_AS_AN_EXPORTER = urllib3.Retry(120, connect=0, read=0, status_forcelist=(429, 503), allowed_methods=None)
+_AS_AN_EXPORTER = urllib3.Retry(
+    120, connect=0, read=0, status_forcelist=(429, 503), allowed_methods=None, raise_on_status=False
+)
 
 
 @dataclass(frozen=True)
