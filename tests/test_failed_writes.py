@@ -3,6 +3,7 @@
 import random
 import resource
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pyarrow as pa
@@ -71,6 +72,29 @@ def test_a_cut_merge_that_nobody_saw_is_undone_at_the_next_start(tmp_path, monke
         with small_files():
             engine.query("OPTIMIZE TABLE spanlane.t FINAL")
     with closing(EmbeddedEngine(tmp_path)) as engine:
+        assert stored(engine) == texts
+        assert not list(tmp_path.glob("**/detached/*"))
+
+
+def test_a_slow_query_does_not_cost_another_table_its_source_parts(tmp_path):
+    with closing(EmbeddedEngine(tmp_path)) as engine, ThreadPoolExecutor(1) as pool:
+        engine.execute(
+            "CREATE TABLE spanlane.a (number UInt8) ENGINE = MergeTree ORDER BY () SETTINGS index_granularity = 1"
+        )
+        engine.execute("INSERT INTO spanlane.a SELECT * FROM numbers(8)")
+        texts = fill(engine)
+        engine.execute(
+            "ALTER TABLE spanlane.t MODIFY SETTING old_parts_lifetime = 2, "
+            "cleanup_delay_period = 1, max_cleanup_delay_period = 1"
+        )
+        slow = pool.submit(
+            engine.query,
+            "SELECT sum(sleepEachRow(1) + number) FROM spanlane.a SETTINGS max_block_size = 1, max_threads = 1",
+        )
+        eventually(lambda: engine.query("SELECT count() FROM system.processes")[0][0].as_py() > 1)
+        with small_files():
+            engine.query("OPTIMIZE TABLE spanlane.t FINAL")
+        assert slow.result()[0][0].as_py() == 28
         assert stored(engine) == texts
 
 

@@ -52,7 +52,8 @@ class EmbeddedEngine:
         self._lock = _claim(folder)
         try:
             mending.prepare_to_load(folder)
-            self._mended = self._failed_writes()  # The count outlives an engine in this process.
+            mending.drop_undone_merges(self._query)
+            self._mend()
             self.execute("CREATE DATABASE IF NOT EXISTS spanlane")
             # Large queries spill to a folder of the engine's choosing, which it would let anyone read.
             spill = self.query("SELECT value FROM system.server_settings WHERE name = 'path'")["value"][0].as_py()
@@ -147,6 +148,9 @@ class EmbeddedEngine:
         if self._failed_writes() != self._mended:
             with self._mending:
                 if (failed := self._failed_writes()) != self._mended:
+                    with self._changed:
+                        for reader in self._readers:  # They would keep their tables, and so ingest, waiting.
+                            reader.interrupt()
                     mending.reload_tables(self._query, self._folder)
                     self._mended = failed
                     log.warning("A write to the disk failed, and has been undone")

@@ -19,24 +19,40 @@ WATCH_SECONDS = 0.5
 """Far below `old_parts_lifetime`."""
 
 _TABLES = """
-    SELECT concat(database, '.', name) FROM system.tables WHERE engine LIKE '%MergeTree'
+    SELECT concat(database, '.', name) AS qualified FROM system.tables WHERE engine LIKE '%MergeTree'
     UNION ALL SELECT concat(database, '.', table) FROM system.detached_tables
 """
+_SET_ASIDE = """
+    SELECT path FROM system.detached_parts WHERE reason = 'broken-on-start'
+    AND (database, table, partition_id, min_block_number) IN (
+        SELECT database, table, partition_id, min_block_number FROM system.parts WHERE active
+    ) AND (database, table, partition_id, max_block_number) IN (
+        SELECT database, table, partition_id, max_block_number FROM system.parts WHERE active
+    )
+"""
+_WAIT = "database_atomic_wait_for_drop_and_detach_synchronously"
 _is_whole_mutation = re.compile(rb"^commands: .*\n", re.M).search
 
 
 def reload_tables(query: Callable[[str], pa.Table], folder: Path) -> None:
     """Safe to run again if it fails half way."""
-    tables = query(_TABLES)[0].to_pylist()
+    tables = [row["qualified"] for row in query(_TABLES).to_pylist()]
     earlier = set(folder.glob("store/*/*/detached/*"))
+    # A table deletes no more parts once it is detached, so none waits for a query that still reads another.
     for table in tables:
-        query(f"DETACH TABLE IF EXISTS {table} SYNC")
+        query(f"DETACH TABLE IF EXISTS {table} SETTINGS {_WAIT} = 0")
     prepare_to_load(folder)
     for table in tables:
-        query(f"ATTACH TABLE IF NOT EXISTS {table}")
+        query(f"ATTACH TABLE IF NOT EXISTS {table} SETTINGS {_WAIT} = 1")
     # They hold nothing that was acknowledged and is not elsewhere, and erasure would never reach them.
     for part in set(folder.glob("store/*/*/detached/*")) - earlier:
         shutil.rmtree(part)
+
+
+def drop_undone_merges(query: Callable[[str], pa.Table]) -> None:
+    """At a start, the same for those whose sources are back. Any other may be the only copy of its rows, and stays."""
+    for row in query(_SET_ASIDE).to_pylist():
+        shutil.rmtree(row["path"])
 
 
 def prepare_to_load(folder: Path) -> None:
