@@ -9,7 +9,7 @@ from spanlane.scrub import MARK
 from spans import as_json, as_protobuf, event, new_id, pairs, request, span
 
 SECRET = "sk-Zq81mVx0pLr7Tc42WyHn"
-keys = st.sampled_from(["a", "b", "note", "db.password", SECRET])
+keys = st.sampled_from(["a", "b", "note", "db.password", "password\n", SECRET])
 values = st.sampled_from(["", "plain", "密" * 300, "token: how many", f"use {SECRET} here", 7, 0.5, True, [SECRET, 1]])
 attributes = st.dictionaries(keys, values)
 
@@ -69,6 +69,14 @@ def test_a_rejected_span_leaves_nothing_for_a_later_one():
     alone = records([span(run)])
     assert records([span("", attributes=secret), span(run)]) == alone
     assert records([span(run, attributes=secret)])[0]["attributes"] == dict.fromkeys(secret, MARK)
+
+
+def test_a_credential_among_very_many_new_attributes_goes():
+    run = new_id()
+    spans = [span(run, n, attributes={f"{run}.{n}.{k}": "text" for k in range(9000)}) for n in range(1, 6)]
+    for each in spans[::2]:
+        each["attributes"][4000:4000] = pairs({"note": f"{each['spanId']} {SECRET}"})
+    assert [record["attributes"].get("note", "").endswith(MARK) for record in records(spans, True)] == [1, 0, 1, 0, 1]
 
 
 def test_a_memo_stays_bounded_and_keeps_what_is_in_use():

@@ -94,7 +94,7 @@ _BLOB = 100
 _is_base64 = re.compile(rb"[A-Za-z0-9+/_-]{%d}" % _BLOB).fullmatch
 _in_text = _compile(_ANY_RULE).search
 # In MessagePack an attribute's name is followed by the header of its value, which tells the value's length.
-_in_packed = _compile(rf"{_ANY_RULE}|{_NAME}[\xa1-\xbf\xd9-\xdb]|{_ANY_TOKEN}[\xb0-\xbf\xd9-\xdb]").search
+_in_packed = _compile(rf"{_ANY_RULE}|{_NAME}\n?[\xa1-\xbf\xd9-\xdb]|{_ANY_TOKEN}\n?[\xb0-\xbf\xd9-\xdb]").search
 _secret_name = re.compile(f"{_NAME}$").search
 _token_name = re.compile(f"{_ANY_TOKEN}$").search
 

@@ -45,8 +45,9 @@ class Decoders:
         if signal != "traces" or len(body) > _PROCESS_BYTES:
             return await self._on_thread(body, signal, is_json, tenant)
         self._consider_growing(self._idle.empty())
+        process = await self._idle.get()
         # Shielded, so that a sender's leaving can't put a process back in the middle of an answer.
-        return await asyncio.shield(self._anywhere(body, is_json, tenant))
+        return await asyncio.shield(self._take_turn(process, body, is_json, tenant))
 
     def close(self) -> None:
         for process in self._processes:
@@ -55,8 +56,9 @@ class Decoders:
     async def _on_thread(self, body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Arrival, int]:
         return await asyncio.get_running_loop().run_in_executor(self._here, _prepare, body, signal, is_json, tenant)
 
-    async def _anywhere(self, body: bytes, is_json: bool, tenant: str) -> tuple[Arrival, int]:
-        process = await self._idle.get()
+    async def _take_turn(
+        self, process: DecoderProcess | None, body: bytes, is_json: bool, tenant: str
+    ) -> tuple[Arrival, int]:
         try:
             done = process and await self._in_process(process, body, is_json, tenant)
             return done or await self._on_thread(body, "traces", is_json, tenant)

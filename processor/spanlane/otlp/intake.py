@@ -6,6 +6,7 @@ thread. A record that may hold a credential is then read again, carefully.
 """
 
 from collections.abc import Callable, Sequence
+from sys import getsizeof
 from typing import Any
 
 import msgspec
@@ -26,9 +27,10 @@ The sum of a record's tallies gives its size, and a hash that doesn't depend on 
 ReadPair = Callable[[Any, "Intake"], tuple[str, str, str | None]]
 ReadRecord = Callable[[Any, Origin, "Intake"], Record]
 
+_SCANNED_AT_ONCE = 20_000
 _LOW = 0xFFFFFFFF
 _pack = msgspec.msgpack.Encoder().encode
-_scrubbed: Cache[Pair, Attribute] = Cache(5 << 20)
+_scrubbed: Cache[Pair, Attribute] = Cache(12 << 20)
 _seen: Cache[int, bool] = Cache(4 << 20)
 """Tallies. Most attributes that are new never come again, so one is kept only when it does."""
 
@@ -43,6 +45,7 @@ class Intake:
         self._headers: list[bytes] = []
         self._new: list[tuple[bytes, int, Pair, Attribute]] = []
         """Each packed, with the place of its record."""
+        self._doubtful: set[int] = set()
 
     def expect_records(self, count: int) -> None:
         self._count += count
@@ -105,21 +108,24 @@ class Intake:
 
     def finish(self, read_record: ReadRecord) -> tuple[list[Record], int]:
         """The scrubbed records, and the number of spans that were rejected."""
-        count = len(self.records)
-        found = set(suspects(self._headers + [new[0] for new in self._new]))
-        doubtful = {place for place in found if place < count}
-        for n, (_, place, pair, attribute) in enumerate(self._new, count):
-            if n in found:
-                doubtful.add(place)
-            elif attribute[3] in _seen:
-                _keep(pair, attribute)
-            else:
-                _seen.keep(attribute[3], True, 0)
-        for place in doubtful - {count}:  # That place is of a rejected span at the end.
+        self._scan_new()
+        self._doubtful.update(suspects(self._headers))
+        for place in self._doubtful - {len(self.records)}:  # That place is of a rejected span at the end.
             again = Intake(self._read_pair, careful=True)
             again.read([self._items[place]], read_record, self.records[place].origin)
             [self.records[place]] = again.records
         return self.records, self.rejected
+
+    def _scan_new(self) -> None:
+        found = set(suspects([new[0] for new in self._new]))
+        for n, (_, place, pair, attribute) in enumerate(self._new):
+            if n in found:
+                self._doubtful.add(place)
+            elif attribute[3] in _seen:
+                _keep(pair, attribute)
+            else:
+                _seen.keep(attribute[3], True, 0)
+        self._new.clear()
 
     def _learn(self, pair: Pair) -> Attribute:
         if attribute := _scrubbed.older.get(pair):
@@ -134,11 +140,14 @@ class Intake:
             _keep(pair, attribute)
         else:
             self._new.append((packed, len(self.records), pair, attribute))
+            if len(self._new) >= _SCANNED_AT_ONCE:
+                self._scan_new()
         return attribute
 
 
 def _keep(pair: Pair, attribute: Attribute) -> None:
-    _scrubbed.keep(pair, attribute, len(pair) if isinstance(pair, bytes) else len(pair[0]) + len(pair[1]))
+    as_it_came = len(pair) if isinstance(pair, bytes) else len(pair[0]) + len(pair[1])
+    _scrubbed.keep(pair, attribute, as_it_came + getsizeof(attribute[1]) + len(attribute[0]))
 
 
 def scrubbed_origin(resource: Part, scope: Part) -> Origin:
