@@ -6,6 +6,7 @@ from operator import attrgetter
 from spanlane.normalize.model import FAILED, PAUSED, SKILL_TEST, TOOL, Span
 from spanlane.runs import model
 from spanlane.runs.agents import find_agents
+from spanlane.runs.calls import known_sum
 from spanlane.runs.events import Events, milliseconds, request_of
 from spanlane.runs.findings import fatal, find_faults
 from spanlane.runs.handoffs import find_handoffs
@@ -43,7 +44,11 @@ def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices, 
     events = Events(tree, agents, handoffs, origins)
     steps = [_step(node, prices) for node in tree.timeline]
     run = _run(run_id, tenant, tree, agents, status, events)
-    _add_up(run, steps)
+    paid = [step for step, node in zip(steps, tree.timeline, strict=True) if node.usage]
+    run.input_tokens = known_sum([step.input_tokens for step in paid])
+    run.output_tokens = known_sum([step.output_tokens for step in paid])
+    run.cached_input_tokens = known_sum([step.cached_input_tokens for step in paid])
+    run.cost_usd = known_sum([step.cost_usd for step in paid])
     if status == model.ERROR and origins:
         run.error = fatal(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
@@ -61,20 +66,6 @@ def _untie(tree: Tree, agents: list[Agent]) -> None:
         node.parent = node.owner = node.called = None
     for agent in agents:
         agent.handed_to = None
-
-
-def _add_up(run: Run, steps: list[Step]) -> None:
-    """A total stays unknown while no step has a value."""
-    for step in steps:
-        if step.input_tokens is not None:
-            run.input_tokens = (run.input_tokens or 0) + step.input_tokens
-        if step.output_tokens is not None:
-            run.output_tokens = (run.output_tokens or 0) + step.output_tokens
-        if step.cached_input_tokens is not None:
-            run.cached_input_tokens = (run.cached_input_tokens or 0) + step.cached_input_tokens
-        if step.cost_usd is not None:
-            run.cost_usd = (run.cost_usd or 0) + step.cost_usd
-    run.cost_usd = run.cost_usd and round(run.cost_usd, 12)
 
 
 def _step(node: Node, prices: Prices) -> Step:

@@ -101,9 +101,7 @@ class Deriver:
         for n in range(slices):
             only = f"fingerprint % {slices} = {n}"
             for key, part in records.read_spans(self._engine, chunk.trace_ids, only=only).items():
-                stored = traces.setdefault(key, Stored())
-                stored.spans += part.spans
-                stored.last_batch = max(stored.last_batch, part.last_batch)
+                traces.setdefault(key, Stored()).extend(part)
         return traces
 
     def refresh(self, trace_ids: list[str]) -> int:

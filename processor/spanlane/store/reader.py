@@ -102,9 +102,7 @@ class Reader:
     def _in_pieces(self, run_id: str, apps: Apps, count: int, through: int | None = None) -> tuple[Assembled, int]:
         parts: dict[str, Stored] = {}
         for tenant, piece in whole.summaries(self._engine, run_id, count, through):
-            part = parts.setdefault(tenant, Stored())
-            part.spans += piece.spans
-            part.last_batch = max(part.last_batch, piece.last_batch)
+            parts.setdefault(tenant, Stored()).extend(piece)
         return self._assemble(run_id, apps, parts)
 
     def _assemble(self, run_id: str, apps: Apps, found: dict[str, Stored]) -> tuple[Assembled, int]:

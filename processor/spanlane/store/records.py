@@ -38,6 +38,10 @@ class Stored:
     spans: list[Span] = field(default_factory=list)
     last_batch: int = 0
 
+    def extend(self, piece: "Stored") -> None:
+        self.spans += piece.spans
+        self.last_batch = max(self.last_batch, piece.last_batch)
+
 
 def insert(engine: Engine, arrivals: Sequence[Arrival], writer: int, batch: int) -> None:
     ready = [arrival for arrival in arrivals if arrival.columns is not None]

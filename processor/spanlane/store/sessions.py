@@ -14,7 +14,7 @@ _SPARE = 8
 """Candidates beyond a page's size, for those that turn out to stand elsewhere."""
 _ROWS_EACH = 10
 _ONE_IN = 128
-"""With this share of the runs, a granule of 512 holds four of them on average."""
+"""With this share of the runs, a granule of 1,024 holds eight of them on average."""
 _AMONG = "session_id IN {sessions:Array(String)}"
 
 
