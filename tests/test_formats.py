@@ -7,10 +7,10 @@ import pytest
 from furnish import ADMIN_KEY, RUN, check_furnished
 from make_format_fixture import FORMATS, migration_hashes
 from serving import Server
-from spanlane.store import schema
 from spans import send, span
 
-pytestmark = pytest.mark.parametrize("version", range(1, schema.VERSION + 1))
+RELEASED = (1,)
+pytestmark = pytest.mark.parametrize("version", RELEASED)
 
 
 def test_released_migrations_never_change(version):

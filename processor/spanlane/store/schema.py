@@ -8,7 +8,7 @@ from spanlane.store import wire
 from spanlane.store.engine import Engine, StoreError
 from spanlane.store.retry import retrying
 
-VERSION = 1
+VERSION = 2
 """Version N is made by `sql/migration_N*.sql`, whose statements are safe to run twice. Released ones never change."""
 
 RECORDS, RUNS, WRITERS = "spanlane_store.records", "spanlane_store.runs", "spanlane_store.writers"
