@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
 
-.PHONY: dashboards run example test soak interop fuzz lint bench dev pins
+.PHONY: dashboards snapshots run example test soak interop fuzz lint bench dev pins
 
 run: .venv/.run
 	@exec $(BIN)/spanlane serve $(ARGS)
@@ -49,6 +49,10 @@ bench: dev
 
 dashboards: dev
 	$(BIN)/python -m dashboards processor/spanlane/grafana
+
+# What spanlane makes of each recording. ARGS names some of them.
+snapshots: dev
+	$(BIN)/python tests/snapshot.py $(ARGS)
 
 dev: .venv/.dev
 

@@ -1,16 +1,10 @@
 """Real frameworks' recorded runs come out as they really happened, however their spans arrive."""
 
 import random
-from collections import defaultdict
-from functools import cache
 
-import pytest
+from recorded import CASES, each_case, traces_of
 from sketch import view
-from spanlane.otlp.prepare import prepare
-from truth import RECORDINGS, mismatches, requests_of, truths_of
-
-CASES = sorted(path.parent for path in RECORDINGS.glob("*/truth.json"))
-each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+from truth import mismatches, requests_of, truths_of
 
 KNOWN_MISSES = {
     # The tool has no span, and the failed model call that was given its result recorded no input.
@@ -22,16 +16,6 @@ KNOWN_MISSES = {
     ("vercel-ai+v7-legacy", "structured_output"): "session_id",
     ("vercel-ai+v7-supplemental", "structured_output"): "session_id",
 }
-
-
-@cache
-def traces_of(case):
-    traces = defaultdict(list)
-    for signal, body in requests_of(case):
-        arrival, _ = prepare(body, signal, True, "")
-        for record, span in zip(arrival.records, arrival.spans, strict=True):
-            traces[record.trace_id].append(span)
-    return traces
 
 
 @each_case
