@@ -27,6 +27,8 @@ class RunPage(Struct, omit_defaults=True):
     next: str | None
     matches: dict[str, search.Match] | None = None
     searched: search.Work | None = None
+    left_out: int | None = None
+    """On the first page: how many traces pass the filters, `q` aside, and are left out for having no AI step."""
 
 
 class EventPage(Struct):
@@ -54,6 +56,7 @@ class RunFilters(BaseModel, extra="forbid"):
     finding: str | None = None
     session_id: str | None = None
     user_id: str | None = None
+    traces: Literal["ai", "other", "all"] | None = None
     id_prefix: Annotated[str, StringConstraints(to_lower=True)] | None = None
     since: datetime | None = None
     until: datetime | None = None
@@ -94,15 +97,21 @@ def router(pipeline: Pipeline) -> APIRouter:
 
     @routes.get("", responses=returns(RunPage))
     def list_runs(query: Annotated[RunQuery, Query()], caller: Caller) -> Response:
-        """Runs, newest first. `since` and `until` bound their start. `q` is a phrase to find in their content."""
+        """Runs, newest first. `since` and `until` bound their start. `q` is a phrase to find in their content.
+
+        Traces with no AI step are left out and counted. `traces=other` lists those, and `traces=all` both kinds.
+        """
         filters, after = query.filters(), place_of(query.cursor)
+        left_out = None
+        if not after and run_rows.leaves_out(filters):
+            left_out = run_rows.left_out(pipeline.engine, filters, caller.apps) or None
         if not query.q.split():
             runs, last = pipeline.reader.runs(filters, caller.apps, after, query.limit)
-            return reply(RunPage(runs, cursor_of(last)))
+            return reply(RunPage(runs, cursor_of(last), left_out=left_out))
         matches, last, work = search.search(pipeline.engine, query.q, filters, caller.apps, after, query.limit)
         among = {**filters, "among": list(matches)}
         runs = pipeline.reader.runs(among, caller.apps, None, query.limit)[0] if matches else []
-        return reply(RunPage(runs, cursor_of(last), {run.id: matches[run.id] for run in runs}, work))
+        return reply(RunPage(runs, cursor_of(last), {run.id: matches[run.id] for run in runs}, work, left_out))
 
     @routes.get("/{run_id}", responses=returns(Run))
     def get_run(found: Found) -> Response:

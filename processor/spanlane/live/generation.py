@@ -47,7 +47,7 @@ class Replaced(Exception):
 
 def load(engine: Engine, run_id: str, apps: Apps, latest: Head, with_events: bool) -> Assembled | None:
     """Without steps. None if the caller may not see it."""
-    runs = run_rows.select(engine, {"among": [run_id]}, apps, None, 1)
+    runs = run_rows.select(engine, {"among": [run_id], "traces": "all"}, apps, None, 1)
     if not runs:
         return None
     loaded = Assembled(runs[0], [], [], (), (), latest.record_count, [latest.tenant])

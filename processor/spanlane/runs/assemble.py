@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from spanlane.normalize.model import FAILED, PAUSED, SKILL_TEST, TOOL, Span
+from spanlane.normalize.model import FAILED, PAUSED, SKILL_TEST, STEP, TOOL, Span
 from spanlane.runs import model
 from spanlane.runs.agents import find_agents
 from spanlane.runs.calls import known_sum
+from spanlane.runs.clock import correct_clock
 from spanlane.runs.events import Events, milliseconds, request_of
 from spanlane.runs.findings import fatal, find_faults
 from spanlane.runs.handoffs import find_handoffs
@@ -22,8 +23,16 @@ from spanlane.runs.tree import MAX_SPANS, Agent, Node, Tree
 _STATUS = {FAILED: model.ERROR, PAUSED: model.PAUSED}
 
 
-def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices, limit: int = MAX_SPANS) -> Assembled:
+def assemble(
+    run_id: str, tenant: str, records: Iterable[Span], prices: Prices, limit: int = MAX_SPANS, *, last_batch: int = 0
+) -> Assembled:
+    """`last_batch` is when the last record arrived, in microseconds. Without it, the sender's clock is believed."""
+    wrong_clock = None
+    if last_batch:
+        records, wrong_clock = correct_clock(list(records), last_batch * 1000)
     tree = Tree(records, limit)
+    if wrong_clock:
+        tree.findings.insert(0, wrong_clock)
     if not tree.nodes:
         nothing = Run(run_id, tenant, None, "", None, None, model.RUNNING, Instant(0), 0, 0, [], [], [], 0, 0)
         return Assembled(nothing, [], [], [], [], tree.record_count)
@@ -49,6 +58,7 @@ def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices, 
     run.output_tokens = known_sum([step.output_tokens for step in paid])
     run.cached_input_tokens = known_sum([step.cached_input_tokens for step in paid])
     run.cost_usd = known_sum([step.cost_usd for step in paid])
+    run.unpriced_calls = sum(step.unpriced_calls for step in paid)
     if status == model.ERROR and origins:
         run.error = fatal(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
@@ -56,8 +66,20 @@ def assemble(run_id: str, tenant: str, records: Iterable[Span], prices: Prices, 
     assembled = Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
     if any(map(attrgetter("skill"), steps)):
         assembled.skill_calls = find_skill_calls(tree, steps)
+    run.has_ai_step = _has_ai_step(assembled)
     _untie(tree, agents)
     return assembled
+
+
+def _has_ai_step(assembled: Assembled) -> bool:
+    """Any trace may have plain steps and errors. Every other kind of step or event comes from an AI convention."""
+    return (
+        any(step.kind != STEP for step in assembled.steps)
+        or any(event.debug_type != "error" for event in assembled.events)
+        or bool(assembled.skill_calls)
+        or assembled.run.input_tokens is not None
+        or assembled.run.output_tokens is not None
+    )
 
 
 def _untie(tree: Tree, agents: list[Agent]) -> None:

@@ -60,6 +60,12 @@ class Step(Struct, gc=False):
     """As `name@version`."""
     skill_outcome: str | None = None
 
+    @property
+    def unpriced_calls(self) -> int:
+        """One if it has tokens and no cost, so that it can be summed like a total's count."""
+        has_tokens = (self.input_tokens or 0) > 0 or (self.output_tokens or 0) > 0
+        return 1 if has_tokens and self.cost_usd is None else 0
+
 
 class SkillCall(Struct, gc=False):
     """A step that calls a skill, with the tokens and cost of the steps beneath it too."""
@@ -76,6 +82,7 @@ class SkillCall(Struct, gc=False):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    unpriced_calls: int = 0
 
 
 class AgentRun(Struct, gc=False):
@@ -130,6 +137,10 @@ class Run(Struct):
     findings: list[Finding] = []
     hooks: dict[str, int] = {}
     """The rounds of each hook whose handlers were captured."""
+    unpriced_calls: int = 0
+    """Model calls that have tokens and no cost. With any, `cost_usd` is only a part of what the run cost."""
+    has_ai_step: bool = False
+    """Without one it is a plain trace, such as a web request's, which lists and totals leave out."""
 
 
 class Assembled(Struct):

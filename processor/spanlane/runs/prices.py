@@ -1,5 +1,6 @@
 """The cost of a model call: a user's own price, else the one bundled with genai-prices."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from spanlane.normalize.model import Facts, Usage
 from spanlane.runs.model import Instant
 
 _MINUTE = 60 * 10**9
+_CLOUDS = ("aws", "azure", "gcp", "google")
 
 _Rates = tuple[float, float, float, float, float]
 """Dollars per million input, output, cache-read and cache-write tokens, and per request."""
@@ -36,9 +38,30 @@ def load_bundled() -> Any:
     return get_snapshot()
 
 
+def _plain(provider: str) -> str:
+    """Senders join a provider's words with dots, dashes or underscores, and older conventions call Azure `az`."""
+    return re.sub(r"^az(?=\.|$)", "azure", re.sub(r"[\W_]+", ".", provider))
+
+
+def _families(provider: str | None) -> list[str]:
+    """The names that an own price may give this provider, the closest first.
+
+    `azure.ai.openai` is matched by `azure-openai` and `azure`, and `aws.bedrock` by `bedrock` and `aws`. It is not
+    matched by `openai`, whose prices are not Azure's.
+    """
+    words = _plain(provider).split(".")[:8] if provider else []
+    names = [".".join(words[:end]) for end in range(len(words), 0, -1)]
+    if len(words) > 1 and words[0] in _CLOUDS:
+        rest = [word for word in words[1:] if word != "ai"]
+        names.insert(1, ".".join([words[0], *rest]))
+        if words[0] != "azure":
+            names[2:2] = [".".join(words[1:end]) for end in range(len(words), 1, -1)]
+    return names
+
+
 class Prices:
     def __init__(self, own: Sequence[OwnPrice] = ()) -> None:
-        self._own = {(price.model, price.provider): price for price in own}
+        self._own = {(price.model, price.provider and _plain(price.provider)): price for price in own}
         self._models: Memo[_Names, Any] = Memo(self._find, lambda _: 256)
         self._tiers: Memo[tuple[_Names, int], _Tiers] = Memo(self._at, lambda _: 256, 4 << 20)
 
@@ -58,8 +81,9 @@ class Prices:
         full = [name.lower() for name in names[:2] if name]
         models = list(dict.fromkeys(full + [name.rpartition("/")[2] for name in full]))
         for model in models:
-            if own := self._own.get((model, provider)) or self._own.get((model, None)):
-                return own
+            for owner in (*_families(provider), None):
+                if own := self._own.get((model, owner)):
+                    return own
         for provider_id in dict.fromkeys((provider, provider and provider.partition(".")[0], None)):
             for model in models:
                 try:

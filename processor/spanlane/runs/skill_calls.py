@@ -47,6 +47,7 @@ def _add(call: SkillCall, part: Step | SkillCall) -> None:
     call.input_tokens = _plus(call.input_tokens, part.input_tokens)
     call.output_tokens = _plus(call.output_tokens, part.output_tokens)
     call.cost_usd = _plus(call.cost_usd, part.cost_usd)
+    call.unpriced_calls += part.unpriced_calls
 
 
 def _plus(one: N | None, other: N | None) -> N | None:

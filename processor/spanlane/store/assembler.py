@@ -99,6 +99,7 @@ class Assembler:
                 # Until then, a trace without a row in the runs table may still have records from before the start.
                 if self._recovering_since:
                     self._deriver.recover(self.cursor.writer)
+                    self._deriver.mend_format_1()
                     self._recovering_since = None
                 self._round(closing)
                 trouble.passed()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from spanlane.normalize.record import NO_TRACE
 from spanlane.runs import assemble
+from spanlane.runs.clock import AHEAD_SECONDS
 from spanlane.runs.model import Assembled
 from spanlane.runs.prices import Prices
 from spanlane.store import cursors, records, run_rows
@@ -14,7 +15,7 @@ from spanlane.store.cursors import SECOND
 from spanlane.store.engine import Engine
 from spanlane.store.records import Key, Stored
 from spanlane.store.run_rows import Generation
-from spanlane.store.schema import RECORDS
+from spanlane.store.schema import RECORDS, RUNS
 from spanlane.store.tombstones import Tombstones
 
 log = logging.getLogger(__name__)
@@ -70,10 +71,10 @@ class Deriver:
 
     def _fitting(self, trace_id: str, tenant: str, stored: Stored) -> tuple[Assembled, int]:
         """A row that the store can't take would be tried for ever, so a run that heavy keeps only its first spans."""
-        assembled = assemble(trace_id, tenant, stored.spans, self._prices)
+        assembled = assemble(trace_id, tenant, stored.spans, self._prices, last_batch=stored.last_batch)
         while (weight := _weight(assembled)) > _ROW_BYTES and len(assembled.steps) > 1:
             limit = max(1, int(0.9 * len(assembled.steps) * _ROW_BYTES / weight))
-            assembled = assemble(trace_id, tenant, stored.spans, self._prices, limit)
+            assembled = assemble(trace_id, tenant, stored.spans, self._prices, limit, last_batch=stored.last_batch)
         return assembled, weight
 
     def chunks(self, trace_ids: list[str]) -> Iterator[Chunk]:
@@ -131,6 +132,14 @@ class Deriver:
                 cursor.save(self._engine)
                 del self._swept[cursor.writer]
 
+    def mend_format_1(self) -> None:
+        """Derive again the few runs that format 1 stored wrongly: dated ahead, or with a skill's cost partial."""
+        found = self._engine.query(
+            f"SELECT DISTINCT id FROM {RUNS} FINAL WHERE started_at > received_at + {AHEAD_SECONDS} "
+            "OR (has(`skill_calls.unpriced_calls`, NULL) AND unpriced_calls > 0)"
+        )
+        self.refresh(found[0].to_pylist())
+
     def rebuild(self) -> int:
         """Derive every run again, with today's normalizer and prices, and say how many there are."""
         after = NO_TRACE
@@ -141,7 +150,7 @@ class Deriver:
                 {"after": after},
             )
             if not page.num_rows:
-                return int(self._engine.query("SELECT count() FROM spanlane.runs")[0][0].as_py())
+                return int(self._engine.query("SELECT count() FROM spanlane.all_runs")[0][0].as_py())
             trace_ids = page[0].to_pylist()
             self.refresh(trace_ids)
             after = trace_ids[-1]

@@ -108,21 +108,24 @@ class Reader:
     def _assemble(self, run_id: str, apps: Apps, found: dict[str, Stored]) -> tuple[Assembled, int]:
         parts = {tenant: found[tenant] for tenant in sorted(found) if apps is None or not tenant or tenant in apps}
         assembled = None
+        last_batch = max((stored.last_batch for stored in parts.values()), default=0)
         if apps is not None and "" in parts:
             # What came with no app of its own belongs to the service that its root names.
-            assembled = assemble(run_id, "", parts[""].spans, self._prices)
+            assembled = assemble(run_id, "", parts[""].spans, self._prices, last_batch=parts[""].last_batch)
             if assembled.run.app not in apps:
                 del parts[""]
+                last_batch = max((stored.last_batch for stored in parts.values()), default=0)
         if assembled is None or list(parts) != [""]:
             del assembled
-            assembled = assemble(run_id, "", [span for part in parts.values() for span in part.spans], self._prices)
+            spans = [span for part in parts.values() for span in part.spans]
+            assembled = assemble(run_id, "", spans, self._prices, last_batch=last_batch)
         assembled.tenants = list(parts)
         if assembled.sources and any(parts):
             ids = {span.span_id for span in assembled.sources}
             top = min(assembled.sources, key=lambda span: (span.parent_id in ids, bool(span.parent_id)))
             owner = next(t for t, s in parts.items() if any(span.fingerprint == top.fingerprint for span in s.spans))
             assembled.run.app = owner or assembled.run.app
-        return assembled, max((stored.last_batch for stored in parts.values()), default=0)
+        return assembled, last_batch
 
     def _stored(self, run_id: str, apps: Apps, state: tuple[int, ...]) -> tuple[Assembled, int] | None:
         """Loading a big run's generation is many times quicker than assembling it, if that has all its records."""

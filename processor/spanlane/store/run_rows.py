@@ -130,6 +130,8 @@ FILTERS = {
             AND (wanted[3] = '' OR value >= toFloat64OrNull(wanted[3]))
             AND (wanted[4] = '' OR value <= toFloat64OrNull(wanted[4]))
     )""",
+    # Those with an AI step ("ai"), those without ("other"), or "all".
+    "traces": "({traces:String} = 'all' OR has_ai_step = ({traces:String} = 'ai'))",
     "id_prefix": "startsWith(id, {id_prefix:String})",
     "among": "id IN {among:Array(String)}",
     "since": "started_at >= fromUnixTimestamp64Micro({since:Int64})",
@@ -141,10 +143,17 @@ def visible_to(apps: Apps) -> tuple[str, dict[str, Any]]:
     return ("1", {}) if apps is None else ("app IN {apps:Array(String)}", {"apps": sorted(apps)})
 
 
+def leaves_out(filters: Params) -> bool:
+    """Traces with no AI step are left out, unless `traces` asks for them or one is looked for by its id."""
+    return filters.get("traces", "all" if "id_prefix" in filters else "ai") == "ai"
+
+
 def passing(filters: Params, apps: Apps, after: Place | None = None) -> tuple[str, dict[str, Any]]:
     """The condition for a visible run that passes these `FILTERS` and is older than `after`."""
     visible, params = visible_to(apps)
     conditions = ["span_count > 0", visible, *(FILTERS[name] for name in filters)]
+    if leaves_out(filters):
+        conditions.append("has_ai_step")
     if after:
         conditions.append(f"started_at <= fromUnixTimestamp64Micro({after[0]:d})")  # for the index
         conditions.append(f"{_PLACE} < ({after[0]:d}, {{after:String}})")
@@ -153,10 +162,17 @@ def passing(filters: Params, apps: Apps, after: Place | None = None) -> tuple[st
 
 
 def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
-    """Each app, its count of runs, and the start of its latest."""
+    """Each app, its count of runs, and the start of its latest trace."""
     visible, params = visible_to(among)
-    columns = "app, count(), toUnixTimestamp64Nano(max(started_at))"
-    return list(rows(engine.query(f"SELECT {columns} FROM spanlane.runs WHERE {visible} GROUP BY app", params)))
+    columns = "app, countIf(has_ai_step), toUnixTimestamp64Nano(max(started_at))"
+    return list(rows(engine.query(f"SELECT {columns} FROM spanlane.all_runs WHERE {visible} GROUP BY app", params)))
+
+
+def left_out(engine: Engine, filters: Params, apps: Apps) -> int:
+    """How many visible traces pass these `FILTERS`, and are in no list because they have no AI step."""
+    passes, params = passing({**filters, "traces": "other"}, apps)
+    sql = f"SELECT count() FROM spanlane.all_runs WHERE {passes}"
+    return int(engine.query(sql, params)[0][0].as_py())
 
 
 def shared(engine: Engine, run_ids: list[str], apps: Apps) -> set[str]:
@@ -190,7 +206,7 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
             break
         after = found[-1]
         table = engine.query(
-            f"SELECT {names}, toUnixTimestamp64Nano(started_at) AS start FROM spanlane.runs "
+            f"SELECT {names}, toUnixTimestamp64Nano(started_at) AS start FROM spanlane.all_runs "
             f"WHERE id IN {{ids:Array(String)}} AND {passes} {order}",
             params | {"ids": [run_id for _, run_id in found]},
         )

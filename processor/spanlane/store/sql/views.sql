@@ -1,5 +1,5 @@
 -- A trace of which only log records have arrived has a row with no spans, and is not a run yet.
-CREATE OR REPLACE VIEW spanlane.runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+CREATE OR REPLACE VIEW spanlane.all_runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     id AS run_id, id, app, environment, name, session_id, user_id,
     {status} AS status,
@@ -7,11 +7,14 @@ SELECT
     input_tokens, output_tokens, cached_input_tokens, cost_usd, input_summary, output_summary, error,
     CAST(arrayZip(`findings.kind`, `findings.span_id`, `findings.message`),
         'Array(Tuple(kind String, span_id String, message String))') AS findings,
-    CAST(r.hooks, 'Map(String, UInt32)') AS hooks, received_at, assembled_at, tenant
+    CAST(r.hooks, 'Map(String, UInt32)') AS hooks, received_at, assembled_at, tenant, unpriced_calls, has_ai_step
 FROM spanlane_store.runs AS r FINAL
 WHERE span_count > 0;
 
-CREATE OR REPLACE VIEW spanlane.steps DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+CREATE OR REPLACE VIEW spanlane.runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT * FROM spanlane.all_runs WHERE has_ai_step;
+
+CREATE OR REPLACE VIEW spanlane.all_steps DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     r.id AS run_id, substring(s.ids, 1, 16) AS span_id, nullIf(substring(s.ids, 17), '') AS parent_span_id,
     s.kind AS kind, s.name AS name,
@@ -21,9 +24,14 @@ SELECT
     s.input_tokens AS input_tokens, s.output_tokens AS output_tokens, s.cached_input_tokens AS cached_input_tokens,
     s.cost_usd AS cost_usd, s.error AS error, s.skill AS skill, s.skill_outcome AS skill_outcome,
     r.app AS app, r.environment AS environment, r.session_id AS session_id, r.user_id AS user_id,
-    r.started_at AS run_started_at, r.tenant AS tenant
+    r.started_at AS run_started_at, r.tenant AS tenant,
+    toUInt32(s.cost_usd IS NULL AND (ifNull(s.input_tokens, 0) > 0 OR ifNull(s.output_tokens, 0) > 0)) AS unpriced_calls,
+    r.has_ai_step AS has_ai_step
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN steps AS s;
+
+CREATE OR REPLACE VIEW spanlane.steps DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT * EXCEPT has_ai_step FROM spanlane.all_steps WHERE has_ai_step;
 
 CREATE OR REPLACE VIEW spanlane.agent_runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -41,14 +49,16 @@ SELECT
     e.inferred AS inferred, e.data AS data, position,
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
-ARRAY JOIN events AS e, arrayEnumerate(`events.debug_type`) AS position;
+ARRAY JOIN events AS e, arrayEnumerate(`events.debug_type`) AS position
+WHERE r.has_ai_step;
 
 CREATE OR REPLACE VIEW spanlane.findings DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     r.id AS run_id, f.kind AS kind, f.span_id AS span_id, f.message AS message,
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
-ARRAY JOIN findings AS f;
+ARRAY JOIN findings AS f
+WHERE r.has_ai_step;
 
 CREATE OR REPLACE VIEW spanlane.skill_calls DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -56,7 +66,8 @@ SELECT
     toBool(c.outcome IN ('invalid_input', 'invalid_output', 'error', 'load_failed')) AS failed, c.agent AS agent,
     c.started_at AS started_at, c.duration_ms AS duration_ms, c.`recursive` AS `recursive`,
     c.input_tokens AS input_tokens, c.output_tokens AS output_tokens, c.cost_usd AS cost_usd,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant,
+    ifNull(c.unpriced_calls, 0) AS unpriced_calls
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN skill_calls AS c;
 
