@@ -73,19 +73,72 @@ def test_recordings(case):
         raw = b"".join(document([r for r in records if not r.is_log], [r for r in records if r.is_log]))
         assert view(map(normalize, records_in(raw)), run_id) == original
 
-        redaction = Redaction(run, spans)
+        redaction = Redaction(run, spans, records)
         redacted = b"".join(document(redaction.spans(records), redaction.logs()))
         again = view(map(normalize, records_in(redacted)), run_id)
         wanted = shape(original)
-        for name, stand_in in zip(original["run"]["agents"], again["run"]["agents"], strict=True):
-            if re.fullmatch(r"agent-\d+", stand_in):  # Nothing named it but its span's name.
-                wanted = json.loads(json.dumps(wanted).replace(json.dumps(name), json.dumps(stand_in)))
+        renamed = {name: redaction._tool_name(name) for name in run.run.tools}
+        tools = [[agent_name, renamed[name], *rest] for agent_name, name, *rest in wanted["tools"]]
+        renamed = dict(zip(original["run"]["agents"], again["run"]["agents"], strict=True))
+        assert all(new == old or re.fullmatch(r"agent-\d+", new) for old, new in renamed.items())
+        wanted["tools"] = [[renamed.get(by), name, ok, renamed.get(called)] for by, name, ok, called in tools]
+        wanted["agents"] = [[renamed[name], renamed.get(above), *rest] for name, above, *rest in wanted["agents"]]
+        wanted["handoffs"] = [[renamed.get(name, name) for name in each] for each in wanted["handoffs"]]
         for name, got in shape(again).items():
             assert unordered(got) == unordered(wanted[name]), (name, run_id)
         said = {text for s in spans for text in (s.facts.input, s.facts.output) if text and len(text) > 30}
         assert [text for text in said if json.dumps(text)[1:-1].encode() in redacted] == []
         ids = {text for s in spans for text in (s.facts.session, s.facts.user) if text} - {run_id}
         assert [text for text in ids if json.dumps(text).encode() in redacted] == []
+
+
+def redacted_names(items):
+    records = records_in(as_json(request(items)))
+    spans = list(map(normalize, records))
+    redaction = Redaction(assemble(records[0].trace_id, "", spans, PRICES), spans, records)
+    return b"".join(document(redaction.spans(records), redaction.logs())).decode()
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_no_word_added_to_the_span_names_of_a_recording_is_exported(case):
+    traces = defaultdict(list)
+    for signal, body in requests_of(case):
+        for record in prepare(body, signal, True, "")[0].records:
+            if not record.is_log:
+                record.name += f" {MARK}" if " " in record.name else f"_{MARK}"
+            traces[record.trace_id].append(record)
+    for run_id, records in traces.items():
+        spans = list(map(normalize, records))
+        redaction = Redaction(assemble(run_id, "", spans, PRICES), spans, records)
+        assert MARK.encode() not in b"".join(document(redaction.spans(records), redaction.logs()))
+
+
+@pytest.mark.parametrize("name", ["refund for Ada Lovelace", "Lovelace", "refund_ada_lovelace"])
+@pytest.mark.parametrize("key", ["langfuse.observation.type", "mlflow.spanType", "openinference.span.kind"])
+@pytest.mark.parametrize("kind", ["agent", "tool"])
+def test_a_name_that_only_a_span_has_is_withheld(name, key, kind):
+    assert "ovelace" not in redacted_names([span(new_id(), 1, None, name, {key: kind})])
+
+
+def test_declared_names_stay_unless_they_hold_text_or_an_id():
+    run = new_id()
+    items = [agent(run, 1, None, "Billing Agent", attributes={"user.id": "u-lovelace"}), tool(run, 2, 1, "get_order")]
+    items += [agent(run, 3, 1, "refund for Lovelace"), agent(run, 4, 1, "helper-u-lovelace")]
+    items += [tool(run, 5, 1, "find Lovelace"), llm(run, 6, 1, "/home/lovelace/model.gguf"), llm(run, 7, 1)]
+    text = redacted_names(items)
+    assert "ovelace" not in text and all(name in text for name in ("Billing Agent", "get_order", "gpt-4o"))
+
+
+def test_a_tool_that_a_model_made_up_is_withheld_and_an_offered_one_that_failed_is_not():
+    run, names = new_id(), ("email_ada_lovelace", "transfer_to_lovelace", "get_order")
+    calls = [{"type": "tool_call", "id": name, "name": name} for name in names]
+    asked = {
+        "gen_ai.output.messages": json.dumps([{"role": "assistant", "parts": calls}]),
+        "gen_ai.tool.definitions": json.dumps([{"type": "function", "name": "get_order"}]),
+    }
+    failed = [tool(run, 3 + n, 1, name, start=2, status={"code": 2}) for n, name in enumerate(names)]
+    text = redacted_names([agent(run, 1, None, "clerk", end=9), llm(run, 2, 1, attributes=asked), *failed])
+    assert "lovelace" not in text and "get_order" in text
 
 
 def snapshot(prompt):

@@ -66,7 +66,7 @@ def read_run(trace_id, records, spans):
             detail = step_detail(step, source, own)
             replies.reply([detail, detail and abridge(detail, 100)])
     decode(b"".join(document((r for r in records if not r.is_log), (r for r in records if r.is_log))))
-    redaction = Redaction(found, spans)
+    redaction = Redaction(found, spans, records)
     decode(b"".join(document(redaction.spans(iter(records)), redaction.logs())))
 
 

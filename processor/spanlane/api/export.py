@@ -63,7 +63,7 @@ def router(pipeline: Pipeline) -> APIRouter:
         if raw:
             body = document(stored.spans(), stored.logs())
         else:
-            redaction = Redaction(found, whole.spans(pipeline.engine, found))
+            redaction = Redaction(found, whole.spans(pipeline.engine, found), stored.records())
             body = document(redaction.spans(stored.records()), redaction.logs())
         headers = {
             "Content-Disposition": f'attachment; filename="{found.run.id}.{"raw" if raw else "redacted"}.json"',

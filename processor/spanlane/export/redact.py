@@ -10,6 +10,7 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
+from spanlane.export.declared import declared_names
 from spanlane.export.handlers import PREFIX, redact_handler
 from spanlane.export.names import Names
 from spanlane.export.sources import Source, Traits, sources_of
@@ -18,6 +19,7 @@ from spanlane.normalize.dialects.skills import OUTCOME, SKILL
 from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, RETRIEVAL, TOOL, WORKFLOW, Span
 from spanlane.normalize.record import BOOL, INT, REMOTE_PARENT, STATUS_ERROR, Origin, Part, Record
 from spanlane.normalize.span import START_EVENT, START_NAME, START_PARENT
+from spanlane.normalize.transfers import delegate, transfer_target
 from spanlane.normalize.values import dumps, fold, label, loads_object
 from spanlane.runs.model import ERROR, PAUSED, RUNNING, AgentRun, Assembled, Step
 
@@ -41,17 +43,18 @@ _is_error_class = re.compile(r"(?:\w+\.)*\w*(?:Error|Exception|Timeout|Exceeded)
 
 
 class Redaction:
-    def __init__(self, run: Assembled, spans: Iterable[Span]) -> None:
-        """`spans` are the summaries of its records."""
-        self._run, self._names = run, Names()
+    def __init__(self, run: Assembled, spans: Iterable[Span], records: Iterable[Record]) -> None:
+        """`spans` are the summaries of its records. `records` are read here only to see which names they declare."""
+        sources, evidence = sources_of(run.steps, spans)
+        self._run, self._names = run, Names(evidence.ids)
         self._origins: Memo[tuple[str, str], Origin] = Memo(self._origin, lambda _: 1000)
-        sources, declared = sources_of(run.steps, spans)
         self._unsaid = {(source.step.span_id, source.fingerprint): source for source in sources}
         self._by_id = {source.step.span_id: source for source in reversed(sources)}
-        # An agent that nothing names is shown by its span's name, which may be anything.
+        agents, tools = declared_names(run, evidence, records)
+        self._tools = {name for name in tools if self._names.is_name("tool", name)}
+        agents = {name for name in agents if self._names.is_name("agent", name)}
         self._agents = {
-            name: (name in declared and self._names.kept("agent", name)) or self._names.stand_in("agent", fold(name))
-            for name in run.run.agents
+            name: name if name in agents else self._names.stand_in("agent", fold(name)) for name in run.run.agents
         }
         self._added = {
             agent.index: xxh3_64_hexdigest(f"{agent.span_id} {agent.index}".encode())
@@ -129,9 +132,7 @@ class Redaction:
                 self._events[span_id].append(_part(said, f"agent.{kind}", int(event.time)))
             elif kind == "tool_result" and event.inferred:
                 data, call = loads_object(bytes(event.data).decode()), {"id": f"call-{number}"}
-                self._asked[span_id].append(
-                    call | {"type": "tool_call", "name": self._names.kept("tool", data["tool"])}
-                )
+                self._asked[span_id].append(call | {"type": "tool_call", "name": self._tool_name(data["tool"])})
                 answer = {"type": "tool_call_response", "response": "[redacted]" if data["success"] else "Error"}
                 self._answered[event.agent, event.time].append(call | answer)
 
@@ -148,7 +149,7 @@ class Redaction:
             if status != RUNNING and self._run.agent_runs[step.agent_run].status == ERROR:
                 status = ERROR
         elif step.kind == TOOL:
-            said |= self._tool(step, traits, record)
+            said |= self._tool(step, traits)
         elif step.kind == HANDOFF:
             ends = self._handoffs.get(step.span_id)
             said["gen_ai.handoff.from_agent"] = ends["from_agent"] if ends else self._agent(traits.transfer_from)
@@ -193,14 +194,19 @@ class Redaction:
             said["gen_ai.usage.cache_creation.input_tokens"] = traits.cache_write
         return said
 
-    def _tool(self, step: Step, traits: Traits, record: Record) -> Json:
-        name = step.tool or step.name
-        # A tool that no attribute names is called by its span's name, where words after the first may be arguments.
-        undeclared = " " in name and name not in map(label, record.attributes.values())
-        said = {
-            "gen_ai.tool.name": self._names.stand_in("tool", name) if undeclared else self._names.kept("tool", name),
-            "gen_ai.tool.call.id": step.span_id,
-        }
+    def _tool_name(self, name: str) -> str:
+        """The stand-in for a tool that hands over or delegates still reads as one, so that it imports as one."""
+        target = transfer_target(name, None)
+        if target and not (name in self._tools and fold(self._agent(target) or "") == fold(target)):
+            return f"transfer_to_{self._agent(target)}"
+        if name in self._tools:
+            return name
+        if target is not None:
+            return "transfer_to_agent"
+        return self._names.stand_in("tool", name) if delegate(name, None) is None else "delegate_to_member"
+
+    def _tool(self, step: Step, traits: Traits) -> Json:
+        said = {"gen_ai.tool.name": self._tool_name(step.tool or step.name), "gen_ai.tool.call.id": step.span_id}
         if target := self._agent(traits.delegates_to or traits.transfer_to):
             said["gen_ai.tool.call.arguments"] = dumps({"agent_name": target})
         return said

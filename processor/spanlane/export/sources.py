@@ -42,8 +42,19 @@ class Source(Struct, gc=False):
     traits: Traits
 
 
-def sources_of(steps: list[Step], spans: Iterable[Span]) -> tuple[list[Source], set[str | None]]:
-    """Each step's source, and the names that the run declares for agents. No text of `spans` is held."""
+class Evidence(Struct):
+    """What the summaries of a run's records say about its names."""
+
+    agents: set[str | None]
+    """The agents that a framework's own state names."""
+    asked: set[str | None]
+    """The tools that a model asked for."""
+    ids: set[str]
+    """The ids of users and sessions."""
+
+
+def sources_of(steps: list[Step], spans: Iterable[Span]) -> tuple[list[Source], Evidence]:
+    """Each step's source, and the evidence about names. No text of `spans` is held."""
     waiting: dict[str, list[Step]] = {}
     for step in reversed(steps):
         waiting.setdefault(step.span_id, []).append(step)
@@ -51,7 +62,12 @@ def sources_of(steps: list[Step], spans: Iterable[Span]) -> tuple[list[Source], 
     tree = Tree(_without_text(span) for span in spans if span.span_id in waiting)
     settle_steps(tree)
     merge_layers(tree)
-    declared = {name for node in tree.nodes for name in _agent_names(node)}
+    facts = [node.facts for node in tree.nodes]
+    evidence = Evidence(
+        {name for each in facts for name in (each.within, each.turn_of)},
+        {call.name for each in facts for call in each.calls},
+        {name for each in facts for name in (each.user, each.session) if name},
+    )
     shared: dict[Traits, Traits] = {}
     sources = []
     for node in tree.timeline:
@@ -60,7 +76,7 @@ def sources_of(steps: list[Step], spans: Iterable[Span]) -> tuple[list[Source], 
             traits = _traits(node)
             traits = shared.setdefault(traits, traits)
             sources.append(Source(namesakes.pop(), node.span.fingerprint, node.start, node.end, traits))
-    return sources, declared
+    return sources, evidence
 
 
 def _without_text(span: Span) -> Span:
@@ -78,19 +94,6 @@ def _without_text(span: Span) -> Span:
         **names,
     )
     return replace(span, parent_id=intern(span.parent_id), name=intern(span.name), facts=bare)
-
-
-def _agent_names(node: Node) -> Iterable[str | None]:
-    facts = node.facts
-    yield from (facts.agent, facts.within, facts.turn_of, facts.delegates_to)
-    yield from (call.name for call in facts.calls)
-    if node.name.startswith("invoke_agent "):
-        yield node.name.removeprefix("invoke_agent ")
-    graph: Node | None = node
-    for _ in range(facts.agent_above):
-        graph = graph and graph.parent
-    if graph and graph is not node:
-        yield graph.name
 
 
 def _traits(node: Node) -> Traits:
