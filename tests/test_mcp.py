@@ -12,6 +12,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from serving import Server
 from sketch import agent, chat, request, tool
+from spanlane.api.runs import RunFilters
 from spanlane.mcp_server.compact import ANSWER_LIMIT
 
 GOOD, BAD, BIG, SECRET = (digit * 32 for digit in "1234")
@@ -69,6 +70,23 @@ def call(session):
         return block.text if fails else json.loads(block.text)
 
     return call
+
+
+def test_an_unknown_argument_is_refused_with_the_nearest(call):
+    assert "no argument 'userId'. The nearest is 'user_id'" in call("search_runs", fails=True, userId="ada")
+    assert "The nearest is 'cursor'" in call("show_run", fails=True, run_id=GOOD, curser="1")
+
+
+def test_search_takes_every_filter_of_the_api(session, call):
+    portal, client = session
+    [schema] = [each.input_schema for each in portal.call(client.list_tools).tools if each.name == "search_runs"]
+    assert schema["properties"].keys() >= RunFilters.model_fields.keys()
+    assert schema["additionalProperties"] is False
+    assert [run["id"] for run in call("search_runs", id_prefix=BAD[:4])["runs"]] == [BAD]
+    for name in ("user_id", "environment", "skill", "score", "score_label"):
+        assert call("search_runs", **{name: "nobody"})["count"] == 0
+    for name in ("score_min", "score_max"):
+        assert call("search_runs", **{name: 0})["count"] == 0
 
 
 def test_every_tool_says_that_it_only_reads(session):
