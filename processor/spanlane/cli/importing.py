@@ -62,6 +62,8 @@ def import_files(
 
     if skipped:
         note(f"Skipped {counted(skipped, 'request')} of metrics: spanlane stores traces and logs.")
+    if not (problems or stored.total()):
+        complain("found no span or log record to import")
     if as_json:
         totals = {"spans": stored["traces"], "log_records": stored["logs"], "skipped_metrics_requests": skipped}
         print_json({**totals, "problem_count": problems, "problems": listed})
@@ -70,7 +72,7 @@ def import_files(
         took = duration((time.monotonic() - started) * 1000)
         summary = f"Imported {amounts} in {took}" if amounts else "Imported nothing"
         print(summary + (f", with {counted(problems, 'problem')}." if problems else "."))
-    if problems:
+    if problems or not stored.total():
         raise typer.Exit(1)
 
 

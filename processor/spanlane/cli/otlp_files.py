@@ -18,13 +18,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from spanlane.otlp import wire
 from spanlane.otlp.from_json import ResourceItems, repaired
-from spanlane.otlp.from_protobuf import parse
+from spanlane.otlp.from_protobuf import parse, scopes_of, signal_of
+from spanlane.otlp.other_formats import check_empty
 from spanlane.otlp.request import MAX_BYTES, TooLarge
 
 if sys.version_info >= (3, 14):
@@ -40,7 +39,6 @@ _BROKEN_STREAM = (OSError, EOFError, zlib.error, zstd.ZstdError)
 _REQUEST_START = re.compile(rb'\{\s*"resource_?(spans|logs|metrics)"', re.IGNORECASE)
 _OPENS_LIST = re.compile(rb'(\{|\],)("resource(?:Spans|Logs)":\[)\r?\n')
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
-_VARINT, _FIXED64, _BYTES = 0, 1, 2
 
 
 @dataclass(frozen=True)
@@ -186,8 +184,13 @@ def _from_json(place: str, text: bytes, first_line: int = 1) -> Sequence[Record 
         return [Problem(place, _TOO_BIG)]
     try:
         with suppress(ValueError):
-            return _from_strict_json(place, text)
-        return _from_strict_json(place, repaired(text.rstrip()))  # What the server would take, a file may hold too.
+            if records := _from_strict_json(place, text):
+                return records
+        strict = repaired(text.rstrip())  # What the server would take, a file may hold too.
+        if strict.startswith(b"{") and (records := _from_strict_json(place, strict)):
+            return records
+        check_empty(msgspec.json.decode(strict))
+        return []
     except json.JSONDecodeError as error:
         within = f"line {first_line + error.lineno - 1}, " if error.lineno > 1 else ""
         return [Problem(place, f"not JSON: {error.msg.removesuffix(' at')} at {within}column {error.colno}")]
@@ -199,27 +202,17 @@ def _from_json(place: str, text: bytes, first_line: int = 1) -> Sequence[Record 
 
 def _from_strict_json(place: str, text: bytes) -> list[Record]:
     request = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
-    if request and request.keys().isdisjoint(JSON_KEYS.values()):
-        raise ValueError("it has neither resourceSpans nor resourceLogs")
     records = []
     for signal, key in JSON_KEYS.items():
         if key in request and (resources := msgspec.json.decode(request[key], type=list[ResourceItems] | None)):
-            scopes = [scope for each in resources for scope in each.scope_spans or each.scope_logs or ()]
-            items = sum(len(scope.spans or scope.log_records or ()) for scope in scopes)
-            records.append(Record(place, signal, True, bytes(memoryview(request[key])[1:-1]), items))
+            items = sum(len(scope.items(signal)) for each in resources for scope in each.scopes(signal))
+            if items or signal == "metrics":
+                records.append(Record(place, signal, True, bytes(memoryview(request[key])[1:-1]), items))
     return records
 
 
 def _from_protobuf(place: str, body: bytes) -> list[Record]:
-    resources = parse(wire.Request, body).resources
-    items = [item for resource in resources for scope in resource.scopes for item in scope.items]
-    if not items:
-        return []
-    # The file doesn't say which signal it holds, and all of them nest alike. Only an item's own fields differ.
-    first = UnknownFieldSet(Empty.FromString(items[0]))
-    fields = {(first[index].field_number, first[index].wire_type) for index in range(len(first))}
-    if fields & {(6, _VARINT), (7, _FIXED64), (8, _FIXED64)}:  # A span's kind, start and end.
-        signal = "traces"
-    else:
-        signal = "metrics" if (1, _BYTES) in fields else "logs"  # A metric's name, where a log record has its time.
-    return [Record(place, signal, False, body, len(items))]
+    request = parse(wire.Request, body)
+    signal = signal_of(request) or "logs"  # Only a log record may lack every field that tells the signals apart.
+    items = sum(len(scope.items) for resource in request.resources for scope in scopes_of(resource))
+    return [Record(place, signal, False, body, items)] if items else []

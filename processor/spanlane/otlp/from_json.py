@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 from spanlane.memo import Memo
 from spanlane.normalize.record import BODY, Origin, Part, Record
 from spanlane.otlp.intake import Intake, Pair, scrubbed_origin
+from spanlane.otlp.other_formats import check_empty, wrong_signal
 from spanlane.otlp.request import BadRequest, Signal, TooLarge, check_depth, spell
 
 Json = dict[str, Any]
@@ -29,6 +30,12 @@ class _Scope(Struct, rename="camel"):
     schema_url: Raw = _NULL
     spans: list[Raw] | None = None
     log_records: list[Raw] | None = None
+    # These are the older names of `scope` and `log_records`.
+    instrumentation_library: Raw = _NULL
+    logs: list[Raw] | None = None
+
+    def items(self, signal: str) -> list[Raw]:
+        return (self.log_records or self.logs if signal == "logs" else self.spans) or []
 
 
 class ResourceItems(Struct, rename="camel"):
@@ -36,6 +43,14 @@ class ResourceItems(Struct, rename="camel"):
     schema_url: Raw = _NULL
     scope_spans: list[_Scope] | None = None
     scope_logs: list[_Scope] | None = None
+    instrumentation_library_spans: list[_Scope] | None = None
+    instrumentation_library_logs: list[_Scope] | None = None
+
+    def scopes(self, signal: str) -> list[_Scope]:
+        """A sender may repeat its records under the older name, which then doesn't count."""
+        if signal == "logs":
+            return self.scope_logs or self.instrumentation_library_logs or []
+        return self.scope_spans or self.instrumentation_library_spans or []
 
 
 class _Request(Struct, rename="camel"):
@@ -66,8 +81,13 @@ def decode(body: bytes, signal: Signal) -> tuple[list[Record], int]:
     try:
         if not re.match(rb'\s*\{\s*"resource_', body):
             with suppress(msgspec.DecodeError, UnicodeError):
-                return _decode(body, signal)
-        return _decode(repaired(body), signal)
+                if decoded := _decode(body, signal):
+                    return decoded
+        strict = repaired(body)
+        if strict.startswith(b"{") and (decoded := _decode(strict, signal)):
+            return decoded
+        check_empty(_parse(strict))
+        return [], 0
     except RecursionError:
         raise BadRequest("the JSON is nested too deeply") from None
     except ValueError as error:
@@ -90,19 +110,20 @@ def _finite(text: str) -> float | str:
     return text if abs(float(text)) == float("inf") else float(text)
 
 
-def _decode(body: bytes, signal: Signal) -> tuple[list[Record], int]:
+def _decode(body: bytes, signal: Signal) -> tuple[list[Record], int] | None:
+    """None if the body has no span or log record where OTLP keeps them."""
     request, intake, logs = _envelope(body), Intake(_pair), signal == "logs"
     if request.resource_spans if logs else request.resource_logs:
-        other = "traces" if logs else "logs"
-        raise BadRequest(f"the body holds {other}: send those to /v1/{other}")
+        raise wrong_signal("traces" if logs else "logs", signal)
     read = _log if logs else _span
     for resource in request.resource_spans or request.resource_logs or ():
         shared = bytes(resource.resource), bytes(resource.schema_url)
-        for scope in (resource.scope_logs if logs else resource.scope_spans) or ():
-            if items := scope.log_records if logs else scope.spans:
+        for scope in resource.scopes(signal):
+            if items := scope.items(signal):
                 intake.expect_records(len(items))
-                intake.read(items, read, _origins[*shared, bytes(scope.scope), bytes(scope.schema_url)])
-    return intake.finish(read)
+                named = scope.instrumentation_library if scope.scope == _NULL else scope.scope
+                intake.read(items, read, _origins[*shared, bytes(named), bytes(scope.schema_url)])
+    return intake.finish(read) if intake.records or intake.rejected else None
 
 
 def _object(value: Any) -> Json:

@@ -1,6 +1,8 @@
 """Decode OTLP/protobuf."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,12 +12,20 @@ from spanlane.memo import Memo
 from spanlane.normalize.record import BODY, Origin, Part, Record
 from spanlane.otlp import wire
 from spanlane.otlp.intake import Intake, scrubbed_origin
+from spanlane.otlp.other_formats import wrong_signal
 from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal, TooLarge, check_depth, spell
 
 _LARGE = 4 << 20
 """A message up to this size takes little memory to parse, whatever it holds."""
 _MAX_FIELDS = 6_000_000
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+
+# The fields, by number and wire type, that only one signal's items have.
+_OF_A_SPAN = {(6, _VARINT), (7, _FIXED64), (8, _FIXED64)}
+_OF_A_LOG = {(1, _FIXED64), (2, _VARINT), (6, _BYTES), (8, _FIXED32), (11, _FIXED64)}
+_METRIC_DATA = {(number, _BYTES) for number in (5, 7, 9, 10, 11)}
+_METRIC_NAME = re.compile(rb"[A-Za-z_][ -~]*").fullmatch
+_FIELDS_SAMPLED = 32
 
 _Parse = Callable[[bytes], Any]
 
@@ -24,9 +34,12 @@ def decode(body: bytes, signal: Signal) -> tuple[list[Record], int]:
     intake = _intake()
     read = partial(_span, _Parser(wire.Span).parse) if signal == "traces" else partial(_log, _Parser(wire.Log).parse)
     try:
-        for resource in parse(wire.Request, body).resources:
+        request = parse(wire.Request, body)
+        if (held := signal_of(request)) not in (signal, None):
+            raise wrong_signal(str(held), signal)
+        for resource in request.resources:
             shared = resource.resource, resource.schema_url
-            for scope in resource.scopes:
+            for scope in scopes_of(resource):
                 items = scope.items
                 intake.expect_records(len(items))
                 if items:
@@ -34,6 +47,60 @@ def decode(body: bytes, signal: Signal) -> tuple[list[Record], int]:
     except DecodeError as error:
         raise BadRequest(f"the body is not an OTLP {signal} request in protobuf: {error}") from None
     return intake.finish(read)
+
+
+def scopes_of(resource: Any) -> Any:
+    """A sender may repeat its records under the older field, which then doesn't count."""
+    return resource.scopes or resource.libraries
+
+
+def signal_of(request: Any) -> str | None:
+    """Whether a request holds traces, logs or metrics, if that shows. Raises `DecodeError` if it isn't OTLP.
+
+    Protobuf has no names, and the signals nest alike, so only an item's own fields tell them apart.
+    """
+    for resource in request.resources[:1]:
+        if _has_span_ids(_first_fields(resource.resource)):
+            raise DecodeError("it has a span in place of a resource, as in Jaeger's protobuf")
+    scopes = (scope for resource in request.resources for scope in scopes_of(resource))
+    item = next((scope.items[0] for scope in scopes if scope.items), None)
+    if item is None:
+        size = request.ByteSize()
+        request.DiscardUnknownFields()
+        if request.ByteSize() < size:
+            raise DecodeError("its content is in fields that OTLP doesn't have, as in Zipkin's protobuf")
+        return None
+    fields = _first_fields(item)
+    if fields.keys() & _OF_A_SPAN:
+        return "traces"
+    if fields.keys() & _OF_A_LOG:
+        return "logs"
+    if (first := fields.get((1, _BYTES))) is None:
+        return None
+    is_metric = _METRIC_NAME(first) and fields.keys() & _METRIC_DATA and not _has_span_ids(fields)
+    return "metrics" if is_metric else "traces"
+
+
+def _has_span_ids(fields: dict[tuple[int, int], bytes]) -> bool:
+    return len(fields.get((1, _BYTES), b"")) == 16 and len(fields.get((2, _BYTES), b"")) == 8
+
+
+def _first_fields(raw: bytes) -> dict[tuple[int, int], bytes]:
+    """A message's first fields by number and wire type, with the start of each one that holds bytes."""
+    fields, at = {}, 0
+    with suppress(IndexError, DecodeError):  # The message ends here. If it is broken, parsing it will say so.
+        for _ in range(_FIELDS_SAMPLED):
+            tag, at = _varint(raw, at)
+            form, size = tag & 7, 0
+            if form == _BYTES:
+                size, at = _varint(raw, at)
+            elif form == _VARINT:
+                at = _varint(raw, at)[1]
+            else:
+                at += 8 if form == _FIXED64 else 4
+            fields[tag >> 3, form] = raw[at : at + min(size, 256)]
+            at += size
+    return fields
 
 
 class _Parser:

@@ -107,17 +107,27 @@ class Ingest:
             # Tiny spans take far more room decoded than they did on the wire.
             claim.grow(max(0, count * _RECORD_OVERHEAD - len(body)))
             stored = self._writer.submit(arrival) if count else None
+        erased = 0
         if stored:
-            await asyncio.shield(asyncio.wrap_future(stored))
+            erased = await asyncio.shield(asyncio.wrap_future(stored))
             self._trouble.passed()
-        metrics.STORED.labels(signal).inc(count)
+        metrics.STORED.labels(signal).inc(count - erased)
         metrics.RECEIVED_BYTES.inc(len(body))
         metrics.ACK_SECONDS.observe(time.monotonic() - began)
-        if signal == "logs":
-            return ExportLogsServiceResponse()
-        response = ExportTraceServiceResponse()
         if rejected:
             metrics.REJECTED.inc(rejected)
-            response.partial_success.rejected_spans = rejected
-            response.partial_success.error_message = "a span needs a 16-byte trace id and an 8-byte span id, not zero"
-        return response
+        return _response(signal, rejected, erased)
+
+
+def _response(signal: Signal, without_ids: int, erased: int) -> Any:
+    """Records that were not stored make it a partial success, which senders report and don't retry."""
+    reasons = []
+    if without_ids:
+        reasons.append("a span needs a 16-byte trace id and an 8-byte span id, not zero")
+    if erased:
+        reasons.append("a run that was erased can't be stored again")
+    partial: Any = None
+    if reasons:
+        count_field = "rejected_log_records" if signal == "logs" else "rejected_spans"
+        partial = {count_field: without_ids + erased, "error_message": "; ".join(reasons)}
+    return (ExportLogsServiceResponse if signal == "logs" else ExportTraceServiceResponse)(partial_success=partial)

@@ -11,6 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 _Field = descriptor_pb2.FieldDescriptorProto
 
 # name:number:type, where * marks a repeated field. Traces and logs number their envelopes alike.
+# `libraries` is where OTLP 0.15 to 0.18 kept the `instrumentation_library_spans` and `_logs` that scopes replaced.
 _MESSAGES = {
     "Pair": "key:1:bytes value:2:bytes",
     "Text": "string:1:bytes",
@@ -29,7 +30,7 @@ _MESSAGES = {
     "Log": "time:1:fixed64 severity:2:uint32 severity_text:3:bytes body:5:bytes attributes:6:*bytes dropped:7:uint32 "
     "flags:8:fixed32 trace_id:9:bytes span_id:10:bytes observed:11:fixed64 event_name:12:bytes",
     "ScopeItems": "scope:1:bytes items:2:*bytes schema_url:3:bytes",
-    "ResourceItems": "resource:1:bytes scopes:2:*ScopeItems schema_url:3:bytes",
+    "ResourceItems": "resource:1:bytes scopes:2:*ScopeItems schema_url:3:bytes libraries:1000:*ScopeItems",
     "Request": "resources:1:*ResourceItems",
 }
 

@@ -22,7 +22,7 @@ class Writer:
     def __init__(self, engine: Engine, assembler: Assembler, tombstones: Tombstones, insert: Insert) -> None:
         self._engine, self._assembler, self._tombstones, self._insert = engine, assembler, tombstones, insert
         self._changed = threading.Condition()
-        self._queue: list[tuple[Arrival, Future[None]]] = []
+        self._queue: list[tuple[Arrival, Future[int]]] = []
         self._queued_bytes = self._expected = 0
         self._closing = False
         self.on_stored: Callable[[list[Arrival]], None] = lambda _: None
@@ -41,9 +41,9 @@ class Writer:
                 self._expected -= 1
                 self._changed.notify()
 
-    def submit(self, arrival: Arrival) -> Future[None]:
-        """The future is done when the records are durable."""
-        stored: Future[None] = Future()
+    def submit(self, arrival: Arrival) -> Future[int]:
+        """The future is done when the records are durable. It gives the number left out, as those of erased runs."""
+        stored: Future[int] = Future()
         stored.set_running_or_notify_cancel()
         with self._changed:
             if self._closing:
@@ -63,20 +63,20 @@ class Writer:
         while self._write(self._take()):
             pass
 
-    def _take(self) -> list[tuple[Arrival, Future[None]]]:
+    def _take(self) -> list[tuple[Arrival, Future[int]]]:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closing)
             self._changed.wait_for(lambda: not self._expected or self._queued_bytes >= _BATCH_BYTES, _LINGER_SECONDS)
             taken, self._queue, self._queued_bytes = self._queue, [], 0
         return taken
 
-    def _write(self, taken: list[tuple[Arrival, Future[None]]]) -> bool:
+    def _write(self, taken: list[tuple[Arrival, Future[int]]]) -> bool:
         if not taken:
             return False
         try:
             self._assembler.wait_for_room()
             with self._tombstones.gate:
-                kept = (self._tombstones.filter(arrival) for arrival, _ in taken)
+                kept = [self._tombstones.filter(arrival) for arrival, _ in taken]
                 if arrivals := [arrival for arrival in kept if arrival.spans]:
                     self._store(arrivals)
         except Exception as error:
@@ -84,8 +84,8 @@ class Writer:
                 stored.set_exception(error)
             time.sleep(0.05)
         else:
-            for _, stored in taken:
-                stored.set_result(None)
+            for (sent, stored), left in zip(taken, kept, strict=True):
+                stored.set_result(len(sent.spans) - len(left.spans))
         return True
 
     def _store(self, arrivals: list[Arrival]) -> None:
