@@ -9,7 +9,7 @@ last until it stops. It ignores `client_protocol_version`, so clients notice and
 import base64
 import re
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import chdb
@@ -24,6 +24,8 @@ USERS = """<clickhouse><profiles><default/></profiles><users><default>
 </default></users></clickhouse>"""
 NOT_SETTINGS = {"query", "database", "default_format", "query_id", "wait_end_of_query", "client_protocol_version"}
 INSERT_WITH_DATA = re.compile(rb"(INSERT INTO .+?) FORMAT (ArrowStream|Native|JSONEachRow|RowBinary)\s", re.S)
+RUNNING = {}
+"""Connections by their query's id, for `replace_running_query`."""
 
 
 def run(address, args, headers, body):
@@ -32,7 +34,12 @@ def run(address, args, headers, body):
         address += f"&user={user}" + (f"&password={password}" if password else "")
     params = {name.removeprefix("param_"): args.pop(name) for name in list(args) if name.startswith("param_")}
     statement = f"{args['query']}\n".encode() + body if "query" in args else body
-    with closing(chdb.connect(address)) as connection:
+    query_id = args.get("query_id")
+    if args.get("replace_running_query") == "1" and (replaced := RUNNING.get(query_id)):
+        replaced.interrupt()
+    with closing(chdb.connect(address)) as connection, ExitStack() as stack:
+        if query_id and RUNNING.setdefault(query_id, connection) is connection:
+            stack.callback(RUNNING.pop, query_id)
         if database := args.get("database"):
             connection.query(f"USE `{database}`")
         if settings := [f"{name} = '{args[name]}'" for name in args.keys() - NOT_SETTINGS]:

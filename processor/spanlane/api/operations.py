@@ -1,15 +1,17 @@
 """Health, metrics, SQL and rebuilding."""
 
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from spanlane import metrics
 from spanlane.api.auth import ADMIN_OF_ALL, VIEWER_OF_ALL
 from spanlane.pipeline import Pipeline
-from spanlane.store.engine import StoreError
+from spanlane.sqlport.runner import RETRY_AFTER, Runner
+from spanlane.store.engine import TOO_MANY_QUERIES, StoreError
 
 
 class SqlQuery(BaseModel):
@@ -19,6 +21,7 @@ class SqlQuery(BaseModel):
 
 def router(pipeline: Pipeline) -> APIRouter:
     routes = APIRouter(tags=["Operations"])
+    runner = Runner()
 
     @routes.get("/healthz")
     async def health() -> dict[str, str]:
@@ -39,13 +42,15 @@ def router(pipeline: Pipeline) -> APIRouter:
         return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
 
     @routes.post("/api/sql", response_class=Response, dependencies=VIEWER_OF_ALL)
-    def run_sql(query: SqlQuery) -> Response:
-        """Run one read-only statement over the `spanlane` views."""
+    async def run_sql(query: SqlQuery, request: Request) -> Response:
+        """Run one read-only statement over the `spanlane` views. It is stopped if the client disconnects."""
         try:
-            result = pipeline.engine.user_sql(query.sql, query.format)
+            result = await runner.run(request, partial(pipeline.engine.user_sql, query.sql, query.format, None, None))
         except StoreError as error:
             if error.code is None:  # ClickHouse gives each of its refusals a code
                 raise
+            if error.code == TOO_MANY_QUERIES:
+                raise HTTPException(503, str(error), RETRY_AFTER) from None
             raise HTTPException(400, str(error)) from None
         kind = "application/json" if result.format in ("JSON", "JSONCompact") else "application/octet-stream"
         return Response(result.body, headers={"X-ClickHouse-Format": result.format}, media_type=kind)

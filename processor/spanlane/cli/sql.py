@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
+from spanlane.cli.sql_output import defuse, is_text
 from spanlane.cli.table import Column, fits, print_table
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, safe
 from spanlane.cli.units import counted
@@ -24,6 +25,9 @@ def sql(
         str | None,
         typer.Option("--format", "-f", metavar="NAME", help="A ClickHouse output format, such as CSVWithNames."),
     ] = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Write a format's exact bytes to a pipe or file, with formulas and escapes.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a read-only query on the views, such as runs, steps and findings. `SHOW TABLES` lists them.
@@ -46,7 +50,7 @@ def sql(
     if format_ or response.headers.get("X-ClickHouse-Format") != _TABLE:  # The query's own FORMAT clause wins.
         if as_json:
             raise CommandError("--json needs a query without a FORMAT clause")
-        _print_raw(response.content)
+        _print_formatted(response.content, response.headers.get("X-ClickHouse-Format", format_ or ""), raw)
         return
     result = json.loads(response.content)
     meta, data = result["meta"], result["data"]
@@ -57,7 +61,9 @@ def sql(
         note(counted(len(data), "row"))
 
 
-def _print_raw(body: bytes) -> None:
+def _print_formatted(body: bytes, format_name: str, raw: bool) -> None:
+    if is_text(format_name) and not raw:
+        body = defuse(body, format_name)
     if sys.stdout.isatty():
         sys.stdout.write(safe(body.decode(errors="replace")))
     else:

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 
-from anyio import CapacityLimiter, to_thread
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
@@ -14,20 +14,20 @@ from starlette.routing import Route
 
 from spanlane.sqlport.greeting import GREETING, greet
 from spanlane.sqlport.request import Query, Refusal, presented_key, read_query
+from spanlane.sqlport.runner import RETRY_AFTER, Runner
+from spanlane.store.cancellation import Cancellation
 from spanlane.store.confinement import MAX_SECONDS
-from spanlane.store.engine import Engine, SqlResult, StoreError
+from spanlane.store.engine import TOO_MANY_QUERIES, Engine, SqlResult, StoreError
 
 Guard = Callable[[Headers, str | None], Awaitable[tuple[int, str] | None]]
 """Given a request's headers and key, the status and message that refuse it, or None."""
-
-MAX_WAITING = 64
 
 # Any other code from the engine is the query's own fault: 400.
 _STATUS: dict[int | None, int] = {
     **dict.fromkeys((46, 47, 60, 73, 81, 115), 404),  # unknown function, column, table, format, database or setting
     **dict.fromkeys((164, 392, 452, 497), 403),  # read-only, prohibited, a fixed setting, no grant
     159: 408,  # timeout
-    202: 503,  # too many queries
+    TOO_MANY_QUERIES: 503,
     241: 500,  # memory
     None: 503,  # the store is closed or unreachable
 }
@@ -36,8 +36,7 @@ _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 
 
 def create_app(engine: Engine, guard: Guard) -> Starlette:
-    # Threads of its own, so that waiting queries never hold those of the API.
-    threads = CapacityLimiter(MAX_WAITING)
+    runner = Runner()
 
     async def serve(request: Request) -> Response:
         try:
@@ -46,9 +45,7 @@ def create_app(engine: Engine, guard: Guard) -> Starlette:
             query = await read_query(request)
             if request.method != "POST" and not query.sql:
                 return PlainTextResponse("Ok.\n")
-            if not threads.available_tokens:
-                raise StoreError(f"Too many simultaneous queries: {MAX_WAITING} are waiting", 202)
-            return _answer(await to_thread.run_sync(_run, engine, query, limiter=threads))
+            return _answer(await runner.run(request, partial(_run, engine, query)))
         except Refusal as refusal:
             return _error(refusal.status, refusal.code, str(refusal))
         except StoreError as error:
@@ -65,7 +62,7 @@ def create_app(engine: Engine, guard: Guard) -> Starlette:
     )
 
 
-def _run(engine: Engine, query: Query) -> SqlResult:
+def _run(engine: Engine, query: Query, cancellation: Cancellation) -> SqlResult:
     if query.wants_framing and query.sql == GREETING:
         return greet(engine)
     settings = dict(query.settings)
@@ -73,7 +70,7 @@ def _run(engine: Engine, query: Query) -> SqlResult:
     seconds = settings.get("max_execution_time", "")
     if seconds.replace(".", "", 1).isdecimal() and not 0 < float(seconds) <= MAX_SECONDS:
         del settings["max_execution_time"]
-    return engine.user_sql(query.sql, query.default_format, query.params, settings)
+    return engine.user_sql(query.sql, query.default_format, query.params, settings, cancellation)
 
 
 def _answer(result: SqlResult) -> Response:
@@ -91,5 +88,7 @@ def _error(status: int, code: int, message: str) -> Response:
     headers = {**_HEADERS, "X-ClickHouse-Exception-Code": str(code)}
     if status == 401:
         headers["WWW-Authenticate"] = 'Basic realm="spanlane"'
+    if status == 503:
+        headers |= RETRY_AFTER
     text = message if message.startswith("Code: ") else f"Code: {code}. DB::Exception: {message}"
     return PlainTextResponse(text + "\n", status, headers)

@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -16,7 +17,8 @@ import pyarrow as pa
 
 from spanlane.store import confinement, mending, wire
 from spanlane.store.answer import answer
-from spanlane.store.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
+from spanlane.store.cancellation import Cancellation
+from spanlane.store.engine import QUERY_SETTINGS, TOO_MANY_QUERIES, Params, SqlResult, StoreError
 from spanlane.store.retry import retrying
 
 log = logging.getLogger(__name__)
@@ -109,9 +111,11 @@ class EmbeddedEngine:
         default_format: str,
         params: Mapping[str, str] | None = None,
         settings: Mapping[str, str] | None = None,
+        cancellation: Cancellation | None = None,
     ) -> SqlResult:
         self._wait_for_mending()
-        with self._reader() as reader:
+        cancellation = cancellation or Cancellation()
+        with self._reader(cancellation) as reader, cancellation.stopped_by(reader.interrupt):
             return answer(reader, sql, default_format, params or {}, settings or {})
 
     def close(self) -> None:
@@ -217,10 +221,14 @@ class EmbeddedEngine:
                 self._idle.append(connection)
 
     @contextmanager
-    def _reader(self) -> Iterator[Any]:
+    def _reader(self, cancellation: Cancellation) -> Iterator[Any]:
         """A new confined connection each time, so that nothing one request sets can reach the next."""
-        if not self._reader_slots.acquire(timeout=confinement.MAX_WAIT_SECONDS):
-            raise StoreError(f"Too many simultaneous queries: {confinement.MAX_RUNNING} run at a time", 202)
+        deadline = time.monotonic() + confinement.MAX_WAIT_SECONDS
+        while not self._reader_slots.acquire(timeout=0.1):
+            cancellation.check()
+            if time.monotonic() > deadline:
+                message = f"Too many simultaneous queries: {confinement.MAX_RUNNING} run at a time"
+                raise StoreError(message, TOO_MANY_QUERIES)
         try:
             address = f"{self._address}&restrict_local_filesystem_access=1&database=spanlane"
             with self._in_use(), closing(chdb.connect(address)) as reader:

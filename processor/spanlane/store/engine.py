@@ -10,9 +10,12 @@ The reader's time and memory limits hold inside such a view, unless the view's o
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    from spanlane.store.cancellation import Cancellation
 
 Params = Mapping[str, str | int | float | list[str] | list[int]]
 """Values for ClickHouse's own `{name:Type}` placeholders."""
@@ -26,6 +29,9 @@ QUERY_SETTINGS = {
     "max_query_size": str(16 << 20),
 }
 """What both engines set for spanlane's own statements, so that they answer alike."""
+
+TOO_MANY_QUERIES = 202
+"""ClickHouse's code for being busy."""
 
 
 class StoreError(Exception):
@@ -69,6 +75,7 @@ class Engine(Protocol):
         default_format: str,
         params: Mapping[str, str] | None = None,
         settings: Mapping[str, str] | None = None,
+        cancellation: "Cancellation | None" = None,
     ) -> SqlResult:
         """Run a user's statement as a reader of the `spanlane` database, who can reach nothing else."""
 

@@ -1,9 +1,11 @@
 """A ClickHouse server or cluster, through clickhouse-connect."""
 
 import re
+import uuid
 from collections import UserString
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from urllib.parse import urlsplit
 
 import clickhouse_connect
@@ -13,6 +15,7 @@ from clickhouse_connect.driver.exceptions import ClickHouseError
 from urllib3.exceptions import HTTPError
 
 from spanlane.store import wire
+from spanlane.store.cancellation import Cancellation
 from spanlane.store.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
 from spanlane.store.retry import retrying
 
@@ -93,6 +96,7 @@ class RemoteEngine:
         default_format: str,
         params: Mapping[str, str] | None = None,
         settings: Mapping[str, str] | None = None,
+        cancellation: Cancellation | None = None,
     ) -> SqlResult:
         if not self._reader_url:
             raise StoreError(
@@ -105,14 +109,22 @@ class RemoteEngine:
         # The values are in ClickHouse's spelling already, and the client would escape a `str` again.
         used = {found[1] for found in _PLACEHOLDER.finditer(sql)}
         verbatim = {name: UserString(text) for name, text in (params or {}).items() if name in used}
-        with _store_errors():
-            body = self._reader.raw_query(sql, verbatim, {**(settings or {}), "default_format": default_format})
+        query_id = str(uuid.uuid4())
+        settings = {**(settings or {}), "default_format": default_format, "query_id": query_id}
+        with (cancellation or Cancellation()).stopped_by(partial(_stop, self._reader, query_id)), _store_errors():
+            body = self._reader.raw_query(sql, verbatim, settings)
         return SqlResult(body, wire.named_format(sql) or default_format)
 
     def close(self) -> None:
         self._client.close()
         if self._reader:
             self._reader.close()
+
+
+def _stop(reader: Client, query_id: str) -> None:
+    """Replace the query with a trivial one. KILL QUERY would need a grant that shows everyone's queries."""
+    with suppress(ClickHouseError, HTTPError):  # The query's time limit still ends it.
+        reader.raw_query("SELECT 1", settings={"query_id": query_id, "replace_running_query": "1"})
 
 
 def _address(url: str) -> str:
