@@ -26,7 +26,8 @@ services:
       - grafana-setup:/setup/grafana
 
   clickhouse:
-    image: clickhouse/clickhouse-server:26.10.3.7
+    # Every 26.12 has the setting in clickhouse-users.xml. The Alpine image has the shell and wget that are used here.
+    image: clickhouse/clickhouse-server:26.12-alpine
     entrypoint: [sh, -ec, ". /setup/clickhouse/env; exec /entrypoint.sh"]
     environment:
       CLICKHOUSE_SKIP_USER_SETUP: "1"
@@ -49,7 +50,17 @@ services:
     <<: *spanlane
     command: [sh, -ec, ". /setup/spanlane/env; exec spanlane serve"]
     environment:
+      # Where a run's link to Grafana leads, as a browser sees it.
+      SPANLANE_GRAFANA_URL: ${SPANLANE_GRAFANA_URL-http://localhost:${GRAFANA_PORT:-3000}}
+      # These are passed on only if you set them.
       SPANLANE_RETENTION_DAYS:
+      SPANLANE_FORWARD:
+      SPANLANE_FORWARD_HEADERS:
+      SPANLANE_FORWARD_HEADERS_2:
+      LANGFUSE_PUBLIC_KEY:
+      LANGFUSE_SECRET_KEY:
+      LANGFUSE_BASE_URL:
+      LANGFUSE_HOST:
     ports:
       - 127.0.0.1:${SPANLANE_PORT:-4318}:4318
       - 127.0.0.1:${SPANLANE_GRPC_PORT:-4317}:4317
