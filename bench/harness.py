@@ -165,7 +165,7 @@ class Server:
         return sum(sum(process.cpu_times()[:2]) for process in self._watched)
 
     def _span_count(self) -> int:
-        return int(self.sql("SELECT sum(span_count) FROM runs"))
+        return int(self.sql("SELECT sum(span_count) FROM all_runs"))
 
     def _request(self, method: str, url: str, **more: Any) -> bytes:
         reply = self._http.request(method, url, **more)

@@ -7,7 +7,7 @@ from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
 from spanlane.runs.prices import Prices
 
-ZERO, MS, TRACE = 1_800_000_000 * 10**9, 10**6, "ab" * 16
+ZERO, MS, TRACE = 1_760_000_000 * 10**9, 10**6, "ab" * 16
 PRICES = Prices()
 
 

@@ -273,7 +273,9 @@ def test_runs_filters_by_age_and_pages_past_the_apis_limit(cli, server):
     server.settle()
 
     def listed(*args):
-        return sorted(run["id"] for run in json.loads(cli("runs", "--app", app, "--json", *args).out)["runs"])
+        return sorted(
+            run["id"] for run in json.loads(cli("runs", "--app", app, "--traces", "all", "--json", *args).out)["runs"]
+        )
 
     assert listed("--since", "2h", "-n", 5000) == sorted(each["traceId"] for each in recent)
     assert listed("--until", "2h") == [old]

@@ -88,6 +88,8 @@ def store(tmp_path_factory):
         for n in range(5):
             send(server, f"a{n:031x}", burning, "burning", "production")
             send(server, f"b{n:031x}", burning, "rehearsal", "skill-test")
+        for n in range(50):
+            send(server, f"c{n:031x}", step("GET /healthz", 0, 1), "burning", "production")
         server.settle()
         yield server
 
@@ -307,12 +309,24 @@ def test_unknown_is_not_zero(store):
     ]
     assert rows(store, "cost: Totals", app="agentless")[0]["Cache hit rate"] == 0.25
     [nothing] = rows(store, "overview: Totals", window=(0, 1))
-    assert nothing == dict.fromkeys(nothing) | {"Runs": 0}
+    assert nothing == dict.fromkeys(nothing) | {"Runs": 0, "Unpriced calls": 0}
+
+
+def test_a_partial_cost_says_so(store):
+    for panel in ("overview: Totals", "overview: Runs \\(", "run: Run$"):
+        assert rows(store, panel, app=ODD)[0]["Unpriced calls"] == 1
+
+
+def test_plain_traces_dilute_no_rate_and_are_counted(store):
+    [totals] = rows(store, "overview: Totals", app="burning")
+    assert (int(totals["Runs"]), totals["Error rate"]) == (5, 1)
+    [plain] = [row for row in rows(store, "pipeline: Traces with no AI") if row["App"] == "burning"]
+    assert int(plain["Traces"]) == 50
 
 
 def test_the_pipeline_counts_every_span(store):
     received = sum(row["value"] for row in rows(store, "pipeline: Spans received"))
-    assert received == store.sql("SELECT sum(span_count) AS n FROM runs")[0]["n"]
+    assert received == store.sql("SELECT sum(span_count) AS n FROM all_runs")[0]["n"]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from spans import agent, as_json, llm, log, new_id, post, request, send, span
 
 
 def span_counts(server):
-    return {row["id"]: row["span_count"] for row in server.sql("SELECT id, span_count FROM runs")}
+    return {row["id"]: row["span_count"] for row in server.sql("SELECT id, span_count FROM all_runs")}
 
 
 def export_until_refused(server, exporter, acknowledged):
@@ -67,7 +67,7 @@ def test_a_second_server_is_refused_and_a_stop_leaves_nothing_to_do(tmp_path):
         acknowledged, code = interrupt_traffic(server, server.stop)
         assert (code, "Traceback" in server.log()) == (0, False)
     with closing(EmbeddedEngine(tmp_path)) as engine:
-        assert set(acknowledged) <= set(engine.query("SELECT id FROM spanlane.runs")["id"].to_pylist())
+        assert set(acknowledged) <= set(engine.query("SELECT id FROM spanlane.all_runs")["id"].to_pylist())
         assert cursors.unfinished(engine) == []
         engine.execute(f"INSERT INTO spanlane_store.format SELECT {schema.VERSION + 1}, now()")
     with pytest.raises(StartupError, match="Upgrade spanlane"):
@@ -93,7 +93,7 @@ def test_two_servers_share_a_store_and_outlast_its_outage(tmp_path):
         send(first, [span(run)])
         first.settle()
         second.settle()
-        assert second.sql("SELECT span_count, status FROM runs") == [{"span_count": 9, "status": "ok"}]
+        assert second.sql("SELECT span_count, status FROM all_runs") == [{"span_count": 9, "status": "ok"}]
 
 
 def test_a_late_parent_leaves_one_run_and_no_stale_finding(either):
@@ -101,7 +101,7 @@ def test_a_late_parent_leaves_one_run_and_no_stale_finding(either):
 
     def state():
         either.settle()
-        return either.sql(f"SELECT toString(toDate(started_at)) d, findings.kind k FROM runs WHERE id = '{run}'")
+        return either.sql(f"SELECT toString(toDate(started_at)) d, findings.kind k FROM all_runs WHERE id = '{run}'")
 
     send(either, [span(run, 1), span(run, 3, 2)])
     assert state() == [{"d": "2025-06-15", "k": ["orphan_span"]}]
@@ -116,7 +116,7 @@ def test_a_big_run_grows_whole(either):
         send(either, [llm(run, n, 1, start=n) for n in range(first, last)])
         assert either.get(f"/api/runs/{run}")["llm_calls"] == last - 2
     either.settle()
-    query = f"SELECT llm_calls, status FROM runs WHERE id = '{run}'"
+    query = f"SELECT llm_calls, status FROM all_runs WHERE id = '{run}'"
     assert either.sql(query) == [{"llm_calls": 1218, "status": "running"}]
     send(either, [agent(run, 1, None, "long", end=2000)])
     either.settle()
@@ -138,7 +138,7 @@ def test_age_counts_from_the_last_arrival(tmp_path, store_flags, monkeypatch):
     store(([span(revived, 3, 1), span(fresh)], "traces"))
     with closing(Pipeline(settings)) as pipeline:
         statuses = {old: "incomplete", revived: "running", fresh: "ok"}
-        rows = pipeline.engine.query("SELECT id, status FROM spanlane.runs").to_pylist()
+        rows = pipeline.engine.query("SELECT id, status FROM spanlane.all_runs").to_pylist()
         assert {row["id"]: row["status"] for row in rows} == statuses
         assert {run: pipeline.reader.run(run, None).run.status for run in statuses} == statuses
     with Server(settings.data, *store_flags, "--retention-days", 30) as server:

@@ -46,7 +46,7 @@ def test_ruinous_queries_fail_alone_and_a_stop_drains(tmp_path):
         traffic.flows()
         assert server.stop() == 0
         with closing(EmbeddedEngine(tmp_path)) as engine:
-            rows = engine.query("SELECT id, span_count FROM spanlane.runs").to_pylist()
+            rows = engine.query("SELECT id, span_count FROM spanlane.all_runs").to_pylist()
             assert {row["id"]: row["span_count"] for row in rows} == traffic.acknowledged
             assert cursors.unfinished(engine) == []
         server.start()

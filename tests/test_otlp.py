@@ -59,7 +59,7 @@ def test_logs_join_their_span_in_either_order(either, order):
         send(either, items, signal)
         either.settle()
     assert either.get(f"/api/runs/{run}/spans/{span_id(1)}")["input"] == "hello"
-    assert either.sql(f"SELECT span_count FROM runs WHERE run_id = '{run}'") == [{"span_count": 1}]
+    assert either.sql(f"SELECT span_count FROM all_runs WHERE run_id = '{run}'") == [{"span_count": 1}]
 
 
 def test_logs_alone_are_not_a_run(server):

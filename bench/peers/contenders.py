@@ -34,7 +34,7 @@ def spanlane(processes: Processes) -> Ready:
     ports = "--port", PORT, "--grpc-port", 0, "--sql-port", _SQL_PORT
     processes.start(sys.executable, "-m", "spanlane", "serve", "--data", processes.data, *ports)
     _await(processes, f"{URL}/readyz")
-    return Ready(lambda: int(_sql("SELECT sum(span_count) FROM runs")), lambda: int(_sql(DISK_BYTES)))
+    return Ready(lambda: int(_sql("SELECT sum(span_count) FROM all_runs")), lambda: int(_sql(DISK_BYTES)))
 
 
 def stock(processes: Processes) -> Ready:

@@ -8,15 +8,17 @@ from dashboards.sql import scope
 
 _IS_CALL = "kind IN ('llm', 'embedding')"
 # Any step may carry usage that no call beneath it reported.
-_STEPS = f"spanlane.steps WHERE ({_IS_CALL} OR cost_usd IS NOT NULL) AND {scope('run_started_at', 'model')}"
-_UNPRICED = f"{_IS_CALL} AND cost_usd IS NULL AND status != 'error'"
+_STEPS = f"""spanlane.steps WHERE ({_IS_CALL} OR cost_usd IS NOT NULL OR unpriced_calls > 0)
+    AND {scope("run_started_at", "model")}"""
+_UNPRICED = f"(unpriced_calls > 0 OR ({_IS_CALL} AND cost_usd IS NULL AND status != 'error'))"
 _CACHE_RATE = "sum(cached_input_tokens) / nullIf(sumIf(input_tokens, cached_input_tokens IS NOT NULL), 0)"
 _UNITS = {"Cost": "currencyUSD", "Calls": "short"}
 
 
 def _spend_by(name: str, column: str, variable: str, width: int) -> Panel:
     sql = f"""
-        SELECT {column} AS {name}, sum(cost_usd) AS Cost, countIf({_IS_CALL}) AS Calls
+        SELECT {column} AS {name}, sum(cost_usd) AS Cost, countIf({_IS_CALL}) AS Calls,
+            sum(unpriced_calls) AS Unpriced
         FROM {_STEPS} GROUP BY {name} ORDER BY Cost DESC, {name} LIMIT 100"""
     onward = {name: [links.runs(**{variable: links.cell(name)})]}
     return kit.table(f"Spend by {name.lower()} (the top 100)", sql, onward, _UNITS, width=width)
@@ -49,7 +51,9 @@ def build() -> Dashboard:
         _spend_by("Agent", "agent", "agent", 8),
         _spend_by("Session", "session_id", "search", 12),
         _spend_by("User", "user_id", "search", 12),
-        kit.table("Calls without a price (failed ones left out)", unpriced, row_runs, {"Calls": "short"}),
+        kit.table(
+            "Calls without a price (less those that failed with no usage)", unpriced, row_runs, {"Calls": "short"}
+        ),
     ]
     return kit.board(
         "cost", "Models and cost", [*kit.scope_choices(), kit.choice("model", "arrayJoin(models)")], panels

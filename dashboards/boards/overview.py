@@ -24,10 +24,11 @@ def build() -> Dashboard:
 
     totals = f"""
         SELECT count() AS Runs, {ERROR_RATE} AS `Error rate`, quantile(0.95)({_FINISHED_MS}) AS `Latency p95`,
-            sum(input_tokens) AS `Input tokens`, sum(output_tokens) AS `Output tokens`, sum(cost_usd) AS Cost
+            sum(input_tokens) AS `Input tokens`, sum(output_tokens) AS `Output tokens`, sum(cost_usd) AS Cost,
+            sum(unpriced_calls) AS `Unpriced calls`
         FROM {_RUNS}"""
     units = {"Error rate": "percentunit", "Latency p95": "ms", "Cost": "currencyUSD"}
-    units |= dict.fromkeys(("Runs", "Input tokens", "Output tokens"), "short")
+    units |= dict.fromkeys(("Runs", "Input tokens", "Output tokens", "Unpriced calls"), "short")
 
     by_status = ", ".join(f"countIf(status = '{status}') AS {status}" for status in kit.STATUS_COLOURS)
     with_status = links.runs(**kept, status="${__field.name}")
@@ -49,7 +50,8 @@ def build() -> Dashboard:
     listing = f"""
         SELECT started_at AS Started, name AS Name, status AS Status, app AS App,
             arrayStringConcat(agents, ', ') AS Agents, duration_ms AS Duration, cost_usd AS Cost,
-            input_summary AS Input, error AS Error, run_id, {link_range("started_at", "duration_ms")}
+            unpriced_calls AS `Unpriced calls`, input_summary AS Input, error AS Error, run_id,
+            {link_range("started_at", "duration_ms")}
         FROM spanlane.runs WHERE run_id IN (
             SELECT run_id FROM {_RUNS}
             AND ({search} = '' OR {found} OR arrayExists(f -> f.kind = {search}, findings))
@@ -69,7 +71,9 @@ def build() -> Dashboard:
         kit.series("Error rate", _over_time(f"{ERROR_RATE} AS failed"), "percentunit", failed),
         kit.series("Latency", _over_time(latency), "ms", these),
         kit.series("Tokens", _over_time(tokens), "short", spend, bars=True),
-        kit.series("Cost", _over_time("sum(cost_usd) AS cost"), "currencyUSD", spend, bars=True),
+        kit.series("Cost", _over_time("sum(cost_usd) AS cost"), "currencyUSD", spend, bars=True).description(
+            "Calls with no price are left out. The totals above count them."
+        ),
         kit.series("Findings", findings, "short", with_finding, by="finding", bars=True),
         kit.tool_calls("Failed tool calls (the latest 100)", failures, "started_at DESC"),
         kit.coloured(table, "Status", kit.STATUS_COLOURS),

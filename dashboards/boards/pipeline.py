@@ -20,11 +20,16 @@ def build() -> Dashboard:
         WITH dateDiff('microsecond', received_at, assembled_at) / 1000 AS lag
         SELECT $__timeInterval(received_at) AS time, quantile(0.5)(lag) AS p50, quantile(0.95)(lag) AS p95,
             max(lag) AS max
-        FROM spanlane.runs WHERE $__timeFilter(received_at) GROUP BY time ORDER BY time"""
+        FROM spanlane.all_runs WHERE $__timeFilter(received_at) GROUP BY time ORDER BY time"""
     storage = """
         SELECT name AS Table, rows AS Rows, disk_bytes AS `On disk`, uncompressed_bytes AS Uncompressed, parts AS Parts
         FROM spanlane.storage ORDER BY disk_bytes DESC"""
     sizes = {"Rows": "short", "On disk": "bytes", "Uncompressed": "bytes"}
+    left_out = """
+        SELECT app AS App, name AS Name, count() AS Traces, argMax(run_id, started_at) AS run_id
+        FROM spanlane.all_runs WHERE $__timeFilter(started_at) AND NOT has_ai_step
+        GROUP BY App, Name ORDER BY Traces DESC, App, Name LIMIT 100"""
+    latest = {"run_id": [links.inspector(links.cell("run_id"))]}
     panels = [
         kit.series("Spans received", _arrivals("spans"), "short", its_runs, by="app", bars=True, width=12),
         kit.series("Bytes received", _arrivals("bytes"), "bytes", its_runs, by="app", bars=True, width=12),
@@ -32,5 +37,8 @@ def build() -> Dashboard:
             "From a run's last arrival until it was assembled. A rebuild assembles old runs anew, and shows as lag."
         ),
         kit.table("Storage now", storage, {"Table": [runs]}, sizes, width=12, height=8),
+        kit.table("Traces with no AI step (the top 100 names)", left_out, latest, {"Traces": "short"}).description(
+            "Other dashboards and the alerts leave these out. One may be from a framework that isn't recognized."
+        ),
     ]
     return kit.board("pipeline", "Pipeline", [], panels)

@@ -25,9 +25,10 @@ def _summary() -> Panel:
     sql = f"""
         SELECT name AS Name, status AS Status, app AS App, started_at AS Started, duration_ms AS Duration,
             span_count AS Spans, llm_calls AS `Model calls`, tool_calls AS `Tool calls`, cost_usd AS Cost,
+            unpriced_calls AS `Unpriced calls`,
             input_summary AS Input, coalesce(error, output_summary) AS Outcome,
             {link_range("started_at", "duration_ms")}
-        FROM spanlane.runs WHERE {THIS_RUN}"""
+        FROM spanlane.all_runs WHERE {THIS_RUN}"""
     onward = {"Name": [links.inspector(links.RUN_ID)], "Started": [links.run(links.RUN_ID, "Fit the time picker")]}
     made = kit.table("Run", sql, onward, {"Duration": "ms", "Cost": "currencyUSD"}, height=4)
     return kit.coloured(made, "Status", kit.STATUS_COLOURS)
@@ -36,13 +37,15 @@ def _summary() -> Panel:
 def _failures() -> Panel:
     sql = f"""
         SELECT coalesce(tool, model, name) AS Step, kind AS Kind, agent AS Agent, error AS Error, span_id
-        FROM spanlane.steps WHERE {THIS_RUN} AND status = 'error'
+        FROM spanlane.all_steps WHERE {THIS_RUN} AND status = 'error'
         ORDER BY kind != 'tool', ended_at, span_id LIMIT 100"""
     return kit.table("Failed steps (up to 100, tools first)", sql, {"Step": [_STEP]}, {}, width=14, height=6)
 
 
 def _findings() -> Panel:
-    sql = f"SELECT kind AS Finding, message AS Message, span_id FROM spanlane.findings WHERE {THIS_RUN}"
+    sql = f"""
+        SELECT found.kind AS Finding, found.message AS Message, found.span_id AS span_id
+        FROM (SELECT arrayJoin(findings) AS found FROM spanlane.all_runs WHERE {THIS_RUN})"""
     return kit.table("Findings", sql, {"Finding": [_STEP]}, {}, width=10, height=6)
 
 
@@ -97,7 +100,7 @@ def _waterfall() -> Panel:
             arrayFilter(tag -> tag['value'] != '', [{tags}]) AS tags,
             [map('key', 'app', 'value', toString(app))] AS serviceTags,
             if(status = 'error', 2, 0) AS statusCode, ifNull(error, '') AS statusMessage
-        FROM spanlane.steps WHERE {THIS_RUN} ORDER BY started_at, duration_ms DESC LIMIT {_MAX_ROWS}"""
+        FROM spanlane.all_steps WHERE {THIS_RUN} ORDER BY started_at, duration_ms DESC LIMIT {_MAX_ROWS}"""
     made = kit.panel("traces", f"Trace (the first {_MAX_ROWS:,} spans)", Query(sql, kind="traces"), height=18)
     step = links.inspector(links.RUN_ID, links.cell("spanID")).build()
     return made.override_by_name("spanID", kit.settings({"links": [step]}))

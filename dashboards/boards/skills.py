@@ -31,7 +31,7 @@ def build() -> Dashboard:
     counts = f"count() AS Calls, countIf(failed) AS Failures, {_FAILURE_RATE} AS `Failure rate`"
     versions = f"""
         SELECT skill AS Skill, version AS Version, {counts}, {_latency(0.5)} AS p50, {_latency(0.95)} AS p95,
-            {_COST} AS Cost, max(started_at) AS `Last call`
+            {_COST} AS Cost, sumIf(unpriced_calls, NOT `recursive`) AS `Unpriced calls`, max(started_at) AS `Last call`
         FROM {_CALLS} GROUP BY Skill, Version ORDER BY Calls DESC, Skill, Version LIMIT 200"""
     users = f"""
         SELECT skill AS Skill, version AS Version, app AS App, agent AS Agent, {counts}

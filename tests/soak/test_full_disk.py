@@ -46,7 +46,9 @@ def test_it_refuses_stays_readable_and_resumes(disk):
         # With room to spare it is an insert, a merge or assembly that takes the last of it.
         for spare in (0, 1 << 20, 3 << 20):
             traffic.flows(20)
-            eventually(lambda: server.get("/api/runs")["runs"])  # No run can be listed once the disk is full.
+            eventually(
+                lambda: server.get("/api/runs", traces="all")["runs"]
+            )  # No run can be listed once the disk is full.
             with filled(disk, spare) as top_up:
                 traffic.refusals.clear()
                 eventually(lambda: len(traffic.refusals) > 20, 90)
@@ -58,7 +60,7 @@ def test_it_refuses_stays_readable_and_resumes(disk):
                 assert (ready.status_code, "disk is full" in ready.text) == (503, True)
                 run = next(iter(traffic.acknowledged))
                 assert server.get(f"/api/runs/{run}")["span_count"] == 11
-                assert server.get("/api/runs")["runs"]
+                assert server.get("/api/runs", traces="all")["runs"]
                 assert server.sql("SELECT count() n FROM otel_traces")[0]["n"]
         traffic.flows()
         traffic.finish()

@@ -21,7 +21,9 @@ def test_a_run_past_the_limit_holds_up_nothing(tmp_path):
         return tool(run, n, 1, "search", attributes=said, start=n)
 
     def listed(run):
-        return eventually(lambda: server.sql(f"SELECT span_count FROM runs WHERE id = '{run}'"), 300)[0]["span_count"]
+        return eventually(lambda: server.sql(f"SELECT span_count FROM all_runs WHERE id = '{run}'"), 300)[0][
+            "span_count"
+        ]
 
     def others_get_through():
         send(server, [span(other := new_id())])

@@ -45,6 +45,6 @@ def test_a_flood_is_refused_in_bounded_memory(tmp_path):
         assert peak < 1024
         send(server, [span(new_id())])
         server.settle()
-        stored = {row["id"]: row["span_count"] for row in server.sql("SELECT id, span_count FROM runs")}
+        stored = {row["id"]: row["span_count"] for row in server.sql("SELECT id, span_count FROM all_runs")}
         assert taken.items() <= stored.items()
         assert server.metric("spanlane_in_flight_bytes") == 0

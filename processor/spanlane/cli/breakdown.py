@@ -21,7 +21,7 @@ def print_breakdown(breakdown: Json) -> None:
                 "TIME": [units.duration(row["time_ms"]) for row in rows],
                 "CRITICAL": [units.duration(row["critical_ms"]) for row in rows],
                 "TOKENS": [units.tokens(row["input_tokens"], row["output_tokens"]) for row in rows],
-                "COST": [units.cost(row["cost_usd"]) for row in rows],
+                "COST": [units.total_cost(row) for row in rows],
             }
             _print(noun.upper(), [row["name"] or unnamed for row in rows], figures)
     if path := breakdown["critical_path"]:

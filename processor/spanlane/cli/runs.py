@@ -25,6 +25,18 @@ class Status(StrEnum):
     incomplete = "incomplete"
 
 
+class Traces(StrEnum):
+    ai = "ai"
+    other = "other"
+    all = "all"
+
+
+TracesOption = Annotated[
+    Traces | None,
+    typer.Option(case_sensitive=False, metavar="KIND", help="ai (the default), other (with no AI step) or all."),
+]
+
+
 def _timestamp(text: str | None) -> str | None:
     if text is None:
         return None
@@ -66,6 +78,7 @@ def runs(
     user: Annotated[str | None, typer.Option(metavar="ID", help="Of this user.")] = None,
     since: Annotated[str | None, time_option("Started since: 30m, 2h, 7d, or a date and time.")] = None,
     until: Annotated[str | None, time_option("Started before, in the same forms.")] = None,
+    traces: TracesOption = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="How many to list.")] = 20,
     as_json: JsonFlag = False,
 ) -> None:
@@ -90,14 +103,16 @@ def runs(
         "user_id": user,
         "since": since,
         "until": until,
+        "traces": traces,
     }
     client = Client()
     found: list[dict[str, Any]] = []
     matches: dict[str, Any] = {}
-    cursor, gave_up = None, False
+    cursor, gave_up, left_out = None, False, 0
     while len(found) < limit and not gave_up:
         page = client.get("/api/runs", **filters, limit=min(limit - len(found), _PAGE), cursor=cursor)
         found += page["runs"]
+        left_out += page.get("left_out", 0)
         matches |= page.get("matches", {})
         if gave_up := page.get("searched", {}).get("timed_out"):
             reached = page["searched"]["back_to"]
@@ -106,15 +121,25 @@ def runs(
             break
 
     if as_json:
-        print_json({"runs": found, "next": cursor} | ({"matches": matches} if search else {}))
-    elif found:
+        counted = {"left_out": left_out} if left_out else {}
+        print_json({"runs": found, "next": cursor} | ({"matches": matches} if search else {}) | counted)
+        return
+    if found:
         _print_runs(found, matches)
         if cursor and not gave_up:
             note(f"The newest {len(found):,}. For more, raise --limit.")
     elif any(value is not None for value in filters.values()):
         note("No run matches.")
-    else:
+    elif not left_out:
         note(f"No runs yet. Point an OTLP exporter at {client.address}, or try `spanlane demo`.")
+    if any(run["unpriced_calls"] and run["cost_usd"] is not None for run in found):
+        note("A cost with a + leaves out calls that have no price.")
+    if left_out:
+        note(left_out_note(left_out))
+
+
+def left_out_note(count: int) -> str:
+    return f"Left out: {units.counted(count, 'trace')} with no AI step. See `spanlane runs --traces other`."
 
 
 def _print_runs(found: list[dict[str, Any]], matches: dict[str, Any]) -> None:
@@ -129,7 +154,7 @@ def _print_runs(found: list[dict[str, Any]], matches: dict[str, Any]) -> None:
         Column("LLM", [Text(units.count(run["llm_calls"])) for run in found], right=True),
         Column("TOOLS", [Text(units.count(run["tool_calls"])) for run in found], right=True),
         Column("TOKENS", [Text(units.tokens(run["input_tokens"], run["output_tokens"])) for run in found], right=True),
-        Column("COST", [Text(units.cost(run["cost_usd"])) for run in found], right=True),
+        Column("COST", [Text(units.total_cost(run)) for run in found], right=True),
         Column("INPUT", [line(run["input_summary"] or run["name"], width=100) for run in found], crop_to=20),
     ]
     if any(run["hooks"] for run in found):

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from spanlane.cli import tree, units
 from spanlane.cli.breakdown import print_breakdown
+from spanlane.cli.runs import left_out_note
 from spanlane.cli.step import print_step
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, print_lines
 
@@ -84,9 +85,11 @@ def find_run(client: "Client", prefix: str | None) -> str:
     """The whole id of the one run that starts so, or of the newest run."""
     if prefix and len(prefix) == 32:
         return prefix
-    found = client.get("/api/runs", id_prefix=prefix, limit=5 if prefix else 1)["runs"]
+    page = client.get("/api/runs", id_prefix=prefix, limit=5 if prefix else 1)
+    found = page["runs"]
     if not found and not prefix:
-        raise CommandError("there are no runs yet. Try `spanlane demo`.")
+        hint = left_out_note(page["left_out"]) if "left_out" in page else "Try `spanlane demo`."
+        raise CommandError(f"there are no runs yet. {hint}")
     return _only({run["id"] for run in found}, "run", prefix)
 
 
@@ -116,7 +119,7 @@ def _print_header(run: dict[str, Any]) -> None:
         units.counted(run["llm_calls"], "model call"),
         units.counted(run["tool_calls"], "tool call"),
         f"tokens {units.tokens(run['input_tokens'], run['output_tokens'], run['cached_input_tokens'])}",
-        f"cost {units.cost(run['cost_usd'])}",
+        f"cost {units.total_cost(run, explained=True)}",
     ]
     print_lines(line(" · ".join(filter(None, facts)), "dim") for facts in (where, used))
 

@@ -9,7 +9,7 @@ import typer
 from rich.text import Text
 
 from spanlane.cli import units
-from spanlane.cli.runs import Status
+from spanlane.cli.runs import Status, TracesOption
 from spanlane.cli.show import find_run, hex_id
 from spanlane.cli.terminal import CommandError, JsonFlag, line, note, out, print_lines, safe
 
@@ -47,13 +47,14 @@ def tail(
     finding: Annotated[str | None, _filter("With a finding such as orphan_span.", "KIND")] = None,
     session: Annotated[str | None, _filter("Of this session.", "ID")] = None,
     user: Annotated[str | None, _filter("Of this user.", "ID")] = None,
+    traces: TracesOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Watch runs as they arrive, or one run's events, until Ctrl-C."""
     from spanlane.cli.client import Client
 
-    names = "app", "environment", "status", "agent", "tool", "model", "finding", "session_id", "user_id"
-    values = app, environment, status, agent, tool, model, finding, session, user
+    names = "app", "environment", "status", "agent", "tool", "model", "finding", "session_id", "user_id", "traces"
+    values = app, environment, status, agent, tool, model, finding, session, user, traces
     filters = {name: str(value) for name, value in zip(names, values, strict=True) if value}
     if run_id and filters:
         raise CommandError("the filters choose among runs: give them or a run, not both")
@@ -136,7 +137,7 @@ def _run(run: dict[str, Any]) -> Text:
             line(run["app"], width=40),
             line(", ".join(run["agents"]) or units.UNKNOWN, "green", 48),
             Text(units.duration(run["duration_ms"])),
-            Text(units.cost(run["cost_usd"])),
+            Text(units.total_cost(run)),
             line(run["error"] or run["input_summary"] or run["name"], width=100),
         ]
     )

@@ -1,7 +1,8 @@
 """Values as people read them. An unknown value is a dash, never a zero."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
+from typing import Any
 
 from rich.text import Text
 
@@ -46,6 +47,13 @@ def cost(usd: float | None) -> str:
     if 0 < usd < 0.00005:
         return "<$0.0001"
     return f"${usd:.4f}" if usd < 1 else f"${usd:,.2f}"
+
+
+def total_cost(total: Mapping[str, Any], explained: bool = False) -> str:
+    """A plus marks a total that leaves out calls with no price. `explained` adds how many."""
+    usd, unpriced = total["cost_usd"], total["unpriced_calls"]
+    text = f"{cost(usd)}+" if unpriced and usd is not None else cost(usd)
+    return f"{text} ({counted(unpriced, 'call')} with no price)" if unpriced and explained else text
 
 
 def moment(timestamp: str, brief: bool = False) -> str:

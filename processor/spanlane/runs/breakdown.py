@@ -24,6 +24,7 @@ class Share(Struct):
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
+    unpriced_calls: int
     slowest_span_id: str
 
 
@@ -74,6 +75,7 @@ def breakdown(run: Assembled) -> Breakdown:
             known_sum([step.input_tokens for step in own]),
             known_sum([step.output_tokens for step in own]),
             known_sum([step.cost_usd for step in own]),
+            sum(step.unpriced_calls for step in own),
             steps[max(places, key=time)].span_id,
         )
 
@@ -92,6 +94,7 @@ def breakdown(run: Assembled) -> Breakdown:
     for row in tools:
         spent = calls.sum(by_tool[row.name])
         row.input_tokens, row.output_tokens, row.cost_usd = spent.input_tokens, spent.output_tokens, spent.cost_usd
+        row.unpriced_calls = spent.unpriced_calls
     longest = sorted(heapq.nlargest(MAX_ROWS, critical, key=held.__getitem__), key=critical.__getitem__)
     path = [
         Stretch(step.span_id, step.kind, step.name, step.agent, round(critical[n][0], 3), round(held[n], 3))

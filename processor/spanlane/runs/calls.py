@@ -21,6 +21,7 @@ class Totals(Struct, gc=False):
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
+    unpriced_calls: int
     start_ms: float
     """Since the run's start, like `end_ms`."""
     end_ms: float
@@ -88,6 +89,7 @@ class Calls:
             known_sum([part.input_tokens for part in parts]),
             known_sum([part.output_tokens for part in parts]),
             known_sum([part.cost_usd for part in parts]),
+            sum([part.unpriced_calls for part in parts]),
             min([self.starts[place] for place in single] + [each.start_ms for each in whole]),
             max(map(self.ends.__getitem__, [*alone, *subtrees])),
         )

@@ -1,6 +1,7 @@
 // Elements and figures that the pages share. Their classes are in app.css.
 
 import { el } from "../dom.js";
+import { count } from "../format.js";
 import { queryString } from "./api.js";
 
 export const UNKNOWN = "–";
@@ -73,6 +74,14 @@ export const tokens = ({ input_tokens: input, output_tokens: output }) =>
   input == null && output == null ? UNKNOWN : `${number(input)} → ${number(output)}`;
 
 export const cost = (usd) => (usd == null ? UNKNOWN : `$${usd < 0.1 ? small.format(usd) : usd.toFixed(2)}`);
+
+/** The cost of a run, a session or any other total. A plus marks one that leaves out calls with no price. */
+export function totalCost({ cost_usd: usd, unpriced_calls: unpriced }, explained = false) {
+  if (!unpriced) return cost(usd);
+  const figure = usd == null ? UNKNOWN : `${cost(usd)}+`;
+  const missing = `${count(unpriced, "call")} with no price`;
+  return el("span", { title: `Leaves out ${missing}` }, figure, explained && el("span", "muted", ` (${missing})`));
+}
 
 /** An RFC 3339 time, in the reader's zone. */
 export const moment = (time) => el("time", { datetime: time, title: time }, dayAndTime.format(new Date(time)));

@@ -6,7 +6,7 @@ import { subscribe } from "../../stream.js";
 import { get, url } from "../api.js";
 import { firstTrace } from "../first-trace.js";
 import { Filters, TIMES, latest, linkedRow, period } from "../listing.js";
-import { UNKNOWN, badge, button, cost, empty, failure, href, loading, moment, status, table, tokens } from "../ui.js";
+import { UNKNOWN, badge, button, empty, failure, href, loading, moment, status, table, tokens, totalCost } from "../ui.js";
 
 export const styles = ["pages/lists.css"];
 
@@ -31,7 +31,11 @@ const MORE = [
   ["score_max", "Score at most", () => []],
   ["score_label", "Score label", () => []],
 ];
-const PARAMETERS = ["status", ...[...NAMED, ...MORE].map(([name]) => name)];
+const PARAMETERS = ["status", "traces", ...[...NAMED, ...MORE].map(([name]) => name)];
+const TRACES = [
+  ["other", "Traces with no AI step"],
+  ["all", "All traces"],
+];
 const COLUMNS = [
   ["", "pick"],
   ["Run"],
@@ -47,6 +51,8 @@ const MAX_SUGGESTIONS = 200;
 const REFRESH_MS = 700;
 // The stream is silent about a run that is erased or stops matching.
 const QUIET_REFRESH_MS = 15_000;
+// It is also silent about traces with no AI step, which someone who waits for a first run must hear of soon.
+const EMPTY_REFRESH_MS = 2000;
 
 function snippet(run, match) {
   const link = { class: "snippet", href: href(["runs", run.id], { span: match.span_id }) };
@@ -76,7 +82,7 @@ function row(run, match, onPick) {
     clipped("agents", run.agents.join(", ")),
     el("td", "number", duration(run.duration_ms)),
     el("td", "number", tokens(run)),
-    el("td", "number", cost(run.cost_usd)),
+    el("td", "number", totalCost(run)),
     el("td", "number", moment(run.started_at)),
   );
 }
@@ -127,16 +133,28 @@ export default function runsPage(page) {
   const moreButton = button("More filters", () => showMore(more.hidden));
   const howTo = firstTrace(page.me);
 
-  function draw({ runs, next, matches = {}, searched }) {
+  const kinds = filters.choice("traces", "Traces", TRACES);
+  kinds.options[0].text = "AI runs";
+  const showOthers = () => button("Show them", () => filters.set({ traces: "other" }));
+
+  function onlyOthers(leftOut) {
+    const why = "They may be web requests, or come from a framework whose attributes spanlane doesn't recognize.";
+    return empty("No AI runs yet", el("p", {}, `Left out: ${count(leftOut, "trace")} with no AI step. ${why}`), showOthers());
+  }
+
+  function draw({ runs, next, matches = {}, searched, left_out: leftOut }) {
     for (const [name, , namesIn] of [...NAMED, ...MORE]) suggest(name, runs.flatMap(namesIn));
     const rowOf = (run) => rows.get(run.id, [JSON.stringify([run, matches[run.id]])], () => row(run, matches[run.id], toggle));
     arrange(body, runs.map(rowOf));
     rows.sweep();
     setPicked(picked());
     const nothing = narrowing().length ? empty(searched?.timed_out ? "No match so far" : "No run matches") : howTo;
-    arrange(results, [runs.length ? list : nothing]);
+    const explained = !runs.length && leftOut && !narrowing().length;
+    arrange(results, [runs.length ? list : explained ? onlyOthers(leftOut) : nothing]);
     const pager = filters.pager(next, searched?.timed_out ? "Keep searching" : "Older");
-    footer.replaceChildren(el("span", "spacer", searched ? progress(searched) : count(runs.length, "run")), pager);
+    const shown = searched ? progress(searched) : count(runs.length, query.has("traces") ? "trace" : "run");
+    const others = leftOut && !explained ? [` · ${count(leftOut, "trace")} with no AI step left out `, showOthers()] : [];
+    footer.replaceChildren(el("span", "spacer", shown, ...others), pager);
   }
 
   function load(signal) {
@@ -179,7 +197,8 @@ export default function runsPage(page) {
       if (document.hidden) return;
       subscribe(url("stream", wanted()), { signal: watching, onMessage: refresh, onState });
       const timer = setInterval(refresh, QUIET_REFRESH_MS);
-      watching.addEventListener("abort", () => clearInterval(timer));
+      const whileEmpty = setInterval(() => list.isConnected || refresh(), EMPTY_REFRESH_MS);
+      watching.addEventListener("abort", () => [timer, whileEmpty].forEach(clearInterval));
     });
     document.addEventListener("visibilitychange", follow, { signal });
     follow();
@@ -205,6 +224,7 @@ export default function runsPage(page) {
         "toolbar",
         filters.choice("time", "Time", TIMES, { since: null }),
         filters.choice("status", "Status", STATUSES.map((name) => [name, name])),
+        kinds,
         ...NAMED.map(named),
         moreButton,
         clear,

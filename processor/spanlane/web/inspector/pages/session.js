@@ -3,12 +3,12 @@
 import { el } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { get } from "../api.js";
-import { badge, cost, href, moment, number, stats, status, tokens } from "../ui.js";
+import { badge, href, moment, number, stats, status, tokens, totalCost } from "../ui.js";
 
 export const styles = ["pages/session.css"];
 
 function turn(run) {
-  const figures = [duration(run.duration_ms), count(run.tool_calls, "tool call"), `${tokens(run)} tokens`, cost(run.cost_usd)];
+  const figures = [duration(run.duration_ms), count(run.tool_calls, "tool call"), `${tokens(run)} tokens`];
   return el(
     "li",
     "turn",
@@ -25,7 +25,7 @@ function turn(run) {
         "toolbar muted",
         status(run.status),
         ...[...new Set(run.findings.map((finding) => finding.kind))].map((kind) => badge(kind, "amber")),
-        el("span", "spacer", figures.join(" · ")),
+        el("span", "spacer", `${figures.join(" · ")} · `, totalCost(run)),
         el("a", { href: href(["runs", run.id]) }, "Open run"),
       ),
     ),
@@ -60,7 +60,7 @@ export default async function sessionPage({ root, params: { id }, query, signal,
           ["Tool calls", number(session.tool_calls)],
           ["Tokens", tokens(session)],
           ["Cached", number(session.cached_input_tokens)],
-          ["Cost", cost(session.cost_usd)],
+          ["Cost", totalCost(session, true)],
         ]),
       ),
       session.next && el("div", "when", link("Earlier runs", href(["sessions", id], { app, cursor: session.next }))),

@@ -4,7 +4,7 @@ import { el } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { get } from "../api.js";
 import { Filters, TIMES, latest, linkedRow, period } from "../listing.js";
-import { UNKNOWN, badge, cost, empty, failure, href, loading, moment, number, table, tokens } from "../ui.js";
+import { UNKNOWN, badge, empty, failure, href, loading, moment, number, table, tokens, totalCost } from "../ui.js";
 
 export const styles = ["pages/lists.css"];
 
@@ -30,7 +30,7 @@ function row(session, app) {
     el("td", "number", number(session.run_count)),
     el("td", "number", duration(session.duration_ms)),
     el("td", "number", tokens(session)),
-    el("td", "number", cost(session.cost_usd)),
+    el("td", "number", totalCost(session)),
     el("td", "number", moment(session.last_run_at)),
   );
 }

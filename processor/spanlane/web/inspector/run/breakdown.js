@@ -2,7 +2,7 @@
 
 import { el } from "../../dom.js";
 import { duration } from "../../format.js";
-import { cost, failure, number, table, tokens } from "../ui.js";
+import { failure, number, table, tokens, totalCost } from "../ui.js";
 import { inTurn } from "./state.js";
 
 const figures = (...values) => values.map((value) => el("td", "number", value));
@@ -28,7 +28,7 @@ function draw(state, data) {
         {},
         link(row.name ?? unnamed, row.slowest_span_id, "Show its slowest step"),
         bar(kind, 0, row.time_ms / (rows[0].time_ms || 1)),
-        ...figures(number(row.calls), duration(row.time_ms), duration(row.critical_ms), tokens(row), cost(row.cost_usd)),
+        ...figures(number(row.calls), duration(row.time_ms), duration(row.critical_ms), tokens(row), totalCost(row)),
       ),
     );
     const columns = [[title], ["", "plot"], ...right("Calls", "Time", "Critical", "Tokens", "Cost")];

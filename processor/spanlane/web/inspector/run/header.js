@@ -2,7 +2,7 @@
 
 import { el } from "../../dom.js";
 import { duration } from "../../format.js";
-import { badge, button, cost, href, moment, number, stats, status, tokens } from "../ui.js";
+import { badge, button, href, moment, number, stats, status, tokens, totalCost } from "../ui.js";
 import { linkButton } from "./links.js";
 
 /** A part that loads after the first screen. Its module's default export takes the run. */
@@ -65,7 +65,7 @@ export function header(state) {
       stats([
         ["Duration", duration(run.duration_ms)],
         ["Tokens", tokens(run)],
-        ["Cost", cost(run.cost_usd)],
+        ["Cost", totalCost(run, true)],
         ["Model calls", number(run.llm_calls)],
         ["Tool calls", number(run.tool_calls)],
         ["Spans", number(run.span_count)],

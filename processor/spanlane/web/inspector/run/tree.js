@@ -4,7 +4,7 @@ import { arrange, el, Keyed } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { icon } from "../../icons.js";
 import { queryString } from "../api.js";
-import { badge, button, cost, empty, failure, tokens } from "../ui.js";
+import { badge, button, empty, failure, tokens, totalCost } from "../ui.js";
 import { inTurn } from "./state.js";
 
 const ROW_PX = 28;
@@ -46,7 +46,7 @@ function rowElement(row) {
     label,
     el("span", "number", duration(repeats ? totals.end_ms - totals.start_ms : step.duration_ms)),
     known(totals.input_tokens ?? totals.output_tokens, tokens(totals)),
-    known(totals.cost_usd, cost(totals.cost_usd)),
+    known(totals.cost_usd, totalCost(totals)),
     el("span", "track", el("i", `bar ${failed ? "failed" : repeats ? "fold" : step.kind}`)),
   );
 }

@@ -4,7 +4,7 @@ import { el } from "../../dom.js";
 import { duration } from "../../format.js";
 import { get } from "../api.js";
 import { TIMES, period } from "../listing.js";
-import { UNKNOWN, badge, cost, href, moment, number } from "../ui.js";
+import { UNKNOWN, badge, href, moment, number, totalCost } from "../ui.js";
 import { grid, section, skillHref } from "./shared.js";
 
 const figures = (...titles) => titles.map((title) => [title, "number"]);
@@ -28,7 +28,7 @@ export async function usageTab({ skill, ref, page, signal }) {
     failures(each.failures),
     duration(each.p50_ms) || UNKNOWN,
     duration(each.p95_ms) || UNKNOWN,
-    cost(each.cost_usd),
+    totalCost(each),
     moment(each.last_called_at),
   ]);
   const idle = unused.map((each) => [link(each.split("@")[1]), badge("unused", "amber"), "0", ...Array(5).fill(UNKNOWN)]);
