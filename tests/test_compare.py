@@ -98,6 +98,77 @@ def test_what_a_user_chose_is_a_divergence(compare, question):
     assert compare(shop(question.format(1)), shop(question.format(2)))["first_divergence"]["b"] == span_id(2)
 
 
+def instructed(system, **more):
+    return agent("a", 0, 9, call(1, said("system", system), said("user", "Hello"), **more))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("We close at 18:30:00.", "We close at 16:30:00."),
+        ("Orders count until 23:59:59.", "Orders count until 21:59:59."),
+        ("The sale ends 2040-01-05 12:00.", "The sale ends 2040-01-06 12:00."),
+        ("Give up after 250 ms.", "Give up after 900 ms."),
+        ("Wait at most 1.5 seconds.", "Wait at most 4.5 seconds."),
+        ("Be brief.", ""),
+    ],
+)
+def test_an_edited_system_prompt_is_a_divergence(compare, one, other):
+    assert " at system: " in compare(instructed(one), instructed(other))["first_divergence"]["reason"]
+
+
+def test_it_says_where_only_masked_values_differ(server, store, page, tmp_path):
+    a, b = (store(instructed(f"It is now 2026-03-01T10:00:1{n}Z.")) for n in (1, 2))
+    found = server.get(f"/api/runs/{a}/compare/{b}")
+    assert (found["first_divergence"], found["masked_count"], found["steps"][1]["masked"]) == (None, 1, ["system"])
+    assert server.get(f"/api/runs/{a}/compare/{a}")["masked_count"] == 0
+    command = [sys.executable, "-m", "spanlane", "compare", a, b]
+    printed = subprocess.run(command, env=server.env, capture_output=True, text=True, check=True)
+    assert "only masked values differ" in printed.stdout + printed.stderr
+    page.goto(f"{server.url}/#/compare/{a}/{b}")
+    expect(page.locator(".compare-verdict")).to_contain_text("Only masked values differ, in 1 step")
+    page.locator("button.compare-row", has_text="masked").click()
+    expect(page.locator(".compare-pane ins")).to_contain_text("2")
+    page.screenshot(path=tmp_path / "masked.png")
+
+
+def test_what_was_not_recorded_was_not_removed(server, store):
+    good = store(instructed("You sell hats."))
+    failed, silent = (store(agent("a", 0, 9, chat(1, 6, error=error))) for error in ("Refused", None))
+    assert server.get(f"/api/runs/{good}/compare/{failed}")["first_divergence"]["reason"].startswith("The status")
+    found = server.get(f"/api/runs/{good}/compare/{silent}")
+    assert (found["first_divergence"], found["unrecorded_count"]) == (None, 1)
+    diff = server.get(f"/api/runs/{good}/compare/{silent}/diff", a=span_id(2), b=span_id(2))
+    assert (diff["input"], diff["input_recorded"], diff["unrecorded"]) == ([], False, ["system", "messages", "reply"])
+
+
+def test_a_search_that_finds_nothing_is_a_divergence(compare):
+    def search(**found):
+        return step("find", 0, 5, attributes={"openinference.span.kind": "RETRIEVER", "input.value": "hats"} | found)
+
+    found = compare(search(**{"retrieval.documents.0.document.content": "Felt hats"}), search())
+    assert "Felt hats" in found["first_divergence"]["reason"]
+
+
+def test_generated_values_in_a_frameworks_state_are_no_divergence(compare):
+    def run(run_id, call_id, tokens):
+        printed = f"Event(run_id='{run_id}', usage={{'total_tokens': {tokens}}}, id='{call_id}', text='{'la ' * 90}"
+        state = json.dumps({"tags": {"engine.run_id": run_id}, "event": printed[:197] + "..."})
+        return step("flow", 0, 5, attributes={"openinference.span.kind": "CHAIN", "input.value": state})
+
+    found = compare(run("kQwErTyUiO", "call_9", 99), run("zXcVbNmAsD", "call_10", 1200))
+    assert (found["first_divergence"], found["masked_count"]) == (None, 1)
+
+
+def test_a_call_is_compared_by_what_its_other_layer_recorded(compare):
+    def run(question):
+        content = {"gen_ai.input.messages": [said("user", question)]}
+        return agent("a", 0, 9, chat(1, 8, chat(2, 7, scope="client"), attributes=content))
+
+    rows = compare(run("Tea?"), run("Coffee?"))["steps"]
+    assert [row["differences"] for row in rows if row["a"]["kind"] == "llm"] == [["input"]]
+
+
 def test_an_extra_step_leaves_the_others_aligned(compare):
     longer = shop(extra=[tool("track", 25, 30, args={"order": 2})])
     found = compare(shop(), longer)

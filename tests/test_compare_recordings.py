@@ -3,14 +3,17 @@
 import re
 from collections import defaultdict
 from functools import cache
+from itertools import pairwise
 
 import pytest
 from sketch import PRICES
+from spanlane.normalize.messages import has_content
+from spanlane.normalize.values import loads
 from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
 from spanlane.runs.align import Side
 from spanlane.runs.compare import Alignment
-from spanlane.runs.detail import step_detail
+from spanlane.runs.detail import step_detail, with_layers
 from spanlane.runs.essence import digests, essence
 from spanlane.runs.prompt_diff import diff_prompts, layers_of, previous_call, prompt_of
 from spanlane.runs.volatile import Masker
@@ -41,6 +44,9 @@ class Recorded:
     def step(self, n):
         return self.run.steps[n], self.run.sources[n], self.records[self.run.steps[n].span_id]
 
+    def essence(self, n):
+        return essence(self.run, n, self.records.get, Masker(self.run))
+
     def prompt(self, n):
         return prompt_of([step_detail(*self.step(layer)) for layer in layers_of(self.run, n)])
 
@@ -59,7 +65,7 @@ originals = cache(runs_of)
 
 def divergence(a, b):
     aligned = Alignment(*(Side(each.run, digests(each.run, each.records.items())) for each in (a, b)))
-    return aligned.first(lambda x, y: (essence(*a.step(x), Masker(a.run)), essence(*b.step(y), Masker(b.run))))[1]
+    return aligned.first(lambda x, y: (a.essence(x), b.essence(y)))[1]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -68,6 +74,42 @@ def test_fresh_ids_and_times_are_no_divergence(case):
     ids = [truth["trace_id"] for truth in truths_of(case)]
     assert [found for each in ids if (found := divergence(runs[each], copies[each.translate(SHUFFLED)]))] == []
     assert divergence(runs[ids[0]], runs[ids[-1]]) or len(ids) == 1
+
+
+def is_envelope(text):
+    value = loads(text or "")
+    if type(value) is list and value:
+        value = value[0]
+    marks = {"choices", "candidates", "generations", "output", "role", "usage"}
+    return type(value) is dict and not marks.isdisjoint(value)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_model_call_shows_what_any_layer_recorded_and_never_an_envelope(case):
+    for each in originals(case).values():
+        run = each.run
+        assert not re.match(r'\[?\{"(id|role|output|choices|object)"', run.run.output_summary or "")
+        calls = [n for n, step in enumerate(run.steps) if step.kind == "llm"]
+        recorded = {n for n, source in enumerate(run.sources) if source.facts.kind == "llm"}
+        assert recorded <= {layer for n in calls for layer in layers_of(run, n)}
+        for n in calls:
+            shown = with_layers(step_detail(*each.step(n)), run, n, each.records.get)
+            layers = [step_detail(*each.step(layer)) for layer in layers_of(run, n) if layer in recorded]
+            assert not is_envelope(shown.output)
+            assert has_content(shown.input_messages) == any(has_content(one.input_messages) for one in layers)
+            if shown.status == "ok":
+                assert has_content(shown.output_messages) == any(has_content(one.output_messages) for one in layers)
+            system = [message for message in shown.input_messages if message["role"] == "system"]
+            assert all(system.count(message) == 1 for message in system)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_no_two_runs_diverge_at_a_generated_id_or_an_unrecorded_prompt(case):
+    runs = [originals(case)[truth["trace_id"]] for truth in truths_of(case)]
+    failed = [each for each in runs if each.run.run.status == "error"]
+    for a, b in [*pairwise(runs), *((each, runs[0]) for each in failed)]:
+        if found := divergence(a, b):
+            assert not re.search(r"run_id: |differs at messages: (nothing|.* → nothing$)", found.reason)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if "private" in case.name], ids=lambda case: case.name)

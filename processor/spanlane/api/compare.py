@@ -14,11 +14,10 @@ from spanlane.normalize.model import LLM
 from spanlane.normalize.record import Record
 from spanlane.pipeline import Pipeline
 from spanlane.runs.align import Side
-from spanlane.runs.compare import AlignedStep, Alignment, Divergence, nearest_success
+from spanlane.runs.compare import AlignedStep, Alignment, Divergence, StepDiff, diff_steps, nearest_success
 from spanlane.runs.detail import step_detail
-from spanlane.runs.diff import Change, diff_json
 from spanlane.runs.essence import Digest, Essence, digests, essence
-from spanlane.runs.model import OK, Assembled, Run
+from spanlane.runs.model import OK, Assembled, Run, Step
 from spanlane.runs.prompt_diff import Prompt, PromptDiff, diff_prompts, layers_of, previous_call, prompt_of
 from spanlane.runs.volatile import Masker
 from spanlane.store import whole
@@ -41,17 +40,14 @@ class Comparison(Struct):
     """Starts a page of all the steps at that one."""
     step_count: int
     different_count: int
+    masked_count: int
+    """Steps that differ only in generated ids, times and durations."""
+    unrecorded_count: int
+    """Steps with content that only one run recorded."""
     content_recorded: bool
     """False when either run has no model call's messages and no step's result: only shape and settings compare."""
     steps: list[AlignedStep]
     next: str | None
-
-
-class StepDiff(Struct):
-    input: list[Change]
-    output: list[Change]
-    input_recorded: bool
-    output_recorded: bool
 
 
 class NearestSuccess(Struct):
@@ -100,9 +96,13 @@ class _Content:
         return Side(run, found), {}
 
     def essence(self, run: Assembled, n: int, held: Held) -> Essence:
-        step = run.steps[n]
-        records = held.get(step.span_id) or self._reader.records(run, step.span_id)
-        return essence(step, run.sources[n], records, Masker(run))
+        return essence(run, n, lambda span_id: held.get(span_id) or self._reader.records(run, span_id), Masker(run))
+
+    def step(self, run: Assembled, span_id: str | None) -> tuple[Step | None, Essence]:
+        if not span_id:
+            return None, {}
+        index = _place(run, span_id)
+        return run.steps[index], self.essence(run, index, {})
 
     def prompt(self, run: Assembled, index: int) -> Prompt:
         layers = (
@@ -133,20 +133,18 @@ def router(pipeline: Pipeline) -> APIRouter:
         shown = page(differing if different else aligned.steps, _row_name, cursor, limit)
         row = None if index is None else aligned.steps[index]
         before_it = page(aligned.steps, _row_name, None, index)[1] if index else None
-        counts = len(aligned.steps), len(differing)
+        masked = sum(1 for step in aligned.steps if step.masked and not step.differences)
+        unrecorded = sum(1 for step in aligned.steps if step.unrecorded)
+        counts = len(aligned.steps), len(differing), masked, unrecorded
         return reply(Comparison(a.run, b.run, first, row, before_it, *counts, recorded, *shown))
 
-    @routes.get("/{run_id}/compare/{other_id}/diff", responses=returns(StepDiff))
-    def diff_steps(found: Found, other: Other, a: str | None = None, b: str | None = None) -> Response:
+    @routes.get("/{run_id}/compare/{other_id}/diff", responses=returns(StepDiff), name="diff_steps")
+    def diff_two_steps(found: Found, other: Other, a: str | None = None, b: str | None = None) -> Response:
         """The input and output of span `a` of the first run against those of span `b` of the second."""
         if not (a or b):
             raise HTTPException(422, "a, b: give the id of a span of at least one of the runs")
-        x, y = (
-            content.essence(run, _place(run, s), {}) if s else Essence({}, {}) for run, s in ((found, a), (other, b))
-        )
-        changes = diff_json(x.input, y.input), diff_json(x.output, y.output)
-        asked = (x.input | y.input).keys() - {"settings", "tools"}
-        return reply(StepDiff(*changes, bool(asked), bool(x.output or y.output)))
+        (one, x), (two, y) = content.step(found, a), content.step(other, b)
+        return reply(diff_steps(one, two, x, y))
 
     @routes.get("/{run_id}/nearest-success", responses=returns(NearestSuccess))
     def find_nearest_success(found: Found, caller: Caller) -> Response:

@@ -60,6 +60,12 @@ def compare(
         out.print()
     else:
         print_lines([Text(f"No divergence in {units.counted(result['step_count'], 'step')}.", "green")])
+    if result["masked_count"]:
+        steps = units.counted(result["masked_count"], "step")
+        note(f"In {steps}, only masked values differ: generated ids, times or durations. --all marks them.")
+    if result["unrecorded_count"]:
+        steps = units.counted(result["unrecorded_count"], "step")
+        note(f"In {steps}, some content was recorded in only one run, and was not compared.")
     if not result["content_recorded"]:
         note("Content was not recorded, so prompts and results could not be compared.")
     print_lines(map(_row, result["steps"]))
@@ -78,6 +84,8 @@ def _row(row: dict[str, Any]) -> Text:
         "  " * min(row["depth"], 20),
         line(steps[0]["name"], width=60),
         (f"  {', '.join(row['differences'])}" if row["differences"] and len(steps) == 2 else "", "yellow"),
+        (f"  masked values differ in {', '.join(row['masked'])}" if row["masked"] else "", "cyan"),
+        (f"  only one run recorded {', '.join(row['unrecorded'])}" if row["unrecorded"] else "", "cyan"),
         (f"  {' · '.join(figures)}", "dim"),
     )
 

@@ -12,6 +12,8 @@ from spanlane.normalize.values import first, loads
 
 _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _AS_USER = repeat("user")
+_ATTRIBUTE_LIMIT = 128
+"""By default, OpenTelemetry's SDKs keep this many attributes of a span."""
 _CHOICE = "gen_ai.choice"
 _CARRIERS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
 """Events whose attributes are as good as the span's own."""
@@ -23,7 +25,7 @@ def as_event(log: Record) -> Part:
 
 
 class Content:
-    __slots__ = ("_raws", "attributes", "events", "plan")
+    __slots__ = ("_may_be_cut", "_raws", "attributes", "events", "plan")
 
     def __init__(self, record: Record, events: Sequence[Part]) -> None:
         attributes = record.attributes
@@ -31,6 +33,7 @@ class Content:
             if event.name in _CARRIERS:
                 attributes = event.attributes | attributes
         self.attributes, self.events = attributes, events
+        self._may_be_cut = record.dropped_attributes > 0 or len(attributes) >= _ATTRIBUTE_LIMIT
         self._raws: list[Any] | None = None
         self.plan: Plan = PLANS[record.origin.scope.name, tuple(attributes)]
 
@@ -38,12 +41,12 @@ class Content:
         """Converted one at a time, as a summary needs only the last few."""
         raws, flat = self._raw_input(), self.plan.flat_input
         if not raws and flat:
-            return map(message, map(self._unflatten, reversed(flat) if newest_first else flat), _AS_USER)
+            return map(message, map(self.unflatten, reversed(flat) if newest_first else flat), _AS_USER)
         return map(message, reversed(raws) if newest_first else raws, _AS_USER)
 
     def opening(self) -> list[Any]:
         """The first two input messages in their own shape."""
-        return self._raw_input()[:2] or list(map(self._unflatten, self.plan.flat_input[:2]))
+        return self._raw_input()[:2] or list(map(self.unflatten, self.plan.flat_input[:2]))
 
     def _raw_input(self) -> list[Any]:
         """Empty where the messages are spread over numbered attributes."""
@@ -52,7 +55,20 @@ class Content:
             self._raws = self._listed(fields.input_messages, output=False)
             if not self._raws and not self.plan.flat_input:
                 self._raws = self._from_events(output=False) or self._listed(fields.input, output=False)
+            elif not self._raws and self._may_be_cut:
+                self._raws = self._uncut_input()
         return self._raws
+
+    def _uncut_input(self) -> list[Any]:
+        """The messages of the whole request, unless it holds fewer than the numbered attributes that survived."""
+        whole = self._listed(self.plan.fields.input, output=False)
+        if not all(type(raw) is dict for raw in whole):
+            return []
+        # A request may leave out the instructions, which the numbered messages begin with.
+        opening = self.unflatten(self.plan.flat_input[0])
+        if whole and message(opening, "user")["role"] == "system" != message(whole[0], "user")["role"]:
+            whole = [opening, *whole]
+        return whole if len(whole) >= len(self.plan.flat_input) else []
 
     def input_count(self) -> int:
         return len(self._raw_input() or self.plan.flat_input)
@@ -61,7 +77,7 @@ class Content:
         fields = self.plan.fields
         raws = (
             self._listed(fields.output_messages, output=True)
-            or list(map(self._unflatten, self.plan.flat_output))
+            or list(map(self.unflatten, self.plan.flat_output))
             or self._from_events(output=True)
             or self._listed(fields.output, output=True)
         )
@@ -112,12 +128,12 @@ class Content:
                 raws.append(raw | {"role": raw.get("role") or role})
         return raws
 
-    def _unflatten(self, shape: Any) -> Any:
+    def unflatten(self, shape: Any) -> Any:
         if type(shape) is list:
-            return [self.attributes[inner] if type(inner) is str else self._unflatten(inner) for inner in shape]
+            return [self.attributes[inner] if type(inner) is str else self.unflatten(inner) for inner in shape]
         filled = {}
         for name, inner in shape.items():
-            filled[name] = self.attributes[inner] if type(inner) is str else self._unflatten(inner)
+            filled[name] = self.attributes[inner] if type(inner) is str else self.unflatten(inner)
         return filled
 
 

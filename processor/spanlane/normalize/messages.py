@@ -23,6 +23,8 @@ _ROLES = {
     **{role: role for role in ("system", "user", "assistant", "tool")},
 }
 _LISTS = ("messages", "choices", "generations", "contents", "candidates", "output", "input", "prompt")
+_MESSAGE_KEYS = ("content", "parts", "blocks", "tool_calls", "kwargs")
+_REPLIES = ("output", "choices", "candidates")
 _TEXTS = frozenset(("text", "input_text", "output_text", "summary_text", "refusal", "user-prompt"))
 _CALLS = frozenset(("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call"))
 _RESULTS = frozenset(("tool_call_response", "tool-result", "tool_result", "function_call_output", "function_result"))
@@ -40,6 +42,8 @@ def raw_messages(value: Any) -> list[Any]:
     """The messages in a request, a response or a list, still in their own shape."""
     if type(value) is dict:
         if "role" not in value:
+            if _is_response(value) and not any(map(value.get, _LISTS)):
+                return []
             for key in _LISTS:
                 inner = value.get(key)
                 if inner and (type(inner) is list or (type(inner) is str and key in ("input", "prompt"))):
@@ -49,8 +53,21 @@ def raw_messages(value: Any) -> list[Any]:
                     return [{"role": "system", "content": system}] * bool(system) + raw_messages(inner)
         return [value] if value else []
     if type(value) is list:
+        # A streamed call is recorded as a list that holds its whole response.
+        if value and type(value[0]) is dict and "role" not in value[0] and _is_response(value[0]):
+            responses = (each for each in value if type(each) is dict and _is_response(each))
+            return [raw for each in responses for raw in pick(each, *_REPLIES) or ()]
         return value[0] if value and type(value[0]) is list else value
     return [] if value is None else [value]
+
+
+def _is_response(value: Json) -> bool:
+    """Whether it is a provider's envelope around a list of replies, which may be empty."""
+    if "type" in value or value.keys().isdisjoint(_REPLIES):
+        return False
+    replies = pick(value, *_REPLIES)
+    is_labelled = not value.keys().isdisjoint(("object", "usage", "model", "usage_metadata", "usageMetadata"))
+    return (replies is None or type(replies) is list) and (is_labelled or (len(value) == 1 and not replies))
 
 
 def message(raw: Any, role: str) -> Json:
@@ -61,14 +78,14 @@ def message(raw: Any, role: str) -> Json:
     if "role" not in raw:
         for key in ("message", "kwargs", "data", "content"):
             inner = raw.get(key)
-            if type(inner) is dict and not inner.keys().isdisjoint(("content", "parts", "tool_calls", "kwargs")):
+            if type(inner) is dict and not inner.keys().isdisjoint(_MESSAGE_KEYS):
                 raw = inner
         kind = raw.get("type") or raw.get("kind")
         if type(kind) is str and kind in _ROLES:
             role = _ROLES[kind]
         elif kind == "TextMessage":
             role = "user" if raw.get("source") == "user" else "assistant"
-        elif not ("parts" in raw or "tool_calls" in raw or "message" in raw or ("content" in raw and not kind)):
+        elif raw.keys().isdisjoint(("role", "parts", "tool_calls", "message")) and (kind or "content" not in raw):
             part = _part(raw)
             roles = {"tool_call": "assistant", "reasoning": "assistant", "tool_call_response": "tool"}
             return {"role": roles.get(part["type"], role), "parts": [part]}
@@ -95,6 +112,14 @@ def text_of(message: Json) -> str:
         if part["type"] == "text" and type(text := part.get("content")) is str:
             texts.append(text)
     return "\n".join(texts)
+
+
+def has_content(messages: list[Json]) -> bool:
+    """With capture off, some instrumentations still record each message's role and the shape of its parts."""
+    fields = ("content", "arguments", "response", "uri")
+    return any(
+        part.get(field) not in (None, "") for message in messages for part in message["parts"] for field in fields
+    )
 
 
 def plain(value: Any) -> str:
@@ -160,7 +185,7 @@ def _part(raw: Any) -> Json:
 
 def _call(raw: Json) -> Json:
     function = raw["function"] if type(raw.get("function")) is dict else raw
-    arguments = pick(function, "arguments", "args", "input")
+    arguments = pick(function, "arguments", "args", "input", "tool_kwargs")
     return {
         "type": "tool_call",
         "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_call_id", "id"),

@@ -39,13 +39,13 @@ class Plan:
         self.kinds: list[tuple[str, Mapping[str, str]]] = [
             (key, meanings) for dialect in dialects for key, meanings in dialect.kinds.items() if key in present
         ]
-        self.flat_input = _flat(keys, tuple(prefix for dialect in dialects for prefix in dialect.flat_input))
-        self.flat_output = _flat(keys, tuple(prefix for dialect in dialects for prefix in dialect.flat_output))
+        self.flat_input = flat_shapes(keys, tuple(prefix for dialect in dialects for prefix in dialect.flat_input))
+        self.flat_output = flat_shapes(keys, tuple(prefix for dialect in dialects for prefix in dialect.flat_output))
         self.classifiers = [dialect.classify for dialect in dialects if dialect.classify]
         self.refiners = [dialect.refine for dialect in dialects if dialect.refine]
 
 
-def _flat(keys: Keys, prefixes: Keys) -> Flat:
+def flat_shapes(keys: Keys, prefixes: Keys) -> Flat:
     for prefix in prefixes:
         messages: defaultdict[int, dict[str | int, Any]] = defaultdict(dict)
         for key in keys:

@@ -63,7 +63,8 @@ class Side:
                     stack += each.children
         for place, each in enumerate(reversed(seen)):
             each.closes = place
-            each.whole = hash((each.what, each.digest, each.step.status, *sorted(c.whole for c in each.children)))
+            content = each.digest.input, each.digest.output
+            each.whole = hash((each.what, content, each.step.status, *sorted(c.whole for c in each.children)))
             for child in each.children:
                 child.parent, each.end = each, max(each.end, child.end)
 

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from msgspec import UNSET, Struct
+from msgspec.structs import replace
 
 from spanlane.normalize.model import AGENT, LLM, TOOL
 from spanlane.normalize.values import clip, dumps
 from spanlane.runs.align import Branch, Side, align
 from spanlane.runs.diff import Change, diff_json, graphemes
-from spanlane.runs.essence import Essence
+from spanlane.runs.essence import INPUT_PARTS, OUTPUT_PARTS, Essence, Verdict, fingerprints, judge
 from spanlane.runs.model import OK, SKIPPED, Run, Step
 
 _AT_START = frozenset(("only_a", "only_b", "skipped", "order", "name", "model", "input"))
@@ -21,6 +22,20 @@ class AlignedStep(Struct):
     b: Step | None
     depth: int
     differences: list[str]
+    masked: list[str] = []
+    """The parts that differ only in generated ids, times and durations."""
+    unrecorded: list[str] = []
+    """The parts that only one run recorded, and that therefore were not compared."""
+
+
+class StepDiff(Struct):
+    input: list[Change]
+    output: list[Change]
+    input_recorded: bool
+    output_recorded: bool
+    masked: list[Change]
+    """The exact values, in the parts where only masked values differ."""
+    unrecorded: list[str]
 
 
 class Divergence(Struct):
@@ -35,10 +50,7 @@ class Alignment:
     def __init__(self, a: Side, b: Side) -> None:
         self._a, self._b, self._rows = a, b, align(a, b)
         moved = set(_moved(a))
-        self.steps = [
-            AlignedStep(x.step if x else None, y.step if y else None, depth, _differences(x, y, x in moved))
-            for x, y, depth in self._rows
-        ]
+        self.steps = [_aligned(x, y, depth, x in moved) for x, y, depth in self._rows]
 
     def _earliest(self, side: int) -> int | None:
         """An input differs when its step starts, and an outcome when it ends: so a cause precedes its ancestors."""
@@ -74,18 +86,43 @@ class Alignment:
         return in_a, Divergence(x.step.span_id, y.step.span_id, reason)
 
 
-def _differences(x: Branch | None, y: Branch | None, moved: bool) -> list[str]:
+def _aligned(x: Branch | None, y: Branch | None, depth: int, moved: bool) -> AlignedStep:
     if not (x and y):
-        return ["only_a" if x else "only_b"]
+        return AlignedStep(x.step if x else None, y.step if y else None, depth, ["only_a" if x else "only_b"])
+    verdict = judge(x.step, y.step, x.digest.parts, y.digest.parts)
+    return AlignedStep(x.step, y.step, depth, _differences(x, y, moved, verdict), verdict.masked, verdict.unrecorded)
+
+
+def diff_steps(a: Step | None, b: Step | None, x: Essence, y: Essence) -> StepDiff:
+    """Of two steps, or of one step and nothing."""
+    verdict = judge(a, b, fingerprints(x), fingerprints(y)) if a and b else Verdict([*(x | y)], [], [])
+
+    def changes(names: tuple[str, ...]) -> list[Change]:
+        names = tuple(name for name in names if name in verdict.different)
+        return diff_json(*({name: side[name].masked for name in names if name in side} for side in (x, y)))
+
+    compared = (x | y).keys() - verdict.unrecorded
+    return StepDiff(
+        changes(INPUT_PARTS),
+        changes(OUTPUT_PARTS),
+        bool(compared & {"system", "messages", "arguments", "input"}),
+        not compared.isdisjoint(OUTPUT_PARTS),
+        diff_json(*({name: side[name].exact for name in verdict.masked} for side in (x, y))),
+        verdict.unrecorded,
+    )
+
+
+def _differences(x: Branch, y: Branch, moved: bool, verdict: Verdict) -> list[str]:
+    models = x.step.model, y.step.model
     found = {
         "skipped": (x.step.status == SKIPPED) != (y.step.status == SKIPPED),
         "order": moved,
         # A call that failed knows only the model that was asked for, and its name is part of its input.
-        "model": x.step.model != y.step.model and x.step.status == y.step.status,
+        "model": all(models) and models[0] != models[1] and x.step.status == y.step.status,
         "name": x.digest.name != y.digest.name and x.step.kind != LLM,
-        "input": x.digest.input != y.digest.input,
+        "input": any(name in INPUT_PARTS for name in verdict.different),
         "status": x.step.status != y.step.status,
-        "output": x.digest.output != y.digest.output,
+        "output": any(name in OUTPUT_PARTS for name in verdict.different),
     }
     return ["skipped"] if found["skipped"] else [name for name, differs in found.items() if differs]
 
@@ -114,7 +151,9 @@ def _moved(a: Side) -> Iterator[Branch]:
 def _instead(extra: Branch, own: Side, other: Side) -> str:
     siblings = extra.parent.children if extra.parent else own.tops
     near = [*siblings[siblings.index(extra) :], *filter(None, [extra.parent])]
-    return next((each.partner for each in near if each.partner), other.tops[0]).step.span_id
+    # A run of which only log records have arrived has no step to point to.
+    candidates = [*(each.partner for each in near if each.partner), *other.tops[:1]]
+    return candidates[0].step.span_id if candidates else ""
 
 
 def _called(step: Step) -> str:
@@ -128,12 +167,17 @@ def _reason(a: Step, b: Step, difference: str, x: Essence, y: Essence) -> str:
         return f"{'A' if a.status == SKIPPED else 'B'} skipped the handler {a.name}"
     if difference == "order":
         return f"The order differs: {_called(a)} ran earlier in A than in B"
+    if difference == "name" and _called(a) == _called(b):
+        return f"A ran {a.name} where B ran {b.name}"
     if difference in ("model", "name"):
         return f"A ran {_called(a)} where B ran {_called(b)}"
     if difference == "status":
         outcomes = (step.status + (f" ({step.error})" if step.error else "") for step in (a, b))
         return f"The status of {_called(a)} differs: {' → '.join(outcomes)}"
-    changes = diff_json(x.input, y.input) if difference == "input" else diff_json(x.output, y.output)
+    diff = diff_steps(a, b, x, y)
+    changes = diff.input if difference == "input" else diff.output
+    if [change.op for change in changes[:2]] == ["removed", "added"] and changes[0].path == changes[1].path:
+        changes = [replace(changes[0], op="replaced", after=changes[1].after)]
     return f"The {difference} of {_called(a)} differs" + "".join(map(_sample, changes[:1]))
 
 

@@ -1,33 +1,43 @@
 """The content of a step that counts in a comparison, and a digest of it that is small enough to keep for every step."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
-from spanlane.normalize.messages import Json
+from spanlane.normalize.messages import Json, has_content
 from spanlane.normalize.model import AGENT, RETRIEVAL, TOOL, Span
 from spanlane.normalize.record import Record
 from spanlane.normalize.summaries import tool_arguments
 from spanlane.normalize.values import loads_object
+from spanlane.runs.call_layers import call_layers
 from spanlane.runs.detail import step_detail
 from spanlane.runs.diff import canonical
-from spanlane.runs.model import Assembled, Step
+from spanlane.runs.model import OK, Assembled, Step
 from spanlane.runs.prompt_diff import prompt_of, tools_of
-from spanlane.runs.volatile import Masker
+from spanlane.runs.volatile import MARK, Masker
 
-_MORE_INPUT = ("gen_ai.request.", "gen_ai.retrieval.query", "reranker.input_documents")
-_MORE_OUTPUT = ("retrieval.documents", "gen_ai.retrieval.documents", "reranker.output_documents")
+INPUT_PARTS = ("system", "messages", "arguments", "input", "tools", "settings", "parameters")
+OUTPUT_PARTS = ("reply", "result", "output", "documents", "events", "error")
+_REQUESTS = frozenset(("messages", "arguments", "input"))
+_CAPTURED = _REQUESTS | {"system", "reply", "result", "output", "documents"}
+"""The parts that are left out when content capture is off."""
+_BORROWED = ("system", "messages", "arguments", "tools", "reply", "result")
+_MORE_INPUT = ("gen_ai.request.", "gen_ai.retrieval.top_k", "reranker.top_k", "reranker.input_documents")
 _SETTING = re.compile(
     r"temperature|top_[pk]|max_\w*tokens|seed|stop|\w+_penalty|tool_choice|response_format|reasoning\w*"
 )
 
 
-class Essence(NamedTuple):
-    input: Json
-    output: Json
+class Part(NamedTuple):
+    masked: Any
+    exact: Any
+
+
+Essence = dict[str, Part]
+"""The parts of a step's content that were recorded, by name."""
 
 
 class Digest(NamedTuple):
@@ -36,41 +46,110 @@ class Digest(NamedTuple):
     name: str
     input: int
     output: int
+    parts: dict[str, int]
+    """See `fingerprints`."""
 
 
-def essence(step: Step, source: Span, records: list[Record], masker: Masker) -> Essence:
+class Verdict(NamedTuple):
+    """The names of the parts of two steps that are not exactly the same."""
+
+    different: list[str]
+    masked: list[str]
+    """These differ only in values that are masked."""
+    unrecorded: list[str]
+    """These were recorded for only one of the steps."""
+
+
+def fingerprints(parts: Essence) -> dict[str, int]:
+    """For each part, a hash of its masked form, then 32 bits of its exact form, then whether anything was masked."""
+    found = {}
+    for name, part in parts.items():
+        masked = canonical(part.masked)
+        found[name] = xxh3_64_intdigest(masked) << 33 | xxh32_intdigest(canonical(part.exact)) << 1 | (MARK in masked)
+    return found
+
+
+def judge(a: Step, b: Step, x: dict[str, int], y: dict[str, int]) -> Verdict:
+    """Compares the fingerprints `x` of step `a` with the fingerprints `y` of step `b`."""
+    verdict = Verdict([], [], [])
+    if x == y:
+        return verdict
+    for name in (*INPUT_PARTS, *OUTPUT_PARTS):
+        one, other = x.get(name), y.get(name)
+        if one is None or other is None:
+            if one != other:
+                is_unrecorded = _unrecorded(name, a, x) if one is None else _unrecorded(name, b, y)
+                (verdict.unrecorded if is_unrecorded else verdict.different).append(name)
+        elif (one ^ other) >> 1 & 0xFFFFFFFF == 0:
+            continue
+        elif one >> 33 != other >> 33:
+            verdict.different.append(name)
+        elif one & 1:
+            verdict.masked.append(name)
+    return verdict
+
+
+def _unrecorded(name: str, step: Step, parts: dict[str, int]) -> bool:
+    """Whether a missing part may only have gone unrecorded. Much of a call is recorded from its response."""
+    if name in ("events", "error"):
+        return False
+    return name in _REQUESTS or step.status != OK or _CAPTURED.isdisjoint(parts)
+
+
+def essence(run: Assembled, index: int, read: Callable[[str], list[Record]], masker: Masker) -> Essence:
+    """Of a step, with what only its other layers recorded. `read` gives a span id's records."""
+    return _filled(run, index, lambda n: _own(run.steps[n], run.sources[n], read(run.steps[n].span_id), masker))
+
+
+def _filled(run: Assembled, index: int, parts_of: Callable[[int], dict[str, Any]]) -> dict[str, Any]:
+    parts = parts_of(index)
+    for place, shares_output in call_layers(run).get(index, ()):
+        layer = parts_of(place)
+        shared = (name for name in _BORROWED if name in layer and (shares_output or name in INPUT_PARTS))
+        parts = {name: layer[name] for name in shared} | parts
+    return parts
+
+
+def _own(step: Step, source: Span, records: list[Record], masker: Masker) -> Essence:
     detail = step_detail(step, source, records)
+    parts: Essence = {}
     if detail is None:
-        return Essence({}, {})
-    given: Json
-    made: Json
+        return parts
+
+    def add(name: str, value: Any, asked: bool = False, state: bool = False) -> None:
+        if value is not None:
+            parts[name] = Part(masker.value(value, asked, state), value)
+
     if detail.input_messages is not None:
         prompt = prompt_of([detail])
-        given = {
-            "system": masker.text(prompt.system),
-            "messages": _in_any_order(masker.value(prompt.messages)),
-            "tools": masker.value(prompt.tools, asked=True),
-        }
-        made = {"reply": _in_any_order(masker.value(detail.output_messages))}
+        if prompt.system:
+            parts["system"] = Part(masker.text(prompt.system, asked=True), prompt.system)
+        for name, messages in (("messages", prompt.messages), ("reply", detail.output_messages or [])):
+            # With capture off, the names of the tools that a reply called are still worth comparing.
+            if has_content(messages) or any(part.get("name") for each in messages for part in each["parts"]):
+                parts[name] = Part(_in_any_order(masker.value(messages)), messages)
+        add("tools", prompt.tools or None, asked=True)
     elif source.facts.kind == TOOL:
-        given = {"arguments": masker.value(detail.input and tool_arguments(detail.input), asked=True)}
-        made = {"result": masker.value(detail.output)}
+        add("arguments", detail.input and tool_arguments(detail.input), asked=True)
+        add("result", detail.output)
     else:
         # A framework's state collects the results of parallel branches as they finish.
         is_state = step.kind != RETRIEVAL
-        is_text = (detail.input or "")[:1] not in ("{", "[")
-        given = {"input": masker.value(detail.input, is_text, is_state)}
-        made = {"output": masker.value(detail.output, False, is_state)}
+        add("input", detail.input, (detail.input or "")[:1] not in ("{", "["), is_state)
+        add("documents", detail.documents)
+        add("output", None if detail.documents else detail.output, False, is_state)
         if step.kind == AGENT:
-            given["tools"] = masker.value(tools_of(detail.attributes), asked=True)
-    for side, name, prefixes in ((given, "settings", _MORE_INPUT), (made, "documents", _MORE_OUTPUT)):
-        side[name] = masker.value({key: value for key, value in detail.attributes.items() if key.startswith(prefixes)})
+            add("tools", tools_of(detail.attributes) or None, asked=True)
+    settings = {key: value for key, value in detail.attributes.items() if key.startswith(_MORE_INPUT)}
+    add("settings", settings or None)
     # Some instrumentations put the whole response in this attribute.
     parameters = loads_object(str(detail.attributes.get("llm.invocation_parameters", "")))
-    given["settings"] |= {key: value for key, value in parameters.items() if _SETTING.fullmatch(key)}
-    made["events"] = [{event.debug_type: masker.value(event.data)} for event in source.facts.stated]
-    made["error"] = source.facts.failure and masker.text(f"{source.facts.failure.type}: {source.facts.failure.message}")
-    return Essence(*({k: v for k, v in side.items() if v not in (None, "", [], {})} for side in (given, made)))
+    add("parameters", {key: value for key, value in parameters.items() if _SETTING.fullmatch(key)} or None, asked=True)
+    if stated := source.facts.stated:
+        add("events", [{event.debug_type: event.data} for event in stated])
+    if failure := source.facts.failure:
+        add("error", f"{failure.type}: {failure.message}")
+    return parts
 
 
 def _in_any_order(messages: list[Json]) -> list[Json]:
@@ -97,9 +176,16 @@ def digests(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> list[D
     places: dict[str, list[int]] = {}
     for n, step in enumerate(run.steps):
         places.setdefault(step.span_id, []).append(n)
-    found = [Digest(masker.text(step.tool or step.name), 0, 0) for step in run.steps]
+    own: dict[int, dict[str, int]] = {}
     for span_id, records in spans:
         for n in places.get(span_id, ()):
-            sides = essence(run.steps[n], run.sources[n], records, masker)
-            found[n] = Digest(found[n].name, *(xxh3_64_intdigest(canonical(side)) if side else 0 for side in sides))
+            own[n] = fingerprints(_own(run.steps[n], run.sources[n], records, masker))
+    found = []
+    for n, step in enumerate(run.steps):
+        parts = _filled(run, n, lambda place: own.get(place, {}))
+        sides = (
+            tuple((name, parts[name] >> 33) for name in names if name in parts) for names in (INPUT_PARTS, OUTPUT_PARTS)
+        )
+        given, made = (hash(side) if side else 0 for side in sides)
+        found.append(Digest(masker.text(step.tool or step.name), given, made, parts))
     return found

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from spanlane.normalize.messages import Json, pick, text_of
+from spanlane.normalize.messages import Json, has_content, pick, text_of
 from spanlane.normalize.model import AGENT, LLM
 from spanlane.normalize.values import loads
+from spanlane.runs.call_layers import call_layers
 from spanlane.runs.detail import StepDetail
 from spanlane.runs.diff import Change, Piece, diff_json, diff_text
 from spanlane.runs.model import Assembled
@@ -53,17 +54,25 @@ class PromptDiff(Struct):
 
 def prompt_of(layers: Sequence[StepDetail]) -> Prompt:
     """Each part from the first of a call's layers that recorded it."""
-    asked = next((each for layer in layers if _has_content(each := layer.input_messages or [])), [])
-    tools = next(filter(None, (tools_of(layer.attributes) for layer in layers)), {})
+    prompts = list(map(_prompt, layers))
+    return Prompt(
+        next((each.system for each in prompts if each.system), ""),
+        next((each.messages for each in prompts if each.messages), []),
+        next((each.tools for each in prompts if each.tools), {}),
+    )
+
+
+def _prompt(layer: StepDetail) -> Prompt:
+    tools = tools_of(layer.attributes)
     system, messages = [], []
-    for message in asked:
+    for message in layer.input_messages or ():
         if message["role"] == "system":
             system.append(text_of(message))
         elif message["role"] == "tool" and (defined := _defined_in(message)):
             tools = tools or defined
         else:
             messages.append(message)
-    return Prompt("\n".join(system), messages, tools)
+    return Prompt("\n".join(filter(None, system)), messages if has_content(messages) else [], tools)
 
 
 def _defined_in(message: Json) -> dict[str, Any]:
@@ -74,12 +83,6 @@ def _defined_in(message: Json) -> dict[str, Any]:
         if not part.get("id") and type(raw := part.get("response")) is dict and "function" in raw
         for definition in _definitions(raw)
     )
-
-
-def _has_content(messages: list[Json]) -> bool:
-    """With capture off, some instrumentations still record each message's role and the shape of its parts."""
-    fields = ("content", "arguments", "response", "uri")
-    return any(part.get(field) for message in messages for part in message["parts"] for field in fields)
 
 
 def tools_of(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -136,21 +139,10 @@ def previous_call(run: Assembled, index: int) -> int | None:
 
 def layers_of(run: Assembled, index: int) -> list[int]:
     """A model call, then the spans in which other layers recorded it, then its agent's, which may list the tools."""
-    call = run.sources[index]
-    layers = {
-        source.span_id: n
-        for n, source in enumerate(run.sources)
-        if source.facts.kind == LLM and run.steps[n].kind != LLM
-    }
-    found, above = [index], call.parent_id
-    while above in layers:
-        found.append(layers.pop(above))
-        above = run.sources[found[-1]].parent_id
-    twins = (n for n in layers.values() if call.facts.call_id and run.sources[n].facts.call_id == call.facts.call_id)
     turn = run.steps[index].agent_run
     owner = None if turn is None else run.agent_runs[turn].span_id
     agent = (n for n, step in enumerate(run.steps) if step.span_id == owner and step.kind == AGENT)
-    return [*found, *twins][:8] + list(agent)
+    return [index, *(layer.place for layer in call_layers(run).get(index, ())), *agent]
 
 
 def diff_prompts(span_id: str, now: Prompt, previous_id: str | None, before: Prompt | None) -> PromptDiff:

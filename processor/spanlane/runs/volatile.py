@@ -11,7 +11,9 @@ from spanlane.normalize.values import loads, pruned
 from spanlane.runs.diff import canonical
 from spanlane.runs.model import Assembled, Instant
 
-ID, TIME, DURATION = "⟨id⟩", "⟨time⟩", "⟨duration⟩"
+ID, TIME, DURATION, TOKENS, CUT = "⟨id⟩", "⟨time⟩", "⟨duration⟩", "⟨tokens⟩", "⟨cut⟩"
+MARK = "⟨".encode()
+"""Every mark begins with this."""
 
 _MAX_DEPTH = 60
 _MEMO_CHARACTERS = 8 << 20
@@ -23,21 +25,25 @@ _SUSPECT = re.compile(
     r"|(?P<id>[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|(?<=at )0x[0-9a-fA-F]{6,16}"
     r"|(?:call_|toolu_|tooluse_|chatcmpl-|cmpl-|resp_|msg_|fc_|rs_)(?=[\w-]{0,40}[0-9A-Z])[\w-]++"
     r"|(?:req|run|thread|span|trace|gen)[_-](?=[\w-]{0,40}[0-9])[\w-]{16,}+)"
+    r"|(?P<label>(?:run|request|response|trace|span|invocation|correlation)_?[iI][dD]"
+    r"\\?['\"]?[=:] ?\\?['\"]?)[\w-]{6,}+"
     r"|(?P<hex>(?=[0-9]{0,64}[a-f])[0-9a-f]{16,64}(?![A-Za-z0-9]))"
     r"|(?P<epoch>[12]\d{9}(?:\d{3}){0,3}(?:\.\d+)?(?!\d))"
     r"|(?P<duration>(?:\d++(?:\.\d++)? ?(?:ms|µs|ns|milliseconds)|\d++\.\d++ ?(?:s|secs?|seconds))\b))",
     re.ASCII,
 )
 _CLUE = re2.compile(
-    rb"\d\d:\d\d|datetime\(\d|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-|at 0x|(?:call|toolu|tooluse|resp|msg|fc|rs)_|cmpl-"
+    rb"\d\d:\d\d|datetime\(\d|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-|at 0x|[iI][dD]\W{0,2}[=:]"
+    rb"|(?:call|toolu|tooluse|resp|msg|fc|rs)_|cmpl-"
     rb"|(?:req|run|thread|span|trace|gen)[_-][\w-]{16}|[0-9a-f]{16}|[12]\d{9}|\d ?(?:ms|ns|milli|s|\xb5s)"
 )
 """Found in any text that has a `_SUSPECT`. RE2 has no lookaround, but rules out prose many times faster."""
 _WORTH_A_CLUE = 64
+_ZONE_OFFSETS = range(-12 * 3600, 14 * 3600 + 1, 1800)
 _WORD = re.compile(r"[\w-]{6,}", re.ASCII)
 _ID_KEY = re.compile(
-    r"(?:.*_)?(?:call|tool_?call|tool_?use|response|request|run|trace|span|thread|session|conversation|invocation"
-    r"|message|checkpoint|correlation)_?id|(?:thought_?)?signature|encrypted_content|system_fingerprint",
+    r"(?:.*[_.-])?(?:call|tool_?call|tool_?use|response|request|run|trace|span|thread|session|conversation|invocation"
+    r"|message|checkpoint|correlation|execution)[_.-]?id|(?:thought_?)?signature|encrypted_content|system_fingerprint",
     re.IGNORECASE,
 )
 _TIME_KEY = re.compile(
@@ -47,11 +53,13 @@ _TIME_KEY = re.compile(
 )
 _MEASURE_KEY = re.compile(r".*(?:duration|time)", re.IGNORECASE)
 _USAGE_KEYS = frozenset(("usage", "token_usage", "usage_metadata"))
+_TOKEN_COUNT = re.compile(r"((?:prompt|completion|input|output|total|cached|reasoning)_tokens['\"]?[:=] ?)\d+")
+_is_repr = re.compile(r"[A-Za-z_.]{1,100}\(\w+=").match
 _ENVELOPE_KEYS = frozenset(("role", "arguments", "args", "function", "choices", "tool_calls", "response", "usage"))
 
 
 class Masker:
-    """What is `asked`, by a user or in a tool's arguments, keeps the times and durations that someone chose."""
+    """What is `asked`, in instructions, by a user or in arguments, keeps the times and durations that someone chose."""
 
     def __init__(self, run: Assembled) -> None:
         facts = [source.facts for source in run.sources]
@@ -87,22 +95,30 @@ class Masker:
         found = match[0]
         if match["id"] or match["hex"]:
             return ID
+        if label := match["label"]:
+            rest = found[len(label) :]
+            return label + (_SUSPECT.sub(lambda inner: self._mark(inner, asked), rest) if asked else ID)
         if match["epoch"]:
             return TIME if self._during_run(int(found[:10]), 3600) else found
         if match["duration"]:
             return found if asked else DURATION
-        if not asked or (match["clock"] and not found.endswith(":00")) or (match["seconds"] or "").strip(":0.,"):
+        if not asked or _reads_like_a_clock(match):
             return TIME
         try:
-            return TIME if self._during_run(Instant.of(datetime.fromisoformat(found)) / 1e9, 60) else found
+            moment = datetime.fromisoformat(found)
         except ValueError:
             return found
+        # A moment without a zone may be the present in any of them.
+        offsets = (0,) if moment.tzinfo else _ZONE_OFFSETS
+        seconds = Instant.of(moment) / 1e9
+        return TIME if any(self._during_run(seconds - offset, 60) for offset in offsets) else found
 
     def value(self, value: Any, asked: bool = False, state: bool = False, depth: int = 0) -> Any:
         """JSON inside text is read as JSON. A framework's `state` loses its token counts and its order."""
         if type(value) is str:
             if value[:1] not in ("{", "[") or depth >= _MAX_DEPTH or type(inner := loads(value)) is str:
-                return self.text(value, asked)
+                text = self.text(value, asked)
+                return _steady_repr(text) if state and _is_repr(text) else text
             value = inner
         if type(value) not in (dict, list):
             is_epoch = type(value) in (int, float) and 1e9 <= value < 3e18
@@ -116,7 +132,7 @@ class Masker:
         if kind == "tool_call_response":
             asked = False
         elif kind == "tool_call" or "role" in value:
-            asked = kind == "tool_call" or value["role"] == "user"
+            asked = kind == "tool_call" or value["role"] in ("user", "system", "developer")
         masked: dict[str, Any] = {}
         for key, inner in value.items():
             if state and key in _USAGE_KEYS and type(inner) is dict:
@@ -125,6 +141,21 @@ class Masker:
             name = self.text(key, asked)
             masked[f"{name} {len(masked)}" if name in masked else name] = inner
         return masked
+
+
+def _steady_repr(text: str) -> str:
+    """Where an instrumentation cuts an object's repr short depends on the lengths of the generated values in it."""
+    text = _TOKEN_COUNT.sub(rf"\1{TOKENS}", text)
+    if text.endswith(("...", "…")) and "⟩" in text:
+        return text[: text.rindex("⟩") + 1] + CUT
+    return text
+
+
+def _reads_like_a_clock(match: re.Match[str]) -> bool:
+    """People choose times on a whole minute, or the last second of an hour."""
+    if match["clock"]:
+        return not match[0].endswith((":00", ":59:59"))
+    return bool((match["seconds"] or "").strip(":0.,")) and not (match["seconds"] == ":59" and ":59:59" in match[0])
 
 
 def _by_key(holder: dict[str, Any], key: str, asked: bool) -> str | None:

@@ -20,7 +20,11 @@ const FIGURES = [
 ];
 
 const keyOf = (row) => `${row.a?.span_id ?? ""}-${row.b?.span_id ?? ""}`;
-const marks = (row) => row.differences.map((name) => badge(...(LABELS[name] ?? [name, "amber"])));
+const marks = (row) => [
+  ...row.differences.map((name) => badge(...(LABELS[name] ?? [name, "amber"]))),
+  ...(row.masked.length && !row.differences.length ? [badge("masked")] : []),
+  ...(row.unrecorded.length ? [badge("unrecorded")] : []),
+];
 const change = (a, b, field, format) => [a, b].map((side) => (side?.[field] == null ? UNKNOWN : format(side[field]))).join(" → ");
 
 function figures(a, b) {
@@ -53,9 +57,10 @@ const rowView = (row) =>
   );
 
 function stepPane(row, params, diff) {
+  const same = diff.masked.length ? "The same in both runs, apart from masked values." : "The same in both runs.";
   const side = (title, changes, recorded) => [
     el("h3", {}, title),
-    changes.length ? diffView(changes) : el("p", "muted", recorded ? "The same in both runs." : "Not recorded."),
+    changes.length ? diffView(changes) : el("p", "muted", recorded ? same : diff.unrecorded.length ? "Not recorded in both runs." : "Not recorded."),
   ];
   const open = (name) =>
     row[name] && el("a", { href: href(["runs", params[name]], { span: row[name].span_id }) }, `Open in ${name.toUpperCase()}`);
@@ -64,6 +69,8 @@ function stepPane(row, params, diff) {
     figures(row.a, row.b),
     ...side("Input", diff.input, diff.input_recorded),
     ...side("Output", diff.output, diff.output_recorded),
+    ...(diff.unrecorded.length ? [el("p", "muted", `Recorded in only one run, and not compared: ${diff.unrecorded.join(", ")}.`)] : []),
+    ...(diff.masked.length ? [el("h3", {}, "Masked values that differ"), diffView(diff.masked)] : []),
   ];
 }
 
@@ -115,9 +122,12 @@ export default async function compare({ root, params, query, setQuery, setTitle,
     if (result.steps.some((row) => keyOf(row) === key)) choose(key);
     else location.hash = here({ different: null, cursor: result.first_divergence_cursor, step: key });
   };
+  const agreement = result.masked_count
+    ? `Only masked values differ, in ${count(result.masked_count, "step")}: generated ids, times or durations.`
+    : "The runs did the same in all that was compared.";
   const verdict = first
     ? el("div", "compare-verdict diverged", el("b", {}, "First divergence"), el("span", "spacer", first.reason), button("Jump to it", jump))
-    : el("div", "compare-verdict", el("b", {}, "No divergence"), "The runs did the same, apart from times and generated ids.");
+    : el("div", "compare-verdict", el("b", {}, "No divergence"), agreement);
   root.append(
     el(
       "div",
@@ -129,6 +139,8 @@ export default async function compare({ root, params, query, setQuery, setTitle,
         el("div", "compare-runs", runCard("A", result.a), runCard("B", result.b)),
         figures(result.a, result.b),
         verdict,
+        result.unrecorded_count > 0 &&
+          el("div", "muted", `In ${count(result.unrecorded_count, "step")}, some content was recorded in only one run, and was not compared.`),
         !result.content_recorded && el("div", "muted", "Content was not recorded, so prompts and results could not be compared."),
       ),
       el(
