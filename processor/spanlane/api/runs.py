@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -14,8 +15,9 @@ from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.pipeline import Pipeline
 from spanlane.runs.abridge import AbridgedStep, abridge
-from spanlane.runs.detail import sources_of, step_detail
-from spanlane.runs.model import AgentRun, Event, Instant, Run, Step
+from spanlane.runs.detail import StepDetail, sources_of, step_detail
+from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
+from spanlane.runs.origin import shown_step
 from spanlane.store import run_rows, search
 from spanlane.store.run_rows import Place
 
@@ -142,11 +144,16 @@ def router(pipeline: Pipeline) -> APIRouter:
         """One step, whole unless `max_chars` cuts its texts. `nth` chooses among different spans that share an id."""
         span_id = span_id.lower()
         matches = [n for n, step in enumerate(found.steps) if step.span_id == span_id]
-        if nth < len(matches):
-            records = pipeline.reader.records(found, span_id)
-            for source in sources_of(records)[nth : nth + 1]:
-                detail = step_detail(found.steps[matches[nth]], source, records)
-                return reply(abridge(detail, max_chars) if detail and max_chars else detail)
-        raise HTTPException(404, "This run has no such span")
+        shown = shown_step(found, matches[nth], partial(read_step, found)) if nth < len(matches) else None
+        if shown is None:
+            raise HTTPException(404, "This run has no such span")
+        return reply(abridge(shown, max_chars) if max_chars else shown)
+
+    def read_step(run: Assembled, place: int) -> StepDetail | None:
+        step = run.steps[place]
+        nth = sum(earlier.span_id == step.span_id for earlier in run.steps[:place])
+        records = pipeline.reader.records(run, step.span_id)
+        sources = sources_of(records)
+        return step_detail(step, sources[nth], records) if nth < len(sources) else None
 
     return routes

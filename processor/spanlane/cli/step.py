@@ -36,15 +36,32 @@ def print_step(step: dict[str, Any]) -> None:
     for event in step["events"]:
         _print_heading(f"Event {event['name']}")
         _print_attributes(event["attributes"])
+    if stack := step.get("stack"):
+        _print_heading("Stack")
+        print_lines([block(stack)])
     # Last, so that it is what remains on the screen.
     for side in ("input", "output"):
+        title = _input_title(step) if side == "input" else "Output"
         if messages := step.get(f"{side}_messages"):
-            _print_heading(side.title())
+            _print_heading(title)
             for message in messages:
                 _print_message(message)
         elif step[side] is not None:
-            _print_heading(side.title())
+            _print_heading(title)
             print_lines([block(step[side])])
+
+
+def print_origin(step: dict[str, Any]) -> None:
+    """The input and stack of the step where a run's failure began."""
+    for title, text in (_input_title(step), step["input"]), ("Stack", step.get("stack")):
+        if text:
+            _print_heading(f"Where it began: {title}")
+            print_lines([block(text)])
+
+
+def _input_title(step: dict[str, Any]) -> str:
+    source = step.get("input_from")
+    return f"Input, as recorded on {source['name']}" if source else "Input"
 
 
 def _print_heading(title: str) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from spanlane.runs.detail import StepDetail
+from spanlane.runs.origin import ShownStep
 
-_CONTENT = ("input", "output", "input_messages", "output_messages", "attributes", "resource")
+_CONTENT = ("input", "output", "input_messages", "output_messages", "attributes", "resource", "stack")
 
 
 class Cut(Struct):
@@ -17,11 +17,11 @@ class Cut(Struct):
     """Of the whole text."""
 
 
-class AbridgedStep(StepDetail, kw_only=True):
+class AbridgedStep(ShownStep, kw_only=True):
     cut: list[Cut] | UnsetType = UNSET
 
 
-def abridge(step: StepDetail, max_chars: int) -> AbridgedStep:
+def abridge(step: ShownStep, max_chars: int) -> AbridgedStep:
     cuts: list[Cut] = []
 
     def shorten(value: Any, path: list[str | int], room: int = max_chars) -> Any:

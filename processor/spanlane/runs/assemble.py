@@ -9,12 +9,13 @@ from spanlane.runs.agents import find_agents
 from spanlane.runs.calls import known_sum
 from spanlane.runs.clock import correct_clock
 from spanlane.runs.events import Events, milliseconds, request_of
+from spanlane.runs.failures import failure_origins
 from spanlane.runs.findings import fatal, find_faults
 from spanlane.runs.handoffs import find_handoffs
 from spanlane.runs.layers import MODEL_KINDS, merge_layers
 from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
 from spanlane.runs.nesting import find_callers, find_parallel
-from spanlane.runs.outcomes import failure_origins, run_status, settle_agents, settle_steps
+from spanlane.runs.outcomes import run_status, settle_agents, settle_steps
 from spanlane.runs.prices import Prices
 from spanlane.runs.rounds import count_rounds
 from spanlane.runs.skill_calls import find_skill_calls

@@ -1,12 +1,12 @@
 """Which tool ran an agent when no parent link says so, and which agents ran side by side."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from itertools import islice
 
 from spanlane.normalize.model import LLM, TOOL
-from spanlane.normalize.values import fold
-from spanlane.runs.tree import Agent, Node, Tree
+from spanlane.normalize.values import fold, label, loads_object
+from spanlane.runs.tree import SDK_LIBRARY, Agent, Node, Tree
 
 _NEARBY = 64
 _MAX_PARALLEL = 100
@@ -20,24 +20,74 @@ def find_callers(tree: Tree, agents: list[Agent]) -> None:
     starts = [tool.start for tool in tools]
     candidates: dict[Agent, list[Node]] = {}
     covered: defaultdict[Node, int] = defaultdict(int)
+    routed = _stated_routes(tree, agents)
     for agent in agents:
         if agent.caller is None:
             at = bisect_right(starts, agent.start)
-            candidates[agent] = [tool for tool in tools[max(0, at - _NEARBY) : at] if _may_have_run(tool, agent)]
+            nearby = tools[max(0, at - _NEARBY) : at]
+            candidates[agent] = [
+                tool for tool in nearby if _may_have_run(tool, agent) and _sender_allows(tool, agent, routed.get(agent))
+            ]
             for tool in candidates[agent]:
                 covered[tool] += agent.end - agent.start
     used: set[Node] = set()
     for agent, possible in candidates.items():
-        name, ranked = fold(agent.label), []
+        ranked = []
         for tool in possible:
-            named = bool(name) and name in fold(tool.facts.delegates_to or tool.facts.tool or "")
+            named = _names(tool.facts.delegates_to or tool.facts.tool, agent)
             # Time alone is weak evidence: a slow tool also encloses agents that merely ran meanwhile.
-            fills = 2 * covered[tool] >= tool.end - tool.start
-            if named or fills or tool.facts.delegates_to is not None:
+            fills = _is_unplaced(agent, tool) and 2 * covered[tool] >= tool.end - tool.start
+            if named or fills or tool.facts.delegates_to is not None or routed.get(agent) == tool.span.span_id:
                 ranked.append((named, tool not in used, tool.start, -tool.rank, tool))
         if ranked and not agent.may_contain((tool := max(ranked)[-1]).owner):
             agent.caller, agent.parent, agent.inferred = tool, tool.owner, True
             used.add(tool)
+
+
+def _stated_routes(tree: Tree, agents: list[Agent]) -> dict[Agent, str]:
+    """The turns that the sender says were routed to, each with the id of the span that says so."""
+    routes: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    holders = [node.span for node in tree.timeline if node.facts.stated]
+    for span in holders + tree.loose_notes:
+        for event in span.facts.stated:
+            if event.debug_type == "routing":
+                target = fold(label(loads_object(event.data).get("to_agent")) or "")
+                routes[target][event.time or span.start] = span.span_id
+    turns: defaultdict[str, list[Agent]] = defaultdict(list)
+    for agent in agents if routes else ():
+        turns[fold(agent.label)].append(agent)
+    routed = {}
+    for name in routes.keys() & turns.keys():
+        at = -1
+        for time, span_id in sorted(routes[name].items()):
+            # Each routing starts the next turn of that name. One that was stated late means the last turn.
+            following = bisect_left(turns[name], time - _CLOCK_SLACK, key=lambda agent: agent.start)
+            at = min(max(following, at + 1), len(turns[name]) - 1)
+            routed[turns[name][at]] = span_id
+    return routed
+
+
+def _names(text: str | None, agent: Agent) -> bool:
+    name = fold(agent.label)
+    return bool(name) and name in fold(text or "")
+
+
+def _sender_allows(tool: Node, agent: Agent, routed_by: str | None) -> bool:
+    """What the sender linked or stated beats a coincidence in time."""
+    if tool.facts.library == agent.node.facts.library == SDK_LIBRARY and not agent.spanless:
+        return False  # The SDK puts every agent beneath the tool that runs it.
+    if routed_by == tool.span.span_id or _names(tool.facts.delegates_to, agent):
+        return True
+    if routed_by is not None:
+        return tool.facts.delegates_to is not None and tool.owner is agent.parent
+    return agent.parent in (None, tool.owner)
+
+
+def _is_unplaced(agent: Agent, tool: Node) -> bool:
+    """It has no parent agent, nor shares with the tool's agent a missing parent, which may prove to be one."""
+    node = agent.node
+    missing = node.span.parent_id if node.parent is None else ""
+    return agent.parent is None and not (missing and tool.owner and tool.owner.node.span.parent_id == missing)
 
 
 def _may_have_run(tool: Node, agent: Agent) -> bool:

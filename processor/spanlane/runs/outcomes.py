@@ -1,6 +1,13 @@
-"""What became of each agent and of the run, and where each failure began."""
+"""What became of each agent and of the run."""
 
-from spanlane.normalize.model import DIVERTED, FAILED, FINE, LLM, PAUSED, STEP, TOOL
+from spanlane.normalize.model import (
+    DIVERTED,
+    FAILED,
+    FINE,
+    LLM,
+    PAUSED,
+    TOOL,
+)
 from spanlane.runs import model
 from spanlane.runs.tree import Agent, Node, Tree
 
@@ -65,7 +72,9 @@ def run_status(tree: Tree, agents: list[Agent], paused: bool) -> str:
     else:
         last = next((node for node in reversed(tree.timeline) if node.kind == LLM), None)
         # A root that is known to be running may yet retry a call of its own.
-        tops = tree.orphans + [node for root in tree.roots for node in root.children if node.kind != LLM]
+        tops = [node for root in tree.roots for node in root.children if node.kind != LLM]
+        # The caller of a downstream service may yet recover from its failure.
+        tops += [node for node in tree.orphans if not node.facts.remote_parent]
         failed = bool(last and last.outcome == FAILED and any(top.outcome == FAILED for top in tops))
     if failed:
         return model.ERROR
@@ -80,33 +89,3 @@ def _beneath(tops: list[Node]) -> set[Node]:
         found.add(node := stack.pop())
         stack += node.children
     return found
-
-
-def _is_detail(node: Node) -> bool:
-    """Such as the HTTP request of a failed model call."""
-    parent = node.parent
-    return bool(node.kind == STEP and not node.children and parent and parent.kind == LLM and parent.outcome == FAILED)
-
-
-def failure_origins(tree: Tree, agents: list[Agent]) -> list[Node]:
-    """The failed steps that are not just passing on a failure from beneath them."""
-    if not any(node.outcome == FAILED for node in tree.nodes):
-        return []
-    # A failure also reaches the tool that ran its agent, and a marker of that agent, without a parent link.
-    echoes = {agent.caller for agent in agents if agent.outcome == FAILED}
-    failed_names = {agent.name for agent in agents if agent.outcome == FAILED and agent.work}
-    last_failure: dict[Node | None, int] = {}
-    last_success: dict[Node | None, int] = {}
-    origins = []
-    for node in reversed(tree.nodes):
-        failure, success = last_failure.get(node, -1), last_success.get(node, -1)
-        if node.outcome == FAILED and not _is_detail(node):
-            marker = not node.children and node.kind not in (LLM, TOOL) and node.facts.agent in failed_names
-            if (failure < 0 or success >= failure) and node not in echoes and not marker:
-                origins.append(node)
-            failure = max(failure, node.end)
-        elif node.kind == LLM:
-            success = max(success, node.start)
-        last_failure[node.parent] = max(failure, last_failure.get(node.parent, -1))
-        last_success[node.parent] = max(success, last_success.get(node.parent, -1))
-    return origins

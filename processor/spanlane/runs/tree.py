@@ -7,11 +7,14 @@ from operator import attrgetter
 
 from spanlane.normalize.model import FAILED, FINE, FINISHED, NOTE, STARTED, Facts, Failure, Span, Usage
 from spanlane.normalize.values import clip
+from spanlane.runs.downstream import is_downstream
 from spanlane.runs.model import Finding
 
 MAX_SPANS = 125_000
 MAX_FINDINGS = 20
 """Of each kind."""
+SDK_LIBRARY = "spanlane_sdk"
+"""The instrumentation scope of spanlane's own SDK."""
 _MAX_INFERRED_DEPTH = 32
 _YEAR = 365 * 86400 * 10**9
 
@@ -205,10 +208,22 @@ class Tree:
                 self.roots.append(node)
             else:
                 self._orphan(node, f"The parent of {node.name}, {parent_id}, has not arrived")
+        self._demote_downstream()
         for top in self.roots + self.orphans:
             self._descend(top)
         if len(self.nodes) < len(self.timeline):
             self._break_cycles()
+
+    def _demote_downstream(self) -> None:
+        """They come after the other orphans, the first of which gives a run with no root its name and app."""
+        remote = [root for root in self.roots if root.span.parent_id]
+        if not remote:
+            return
+        orphans, spans = [node.span for node in self.orphans], (node.span for node in self.timeline)
+        if len(remote) < len(self.roots) or is_downstream(remote[0].span, orphans, spans):
+            self.roots = [root for root in self.roots if not root.span.parent_id]
+            for node in remote:
+                self._orphan(node, f"The parent of {node.name}, {node.span.parent_id}, has not arrived")
 
     def _orphan(self, node: Node, message: str) -> None:
         self.orphans.append(node)

@@ -2,7 +2,7 @@
 
 import { el } from "../../dom.js";
 import { count, duration } from "../../format.js";
-import { badge, cost, empty, failure, href, loading, number, stats, status, tokens } from "../ui.js";
+import { badge, button, cost, empty, failure, href, loading, number, stats, status, tokens } from "../ui.js";
 import { Content, folded } from "./content.js";
 import { inTurn } from "./state.js";
 
@@ -15,6 +15,7 @@ const size = (fields) => Object.keys(fields).length;
 // Each is given {step, content, state}, and gives an element, nothing, or a promise of either.
 const SECTIONS = [
   error,
+  inputSource,
   conversation,
   inputAndOutput,
   async ({ step, state }) => step.kind === "llm" && (await import("../prompt-diff.js")).default(state.run.id, step.span_id),
@@ -23,9 +24,16 @@ const SECTIONS = [
 
 function error({ step, content }) {
   const thrown = step.events.findLastIndex((event) => event.attributes[STACK]);
-  const stack = thrown >= 0 ? ["events", thrown, "attributes", STACK] : step.attributes[STACK] && ["attributes", STACK];
+  const own = thrown >= 0 ? ["events", thrown, "attributes", STACK] : step.attributes[STACK] && ["attributes", STACK];
+  const stack = own || (step.stack && ["stack"]);
   if (step.status !== "error" && !step.error) return null;
   return el("section", "step-error", el("p", {}, step.error ?? "This step failed."), stack && content.value(stack));
+}
+
+function inputSource({ step, state }) {
+  if (!step.input_from) return null;
+  const source = button(step.input_from.name || "(unnamed)", () => state.select(step.input_from.span_id));
+  return el("p", "muted", "This step recorded no input. The nearest is shown, from ", source);
 }
 
 function conversation({ step, content }) {
@@ -41,7 +49,7 @@ function conversation({ step, content }) {
 
 function inputAndOutput({ step, content }) {
   if (step.input_messages?.length || step.output_messages?.length) return null;
-  const titles = step.kind === "tool" ? { input: "Arguments", output: "Result" } : { input: "Input", output: "Output" };
+  const titles = step.kind === "tool" && !step.input_from ? { input: "Arguments", output: "Result" } : { input: "Input", output: "Output" };
   const known = Object.keys(titles).filter((side) => step[side] != null);
   if (!known.length) return el("p", "muted", step.kind === "handler" ? "The Handlers tab shows what it changed." : "No input or output was recorded for this step.");
   return el("div", "step-sides", ...known.map((side) => titled(titles[side], content.value([side]))));
