@@ -11,11 +11,11 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from serving import Server
-from sketch import agent, chat, request, tool
+from sketch import agent, chat, request, step, tool
 from spanlane.api.runs import RunFilters
 from spanlane.mcp_server.compact import ANSWER_LIMIT
 
-GOOD, BAD, BIG, SECRET = (digit * 32 for digit in "1234")
+GOOD, BAD, BIG, SECRET, PLAIN = (digit * 32 for digit in "12345")
 HUGE = "一 line of output\n" * 2500
 
 
@@ -25,6 +25,7 @@ def locked(tmp_path_factory):
         ("shop", GOOD, agent("clerk", 0, 9, chat(0, 1), tool("book", 2, 3, result="a zeppelin seat"))),
         ("shop", BAD, agent("clerk", 0, 9, chat(0, 1), tool("book", 2, 3, error="Timeout"), error="Timeout")),
         ("shop", BIG, agent("reader", 0, 99, tool("cat", 0, 1, result=HUGE), *(chat(n, n + 1) for n in range(1, 60)))),
+        ("shop", PLAIN, step("GET /healthz", 0, 1)),
         ("bank", SECRET, agent("teller", 0, 9, tool("book", 2, 3, result="a zeppelin loan"))),
     ]
     with Server(tmp_path_factory.mktemp("mcp"), key="the-admin-key") as server:
@@ -70,6 +71,11 @@ def call(session):
         return block.text if fails else json.loads(block.text)
 
     return call
+
+
+def test_plain_traces_are_counted_and_shown_on_request(call):
+    assert call("search_runs")["left_out"] == 1
+    assert [(run["id"], run["unpriced_calls"]) for run in call("search_runs", traces="other")["runs"]] == [(PLAIN, 0)]
 
 
 def test_an_unknown_argument_is_refused_with_the_nearest(call):

@@ -127,14 +127,14 @@ export default function runsPage(page) {
   const named = ([name, label]) => filters.text(name, label, suggestions[name]);
   const search = filters.text("q", "Search prompts and results");
   search.maxLength = 200;
-  const extras = [...MORE.map(named), filters.moment("since", "From", { time: null }), filters.moment("until", "To")];
+  const traces = filters.choice("traces", "Traces", TRACES);
+  traces.options[0].text = "AI runs";
+  const extras = [traces, ...MORE.map(named), filters.moment("since", "From", { time: null }), filters.moment("until", "To")];
   const more = el("div", { class: "toolbar", hidden: true }, ...extras);
   const showMore = (open) => (more.hidden = !(moreButton.ariaExpanded = open));
   const moreButton = button("More filters", () => showMore(more.hidden));
   const howTo = firstTrace(page.me);
 
-  const kinds = filters.choice("traces", "Traces", TRACES);
-  kinds.options[0].text = "AI runs";
   const showOthers = () => button("Show them", () => filters.set({ traces: "other" }));
 
   function onlyOthers(leftOut) {
@@ -224,7 +224,6 @@ export default function runsPage(page) {
         "toolbar",
         filters.choice("time", "Time", TIMES, { since: null }),
         filters.choice("status", "Status", STATUSES.map((name) => [name, name])),
-        kinds,
         ...NAMED.map(named),
         moreButton,
         clear,
