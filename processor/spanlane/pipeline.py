@@ -69,6 +69,7 @@ class Pipeline:
             raise StartupError(str(error)) from error
         self.scores = Scores(self.engine, tombstones)
         remover = Remover(self.engine, self.deriver.lock, [self._assembler.forget, self.reader.forget])
+        remover.derive = self.deriver.refresh
         limits = Limits(
             settings.capture_steps, settings.capture_field_chars, settings.capture_run_bytes, settings.capture_keep
         )

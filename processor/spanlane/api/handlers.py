@@ -35,9 +35,10 @@ class Blame(Struct):
 
 
 def _attributes(pipeline: Pipeline, found: Assembled, ids: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    where = "trace_id = {run:String} AND span_id IN {spans:Array(String)} AND tenant IN {tenants:Array(String)}"
+    its, its_params = records.of_run(found)
+    where = f"{its} AND span_id IN {{spans:Array(String)}}"
     for at in range(0, len(ids), _AT_ONCE):
-        params: dict[str, Any] = {"run": found.run.id, "spans": ids[at : at + _AT_ONCE], "tenants": found.tenants}
+        params = its_params | {"spans": ids[at : at + _AT_ONCE]}
         yield from ((each.fingerprint, each.attributes) for _, each in records.read(pipeline.engine, where, params))
 
 

@@ -79,6 +79,8 @@ def router(pipeline: Pipeline) -> APIRouter:
         score = feedback.score()
         if score.span_id and all(step.span_id != score.span_id for step in found.steps):
             raise HTTPException(422, "span_id: this run has no such span")
+        if not found.tenants:
+            raise HTTPException(409, "This trace is shared with other apps, and feedback needs a key that covers them")
         tenant = found.run.app if found.run.app in found.tenants else found.tenants[0]
         given = {each.id for each in table.of_run(pipeline.engine, run_id, [tenant]) if each.source == FEEDBACK}
         if len(given - {score.id}) >= MAX_FEEDBACK:

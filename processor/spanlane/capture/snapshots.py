@@ -12,7 +12,7 @@ from spanlane.store.derive import Deriver
 from spanlane.store.engine import Engine
 from spanlane.store.records import rows
 from spanlane.store.removal import SNAPSHOTS_OF_RUNS, Remover
-from spanlane.store.run_rows import Apps, visible_to
+from spanlane.store.run_rows import IS_PART, LATEST, Apps, of_apps, visible_to
 from spanlane.store.schema import CAPTURED, SNAPSHOTS
 from spanlane.store.writer import Insert
 
@@ -44,29 +44,39 @@ class Snapshots:
     def of(self, found: Assembled) -> dict[str, tuple[str | None, str | None]]:
         """Each handler's snapshots before and after, as JSON, by span id."""
         table = self._engine.query(
-            f"SELECT span_id, before, after FROM {SNAPSHOTS} FINAL "
-            "WHERE run_id = {run:String} AND tenant IN {tenants:Array(String)}",
+            f"SELECT tenant, span_id, before, after FROM {SNAPSHOTS} FINAL "
+            "WHERE run_id = {run:String} AND (tenant = '' OR tenant IN {tenants:Array(String)})",
             {"run": found.run.id, "tenants": found.tenants},
         )
-        return {span_id: (before or None, after or None) for span_id, before, after in rows(table)}
+        # Of what came with no tenant, the caller may see only some services' steps.
+        seen = {step.span_id for step in found.steps} if found.services else set()
+        return {
+            span_id: (before or None, after or None)
+            for tenant, span_id, before, after in rows(table)
+            if tenant or span_id in seen
+        }
 
     def captures(self, apps: Apps) -> list[Capture]:
         """Newest first."""
-        visible, params = visible_to(apps)
-        newest = f"SELECT tenant, run_id FROM {CAPTURED} WHERE {visible} GROUP BY ALL ORDER BY min(batch) DESC"
+        own, params = of_apps(apps)
+        newest = f"SELECT tenant, run_id FROM {CAPTURED} WHERE {own} GROUP BY ALL ORDER BY min(batch) DESC"
         keys = set(rows(self._engine.query(f"{newest} LIMIT {LISTED}", params)))
         if not keys:
             return []
         table = self._engine.query(
-            f"SELECT tenant, id, app, session_id, toUnixTimestamp64Nano(started_at), {_HELD} FROM spanlane.runs "
-            f"WHERE id IN {{ids:Array(String)}} AND {visible} ORDER BY started_at DESC, id DESC",
+            "SELECT part AS tenant, id AS run_id, app, session_id, toUnixTimestamp64Nano(started_at), "
+            f"{_HELD} FROM ("
+            "SELECT toString(arrayJoin(if(empty(services), tenants, arrayDistinct(arrayPushBack(tenants, ''))))) "
+            f"AS part, id, app, session_id, started_at FROM {LATEST} "
+            f"WHERE id IN {{ids:Array(String)}} AND span_count > 0 AND {visible_to(apps)[0]}"
+            ") ORDER BY started_at DESC, id DESC",
             params | {"ids": [run_id for _, run_id in keys]},
         )
-        return [
-            Capture(run_id, app, session, Instant(start), bool(held))
-            for tenant, run_id, app, session, start, held in rows(table)
-            if (tenant, run_id) in keys
-        ]
+        found: dict[str, Capture] = {}
+        for tenant, run_id, app, session, start, held in rows(table):
+            if (tenant, run_id) in keys and (held or run_id not in found):
+                found[run_id] = Capture(run_id, app, session, Instant(start), bool(held))
+        return list(found.values())
 
     def trim(self) -> None:
         """Keep those of each app's newest captures."""
@@ -91,7 +101,8 @@ class Snapshots:
         if session and keys:
             ids = [run_id for _, run_id in keys]
             self._deriver.refresh(ids)  # One that was acknowledged just now has no session to be found by.
-            sql = "SELECT tenant, id FROM spanlane.runs WHERE id IN {ids:Array(String)} AND session_id = {id:String}"
+            its = "id IN {ids:Array(String)} AND session_id = {id:String}"
+            sql = f"SELECT tenant, id FROM {LATEST} WHERE {its} AND {IS_PART}"
             keys &= set(rows(self._engine.query(sql, {"ids": ids, "id": session})))
         self._remover.drop(SNAPSHOTS_OF_RUNS, keys)
         return len(keys)

@@ -123,7 +123,7 @@ class Feed:
         try:
             found = self._reader.latest(self._run_id, self._apps, HUGE_RUN)
         except TooMany:
-            while head := generation.head(self._engine, self._run_id):
+            while head := generation.head(self._engine, self._run_id, self._apps):
                 with suppress(generation.Replaced):
                     view, self._head, self._big = self._of_generation(head), head, True
                     return view

@@ -22,12 +22,13 @@ class Head(NamedTuple):
     """Records have arrived since, so another will follow."""
 
 
-def head(engine: Engine, run_id: str) -> Head | None:
-    """None if no generation stands for the whole run: it has none yet, or several tenants have parts of it."""
+def head(engine: Engine, run_id: str, apps: Apps) -> Head | None:
+    """None if no generation stands for the whole run: it has none yet, or the caller may see a part or a join."""
+    pieces = "tenant" if apps is None else "tenant, if(tenant = '', service, '')"
     params = {"run": run_id}
     parts = engine.query(
         f"SELECT tenant, uniqExact(cityHash64(span_id, fingerprint)) FROM {RECORDS} "
-        "WHERE trace_id = {run:String} GROUP BY tenant",
+        f"WHERE trace_id = {{run:String}} GROUP BY {pieces}",
         params,
     )
     if parts.num_rows != 1:
@@ -52,7 +53,7 @@ def load(engine: Engine, run_id: str, apps: Apps, latest: Head, with_events: boo
         return None
     loaded = Assembled(runs[0], [], [], (), (), latest.record_count, [latest.tenant])
     if with_events:
-        if (events := generations.load_events(engine, loaded)) is None:
+        if (events := generations.load_events(engine, loaded, apps)) is None:
             raise Replaced
         loaded.events = events
     return loaded

@@ -158,3 +158,5 @@ class Assembled(Struct):
     """For what is worked out from it, which a big run keeps from one request to the next."""
     skill_calls: Sequence[SkillCall] = ()
     """For the store, which serves them through SQL and does not read them back."""
+    services: list[str] = []
+    """Set when it is read: those that it has of the records with no tenant. With only some, `tenants` lacks theirs."""

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from spanlane.store.cursors import SECOND, OwnCursor, now
 from spanlane.store.derive import Deriver
 from spanlane.store.engine import Engine, StoreError
 from spanlane.store.records import Key, Stored
+from spanlane.store.run_rows import JOINED
 from spanlane.trouble import Trouble
 
 _PACE_SECONDS = 0.5
@@ -163,12 +165,16 @@ class Assembler:
         if self._engine.exclusive:
             strangers = [key[1] for key in keys if key not in self._remembered]
             known = run_rows.existing(self._engine, strangers) if strangers else set()
+            # A trace that tenants share is read back, since its rows are made from all their parts.
+            parts = Counter(trace_id for tenant, trace_id in known.union(keys) if not tenant.startswith(JOINED))
             for key in keys:
                 pending = self._pending[key]
+                if parts[key[1]] > 1:
+                    continue
                 if pending.certain and (key in self._remembered or key not in known):
                     whole[key] = Stored(self._remembered.get(key, []) + pending.spans, pending.last_batch)
         self._store(whole)
-        for chunk in self._deriver.chunks([key[1] for key in keys if key not in whole]):
+        for chunk in self._deriver.chunks(list({key[1] for key in keys if key not in whole})):
             self._store(self._deriver.read(chunk))
         for key in keys:
             self._pending.pop(key, None)
@@ -176,12 +182,13 @@ class Assembler:
     def _store(self, traces: dict[Key, Stored]) -> None:
         self._deriver.store(traces)
         self.forget(traces)
+        parts = Counter(trace_id for _, trace_id in traces)
         for key, stored in traces.items():
             size = len(stored.spans)
             if (size >= _BIG_RUN or not any(map(_is_root, stored.spans))) and key not in self._deriver.tombstones:
                 self._sizes[key] = size
                 self._weight += size
-                if self._engine.exclusive:
+                if self._engine.exclusive and parts[key[1]] == 1:
                     self._remembered[key] = stored.spans
         while self._weight > _MAX_REMEMBERED and len(self._sizes) > 1:
             self.forget([next(iter(self._sizes))])

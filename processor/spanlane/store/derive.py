@@ -2,7 +2,9 @@
 
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from spanlane.normalize.record import NO_TRACE
@@ -14,8 +16,9 @@ from spanlane.store import cursors, records, run_rows
 from spanlane.store.cursors import SECOND
 from spanlane.store.engine import Engine
 from spanlane.store.records import Key, Stored
-from spanlane.store.run_rows import Generation
+from spanlane.store.run_rows import JOINED, Generation
 from spanlane.store.schema import RECORDS, RUNS
+from spanlane.store.sharing import Trace, is_shared
 from spanlane.store.tombstones import Tombstones
 
 log = logging.getLogger(__name__)
@@ -50,32 +53,81 @@ class Deriver:
         self.on_stored: Callable[[], None] = lambda: None
 
     def store(self, traces: dict[Key, Stored]) -> None:
-        generations, total = list[Generation](), 0
+        """Every tenant's part of a trace must be among these."""
+        by_id: defaultdict[str, dict[str, Stored]] = defaultdict(dict)
         for (tenant, trace_id), stored in traces.items():
-            if (tenant, trace_id) in self.tombstones:
-                continue
+            if (tenant, trace_id) not in self.tombstones:
+                by_id[trace_id][tenant] = stored
+        generations, total = list[Generation](), 0
+        for trace_id, parts in by_id.items():
             try:
-                assembled, weight = self._fitting(trace_id, tenant, stored)
+                its_rows = self._shared(trace_id, parts) if is_shared(parts) else [self._alone(trace_id, parts)]
             except Exception:
                 # Its spans are safe, and one run must not hold up all the others.
                 log.exception("Could not assemble run %s", trace_id)
                 continue
-            if generations and total + weight > _ROW_BYTES:
-                run_rows.insert(self._engine, generations)
-                generations, total = [], 0
-            total += weight
-            generations.append(Generation(tenant, assembled, stored.last_batch))
+            for generation in its_rows:
+                weight = _weight(generation.assembled)
+                if generations and total + weight > _ROW_BYTES:
+                    self._insert(generations)
+                    generations, total = [], 0
+                total += weight
+                generations.append(generation)
         if generations:
-            run_rows.insert(self._engine, generations)
+            self._insert(generations)
             self.on_stored()
 
-    def _fitting(self, trace_id: str, tenant: str, stored: Stored) -> tuple[Assembled, int]:
+    def _alone(self, trace_id: str, parts: dict[str, Stored]) -> Generation:
+        [(tenant, stored)] = parts.items()
+        assembled = self._fitting(trace_id, tenant, stored)
+        assembled.tenants, assembled.services = [tenant], [] if tenant else [assembled.run.app]
+        return Generation(tenant, assembled, stored.last_batch, assembled.record_count)
+
+    def _shared(self, trace_id: str, parts: dict[str, Stored]) -> list[Generation]:
+        """A row for each tenant's part, one for the whole, and one for each audience that sees less."""
+        trace = Trace(parts)
+        join = cache(lambda pieces: trace.join(pieces, partial(self._fitting, trace_id, "")))
+        own = {tenant: trace.of_tenant(tenant) for tenant in parts}
+        count = sum(join(pieces)[0].record_count for pieces in own.values())
+        found = [
+            Generation(tenant, *join(pieces), count, len(parts) == 1, trace.apps(pieces))
+            for tenant, pieces in own.items()
+        ]
+        everything = trace.seen_by(None)
+        apps = trace.apps(everything)
+        if len(parts) > 1:
+            found.append(Generation(JOINED, *join(everything), count, True, apps))
+        for n, audience in enumerate(trace.audiences(count)):
+            seen = trace.seen_by(frozenset(audience.having))
+            found.append(Generation(f"{JOINED}{n}", *join(seen), count, False, apps, audience))
+        return found
+
+    def _insert(self, generations: list[Generation]) -> None:
+        shared = {each.assembled.run.id: each for each in generations if each.trace_apps}
+        written = {(each.assembled.run.id, each.tenant) for each in generations}
+        blanks = [each for each in self._blanks(shared) if (each.assembled.run.id, each.tenant) not in written]
+        run_rows.insert(self._engine, blanks + generations)
+        # Another process may have stored a different generation meanwhile. The later of the two sees both.
+        if not self._engine.exclusive and (blanks := self._blanks(shared)):
+            run_rows.insert(self._engine, blanks)
+
+    def _blanks(self, shared: dict[str, Generation]) -> list[Generation]:
+        """Empty rows, to replace the joined rows that these traces no longer have."""
+        if not shared:
+            return []
+        counts = {run_id: each.record_count for run_id, each in shared.items()}
+        return [
+            Generation(tenant, assemble(run_id, "", [], self._prices), shared[run_id].last_batch, count, whole=False)
+            for run_id, tenant, count in run_rows.outdated(self._engine, counts)
+        ]
+
+    def _fitting(self, trace_id: str, tenant: str, stored: Stored) -> Assembled:
         """A row that the store can't take would be tried for ever, so a run that heavy keeps only its first spans."""
         assembled = assemble(trace_id, tenant, stored.spans, self._prices, last_batch=stored.last_batch)
         while (weight := _weight(assembled)) > _ROW_BYTES and len(assembled.steps) > 1:
             limit = max(1, int(0.9 * len(assembled.steps) * _ROW_BYTES / weight))
             assembled = assemble(trace_id, tenant, stored.spans, self._prices, limit, last_batch=stored.last_batch)
-        return assembled, weight
+        return assembled
 
     def chunks(self, trace_ids: list[str]) -> Iterator[Chunk]:
         """These traces in groups that fit in memory."""
@@ -133,10 +185,10 @@ class Deriver:
                 del self._swept[cursor.writer]
 
     def mend_format_1(self) -> None:
-        """Derive again the few runs that format 1 stored wrongly: dated ahead, or with a skill's cost partial."""
+        """Derive again the few runs that format 1 stored wrongly: shared, dated ahead, or with a partial skill cost."""
         found = self._engine.query(
             f"SELECT DISTINCT id FROM {RUNS} FINAL WHERE started_at > received_at + {AHEAD_SECONDS} "
-            "OR (has(`skill_calls.unpriced_calls`, NULL) AND unpriced_calls > 0)"
+            "OR generation = 0 OR (has(`skill_calls.unpriced_calls`, NULL) AND unpriced_calls > 0)"
         )
         self.refresh(found[0].to_pylist())
 

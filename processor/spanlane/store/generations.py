@@ -11,6 +11,7 @@ from spanlane import normalize
 from spanlane.runs.model import AgentRun, Assembled, Event, Finding, Instant, Run, Step
 from spanlane.store.engine import Engine
 from spanlane.store.records import rows
+from spanlane.store.run_rows import Apps, visible_to
 from spanlane.store.schema import RECORDS, RUNS
 
 T = TypeVar("T")
@@ -22,8 +23,11 @@ _UNPAIRED = {
 }
 
 
-def load(engine: Engine, run_id: str, through: int) -> Assembled | None:
-    """Without events and sources, if one tenant has the run and its generation saw all records up to this batch."""
+def load(engine: Engine, run_id: str, apps: Apps, through: int) -> Assembled | None:
+    """Without events and sources, if one tenant has the run and its generation saw all records up to this batch.
+
+    A caller that may see only some of it gets None.
+    """
     params = {"run": run_id}
     census = engine.query(
         f"SELECT tenant, uniqExact(cityHash64(span_id, fingerprint)), min(normalizer = {normalize.VERSION}) "
@@ -34,17 +38,20 @@ def load(engine: Engine, run_id: str, through: int) -> Assembled | None:
         return None
     [(tenant, count, current)] = rows(census)
     names = [name for name in Run.__struct_fields__ if name != "findings"]
-    row = current and _row(engine, run_id, tenant, count, [*names, *_columns(Finding, Step, AgentRun)])
+    row = current and _row(
+        engine, run_id, tenant, count, apps, [*names, "services", *_columns(Finding, Step, AgentRun)]
+    )
     if not row:
         return None
     run = Run(**{name: _values(row[name].chunk(0))[0] for name in names})
     run.findings = _nested(row, Finding)
-    return Assembled(run, _nested(row, Step), _nested(row, AgentRun), (), (), count, [tenant])
+    services = row["services"][0].as_py()
+    return Assembled(run, _nested(row, Step), _nested(row, AgentRun), (), (), count, [tenant], services=services)
 
 
-def load_events(engine: Engine, loaded: Assembled) -> list[Event] | None:
+def load_events(engine: Engine, loaded: Assembled, apps: Apps) -> list[Event] | None:
     """None if a later generation has replaced that one since."""
-    row = _row(engine, loaded.run.id, loaded.tenants[0], loaded.record_count, _columns(Event))
+    row = _row(engine, loaded.run.id, loaded.tenants[0], loaded.record_count, apps, _columns(Event))
     if not row:
         return None
     events = _nested(row, Event)
@@ -58,10 +65,11 @@ def _columns(*kinds: type) -> list[str]:
     return [f"{_UNPAIRED[name]} AS {name}" if name in _UNPAIRED else name for name in names]
 
 
-def _row(engine: Engine, run_id: str, tenant: str, record_count: int, columns: list[str]) -> pa.Table:
+def _row(engine: Engine, run_id: str, tenant: str, record_count: int, apps: Apps, columns: list[str]) -> pa.Table:
     where = f"id = {{run:String}} AND tenant = {{tenant:String}} AND bitShiftRight(generation, 32) = {record_count:d}"
-    sql = f"SELECT {', '.join(columns)} FROM {RUNS} WHERE {where} ORDER BY generation DESC LIMIT 1"
-    return engine.query(sql, {"run": run_id, "tenant": tenant})
+    visible, params = visible_to(apps)
+    sql = f"SELECT {', '.join(columns)} FROM {RUNS} WHERE {where} AND {visible} ORDER BY generation DESC LIMIT 1"
+    return engine.query(sql, params | {"run": run_id, "tenant": tenant})
 
 
 def _nested(row: pa.Table, kind: Callable[..., T]) -> list[T]:

@@ -1,4 +1,4 @@
-"""Read runs as a caller may see them: apps that share a trace are stored apart, and joined only here.
+"""Read runs as a caller may see them: of a trace that apps share, only what `sharing` gives it.
 
 One run is assembled from its records on the spot, so it includes every acknowledged span.
 """
@@ -19,6 +19,7 @@ from spanlane.store.engine import Engine, Params
 from spanlane.store.records import Key, Stored
 from spanlane.store.run_rows import Apps, Place
 from spanlane.store.schema import RECORDS
+from spanlane.store.sharing import Trace
 
 _WORTH_KEEPING = 1000
 _MAX_KEPT = 150_000
@@ -72,22 +73,15 @@ class Reader:
         return assembled, last_batch
 
     def runs(self, filters: Params, apps: Apps, after: Place | None, limit: int) -> tuple[list[Run], Place | None]:
-        """A page of runs, and where the next begins. A filter matches a shared trace if it matches one app's part."""
-        parts = run_rows.select(self._engine, filters, apps, after, limit + 1)
-        last = parts[limit - 1] if len(parts) > limit else None
-        shared = run_rows.shared(self._engine, [part.id for part in parts[:limit]], apps)
-        runs = []
-        for part in parts[:limit]:
-            if part.id not in shared:
-                runs.append(part)
-            elif (joined := self.run(part.id, apps)) and filters.get("status") in (None, joined.run.status):
-                runs.append(joined.run)
-        return runs, (last.started_at // 1000, last.id) if last else None
+        """A page of runs, and where the next begins."""
+        runs = run_rows.select(self._engine, filters, apps, after, limit + 1)
+        last = runs[limit - 1] if len(runs) > limit else None
+        return runs[:limit], (last.started_at // 1000, last.id) if last else None
 
     def records(self, run: Assembled, span_id: str) -> list[Record]:
         """Every span and log record of this run with this span id, whole, once each."""
-        where = "trace_id = {run:String} AND span_id = {span:String} AND tenant IN {tenants:Array(String)}"
-        found = records.read(self._engine, where, {"run": run.run.id, "span": span_id, "tenants": run.tenants})
+        its, params = records.of_run(run)
+        found = records.read(self._engine, f"{its} AND span_id = {{span:String}}", params | {"span": span_id})
         return list({record.fingerprint: record for _, record in found}.values())
 
     def forget(self, keys: Collection[Key]) -> None:
@@ -106,35 +100,20 @@ class Reader:
         return self._assemble(run_id, apps, parts)
 
     def _assemble(self, run_id: str, apps: Apps, found: dict[str, Stored]) -> tuple[Assembled, int]:
-        parts = {tenant: found[tenant] for tenant in sorted(found) if apps is None or not tenant or tenant in apps}
-        assembled = None
-        last_batch = max((stored.last_batch for stored in parts.values()), default=0)
-        if apps is not None and "" in parts:
-            # What came with no app of its own belongs to the service that its root names.
-            assembled = assemble(run_id, "", parts[""].spans, self._prices, last_batch=parts[""].last_batch)
-            if assembled.run.app not in apps:
-                del parts[""]
-                last_batch = max((stored.last_batch for stored in parts.values()), default=0)
-        if assembled is None or list(parts) != [""]:
-            del assembled
-            spans = [span for part in parts.values() for span in part.spans]
-            assembled = assemble(run_id, "", spans, self._prices, last_batch=last_batch)
-        assembled.tenants = list(parts)
-        if assembled.sources and any(parts):
-            ids = {span.span_id for span in assembled.sources}
-            top = min(assembled.sources, key=lambda span: (span.parent_id in ids, bool(span.parent_id)))
-            owner = next(t for t, s in parts.items() if any(span.fingerprint == top.fingerprint for span in s.spans))
-            assembled.run.app = owner or assembled.run.app
-        return assembled, last_batch
+        trace = Trace(found)
+        return trace.join(
+            trace.seen_by(apps),
+            lambda stored: assemble(run_id, "", stored.spans, self._prices, last_batch=stored.last_batch),
+        )
 
     def _stored(self, run_id: str, apps: Apps, state: tuple[int, ...]) -> tuple[Assembled, int] | None:
         """Loading a big run's generation is many times quicker than assembling it, if that has all its records."""
-        stored = generations.load(self._engine, run_id, state[2])
-        if stored is None or not (apps is None or stored.run.app in apps):
+        stored = generations.load(self._engine, run_id, apps, state[2])
+        if stored is None:
             return None
         afresh, bare = cache(lambda: self._in_pieces(run_id, apps, state[0], state[2])[0]), replace(stored)
         stored.sources = _OnDemand(lambda: afresh().sources)
-        stored.events = _OnDemand(lambda: generations.load_events(self._engine, bare) or afresh().events)
+        stored.events = _OnDemand(lambda: generations.load_events(self._engine, bare, apps) or afresh().events)
         return stored, state[2]
 
     def _big_run(self, run_id: str, apps: Apps, limit: int) -> tuple[Assembled, int]:

@@ -12,6 +12,7 @@ from spanlane import normalize
 from spanlane.memo import Memo
 from spanlane.normalize.model import NAME_LIMIT, Facts, Span
 from spanlane.normalize.record import Origin, Part, Record
+from spanlane.runs.model import Assembled
 from spanlane.store.arrival import AS_IS, Arrival, to_columns
 from spanlane.store.engine import Engine, Params
 from spanlane.store.schema import RECORDS
@@ -55,6 +56,16 @@ def insert(engine: Engine, arrivals: Sequence[Arrival], writer: int, batch: int)
     for name, number in (("writer", writer), ("batch", batch), ("normalizer", normalize.VERSION)):
         table = table.append_column(name, pa.repeat(pa.scalar(number, pa.int64()), table.num_rows))
     engine.insert(RECORDS, table)
+
+
+def of_run(run: Assembled) -> tuple[str, dict[str, Any]]:
+    """The condition for the records of a run, as its reader may see it."""
+    where = (
+        "trace_id = {run:String} "
+        "AND ((tenant != '' AND tenant IN {tenants:Array(String)}) "
+        "OR (tenant = '' AND service IN {services:Array(String)}))"
+    )
+    return where, {"run": run.run.id, "tenants": run.tenants, "services": run.services}
 
 
 def rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:

@@ -3,13 +3,14 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from spanlane.normalize.record import NO_TRACE
 from spanlane.scores.table import SCORES, delete_loose_records
 from spanlane.store.engine import Engine
 from spanlane.store.records import Key, rows
+from spanlane.store.run_rows import IS_PART, JOINED
 from spanlane.store.schema import CAPTURED, RECORDS, RUNS, SKILL_TESTS, SNAPSHOTS
 
 
@@ -23,10 +24,11 @@ class PerRun(NamedTuple):
 
 
 _RECORDS = PerRun(RECORDS, "trace_id", "batch")
+_RUNS = PerRun(RUNS, "id", "toUnixTimestamp64Micro(received_at)")
 SNAPSHOTS_OF_RUNS = PerRun(SNAPSHOTS, "run_id", "batch")
 PER_RUN = [
     _RECORDS,
-    PerRun(RUNS, "id", "toUnixTimestamp64Micro(received_at)"),
+    _RUNS,
     PerRun(SCORES, "run_id", "batch"),
     SNAPSHOTS_OF_RUNS,
     PerRun(CAPTURED, "run_id", "batch"),
@@ -47,6 +49,8 @@ class Remover:
         """Each drops what it keeps in memory of these runs. Nothing is being derived meanwhile."""
         # A delete waits for a rewrite, and must not hold up assembly, and so ingest, while it does.
         self._rewriting = threading.Lock()
+        self.derive: Callable[[list[str]], object] = lambda trace_ids: None
+        """Makes the rows of shared traces again, from the parts that stay."""
         self._masked = True
         self._rested_at = 0.0
 
@@ -57,6 +61,7 @@ class Remover:
         ids = sorted({trace_id for _, trace_id in keys})
         for first in range(0, len(ids), _AT_ONCE):
             delete_loose_records(self._engine, keys, ids[first : first + _AT_ONCE])
+        staying = set[str]()
         for table in PER_RUN:
             for first in range(0, len(ids), _AT_ONCE):
                 found = self._engine.query(
@@ -64,10 +69,14 @@ class Remover:
                     f"WHERE {table.run_id} IN {{ids:Array(String)}}",
                     {"ids": ids[first : first + _AT_ONCE]},
                 )
-                self._delete(table, keys.intersection(rows(found)))
+                present = set(rows(found))
+                self._delete(table, keys & present)
+                if table is _RECORDS:
+                    staying.update(trace_id for _, trace_id in present - keys)
         self._masked = True  # By another process, perhaps, which may not live to rewrite them.
         with self._deriving:
             self._forget(keys)
+        self.derive(sorted(staying))
 
     def drop(self, table: PerRun, keys: set[Key]) -> None:
         """Remove what one table has of these runs, which otherwise stay."""
@@ -88,7 +97,9 @@ class Remover:
         more = True
         while more:
             with self._rewriting, self._deriving:
-                more = sum(self._expire_page(table, select, before) for table, select in selects.items()) > 0
+                pages = {table: self._expire_page(table, select, before) for table, select in selects.items()}
+            self.derive(sorted({run_id for tenant, run_id in pages[_RUNS] if tenant.startswith(JOINED)}))
+            more = any(pages.values())
         with self._rewriting, self._deriving:
             self._expire_page(_RECORDS, f"{old_records} AND trace_id = '{NO_TRACE}'", before)
 
@@ -113,16 +124,17 @@ class Remover:
         finally:
             self._rested_at = time.monotonic() + _REST * (time.monotonic() - began)
 
-    def _expire_page(self, table: PerRun, select: str, before: int) -> int:
+    def _expire_page(self, table: PerRun, select: str, before: int) -> set[Key]:
         keys = set(rows(self._engine.query(f"{select} LIMIT {_AT_ONCE}")))
         try:
-            self._delete(table, keys, f"{table.arrival} < {before:d}")
+            joined = self._delete(table, keys, f"{table.arrival} < {before:d}")
         finally:
             self._forget(keys)
-        return len(keys)
+        return keys | joined
 
-    def _delete(self, table: PerRun, keys: Iterable[Key], condition: str = "1") -> None:
-        """By their ids: the embedded engine can't run a subquery in a DELETE."""
+    def _delete(self, table: PerRun, keys: Collection[Key], condition: str = "1") -> set[Key]:
+        """By their ids: the embedded engine can't run a subquery in a DELETE. Says which joined rows went too."""
+        joined = self._delete_shared(keys) if table is _RUNS and keys else set()
         tenants = defaultdict(list)
         for tenant, trace_id in keys:
             tenants[tenant].append(trace_id)
@@ -133,6 +145,17 @@ class Remover:
                 {"ids": ",".join(ids), "tenant": tenant},
             )
             self._masked = True
+        return joined
+
+    def _delete_shared(self, keys: Collection[Key]) -> set[Key]:
+        """Joined rows hold some of each part, and all of a shared trace's rows count its records. So all must go."""
+        sql = f"SELECT DISTINCT tenant, id FROM {RUNS} WHERE id IN {{ids:Array(String)}} AND NOT ({IS_PART})"
+        joined = set(rows(self._engine.query(sql, {"ids": list({run_id for _, run_id in keys})})))
+        if joined:
+            ids = ",".join({run_id for _, run_id in joined})
+            self._engine.execute(f"DELETE FROM {RUNS} WHERE id IN splitByChar(',', {{ids:String}})", {"ids": ids})
+            self._masked = True
+        return joined
 
     def _forget(self, keys: Collection[Key]) -> None:
         for forget in self.caches:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, chain
 from typing import Any
 
@@ -23,6 +23,7 @@ from spanlane.runs.model import (
 from spanlane.store.engine import Engine, Params
 from spanlane.store.records import Key, rows
 from spanlane.store.schema import RUNS, STATUS
+from spanlane.store.sharing import Audience
 
 Apps = frozenset[str] | None
 """The apps that a caller may see; None is all."""
@@ -47,11 +48,28 @@ _FIELDS: dict[type, tuple[msgspec.structs.FieldInfo, ...]] = {
 }
 
 
+JOINED = "\x1f"
+"""Begins the made-up tenant of a row that joins or divides tenants' parts. No app's name has this character."""
+IS_PART = "NOT startsWith(tenant, char(31))"
+
+
 @dataclass
 class Generation:
     tenant: str
     assembled: Assembled
     last_batch: int
+    record_count: int
+    """Of the whole trace, so that all its rows are replaced together."""
+    whole: bool = True
+    """It is what a caller of all the trace's apps sees."""
+    trace_apps: Sequence[str] = ()
+    """Empty unless the trace is shared."""
+    audience: Audience = field(default_factory=Audience)
+
+    @property
+    def root_tenant(self) -> str:
+        app = self.assembled.run.app
+        return app if app in self.assembled.tenants else ""
 
 
 def _columns(kind: type[Struct], items: Sequence[Any]) -> dict[str, pa.Array]:
@@ -90,9 +108,19 @@ def insert(engine: Engine, generations: Sequence[Generation]) -> None:
     micros = pa.timestamp("us", "UTC")
     columns |= {
         "tenant": pa.array([generation.tenant for generation in generations], pa.string()),
-        "generation": pa.array([each.record_count << 32 | now // 1_000_000 for each in runs], pa.uint64()),
+        "generation": pa.array([each.record_count << 32 | now // 1_000_000 for each in generations], pa.uint64()),
         "received_at": pa.array([generation.last_batch for generation in generations], micros),
         "assembled_at": pa.repeat(pa.scalar(now, micros), len(runs)),
+    }
+    names = _ARROW[list[str]]
+    columns |= {
+        "whole": pa.array([each.whole for each in generations], pa.bool_()),
+        "trace_apps": pa.array([each.trace_apps for each in generations], names),
+        "seen_having": pa.array([each.audience.having for each in generations], names),
+        "seen_lacking": pa.array([each.audience.lacking for each in generations], names),
+        "tenants": pa.array([each.tenants for each in runs], names),
+        "services": pa.array([each.services for each in runs], names),
+        "root_tenant": pa.array([each.root_tenant for each in generations], pa.string()),
     }
     engine.insert(RUNS, pa.table(columns))
 
@@ -104,6 +132,8 @@ def existing(engine: Engine, trace_ids: list[str]) -> set[Key]:
 
 
 ANY_GENERATION = f"(SELECT * REPLACE ({STATUS} AS status) FROM {RUNS} AS r)"
+LATEST = f"(SELECT * REPLACE ({STATUS} AS status) FROM {RUNS} AS r FINAL)"
+"""With the condition from `passing`, this is the runs that a caller sees, one row each. Every figure comes from it."""
 _PLACE = "(toUnixTimestamp64Micro(started_at), id)"
 
 FILTERS = {
@@ -113,23 +143,21 @@ FILTERS = {
     "agent": "has(agents, {agent:String})",
     "tool": "has(tools, {tool:String})",
     "model": "has(models, {model:String})",
-    "skill": """(id, tenant) IN (
-        SELECT id, tenant FROM spanlane_store.runs WHERE arrayExists(
-            (n, v) -> n = {skill:String} OR concat(n, '@', v) = {skill:String}, skill_calls.skill, skill_calls.version
-        )
+    "skill": """arrayExists(
+        (n, v) -> n = {skill:String} OR concat(n, '@', v) = {skill:String}, `skill_calls.skill`, `skill_calls.version`
     )""",
-    "finding": "has(findings.kind, {finding:String})",
+    "finding": "has(`findings.kind`, {finding:String})",
     "session_id": "session_id = {session_id:String}",
     "user_id": "user_id = {user_id:String}",
     "session_besides": "session_id != '' AND session_id NOT IN {session_besides:Array(String)}",
     # JSON: a name, a label, a least and a greatest value, each empty if any will do. One score must meet them all.
-    "score": """(id, tenant) IN (
+    "score": """arrayExists(part -> (id, toString(part)) IN (
         WITH JSONExtract({score:String}, 'Array(String)') AS wanted
-        SELECT run_id, tenant FROM spanlane_store.scores FINAL
+        SELECT run_id, toString(tenant) FROM spanlane_store.scores FINAL
         WHERE (wanted[1] = '' OR name = wanted[1]) AND (wanted[2] = '' OR label = wanted[2])
             AND (wanted[3] = '' OR value >= toFloat64OrNull(wanted[3]))
             AND (wanted[4] = '' OR value <= toFloat64OrNull(wanted[4]))
-    )""",
+    ), tenants)""",
     # Those with an AI step ("ai"), those without ("other"), or "all".
     "traces": "({traces:String} = 'all' OR has_ai_step = ({traces:String} = 'ai'))",
     "id_prefix": "startsWith(id, {id_prefix:String})",
@@ -139,8 +167,32 @@ FILTERS = {
 }
 
 
-def visible_to(apps: Apps) -> tuple[str, dict[str, Any]]:
+_COVERS_ALL = "hasAll({apps:Array(String)}, trace_apps)"
+_IN_AUDIENCE = (
+    "notEmpty(seen_having) AND hasAll({apps:Array(String)}, seen_having) "
+    "AND NOT hasAny({apps:Array(String)}, seen_lacking)"
+)
+
+
+def of_apps(apps: Apps) -> tuple[str, dict[str, Any]]:
+    """The condition for a row of any table whose `app` is one of these."""
     return ("1", {}) if apps is None else ("app IN {apps:Array(String)}", {"apps": sorted(apps)})
+
+
+def visible_to(apps: Apps) -> tuple[str, dict[str, Any]]:
+    """The condition for the one row of each trace that a caller of these apps sees."""
+    if apps is None:
+        return "whole", {}
+    own, params = of_apps(apps)
+    return f"if(empty(trace_apps), {own}, if({_COVERS_ALL}, whole, {_IN_AUDIENCE}))", params
+
+
+def owned_by(apps: Apps) -> tuple[str, dict[str, Any]]:
+    """The condition for the row of a tenant's part, all of which is these apps'."""
+    if apps is None:
+        return IS_PART, {}
+    own, params = of_apps(apps)
+    return f"{IS_PART} AND if(empty(trace_apps), {own}, {_COVERS_ALL})", params
 
 
 def leaves_out(filters: Params) -> bool:
@@ -165,32 +217,42 @@ def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
     """Each app, its count of runs, and the start of its latest trace."""
     visible, params = visible_to(among)
     columns = "app, countIf(has_ai_step), toUnixTimestamp64Nano(max(started_at))"
-    return list(rows(engine.query(f"SELECT {columns} FROM spanlane.all_runs WHERE {visible} GROUP BY app", params)))
+    return list(
+        rows(engine.query(f"SELECT {columns} FROM {LATEST} WHERE span_count > 0 AND {visible} GROUP BY app", params))
+    )
 
 
 def left_out(engine: Engine, filters: Params, apps: Apps) -> int:
     """How many visible traces pass these `FILTERS`, and are in no list because they have no AI step."""
     passes, params = passing({**filters, "traces": "other"}, apps)
-    sql = f"SELECT count() FROM spanlane.all_runs WHERE {passes}"
+    sql = f"SELECT count() FROM {LATEST} WHERE {passes}"
     return int(engine.query(sql, params)[0][0].as_py())
 
 
-def shared(engine: Engine, run_ids: list[str], apps: Apps) -> set[str]:
-    """Those of which more than one visible tenant has a part."""
-    visible, params = visible_to(apps)
-    where = f"id IN {{ids:Array(String)}} AND {visible}"
-    sql = f"SELECT id FROM {RUNS} WHERE {where} GROUP BY id HAVING uniqExact(tenant) > 1"
-    return {run_id for (run_id,) in rows(engine.query(sql, params | {"ids": run_ids}))}
+def outdated(engine: Engine, record_counts: dict[str, int]) -> list[tuple[str, str, int]]:
+    """The id and tenant of each joined row that its trace has outgrown, and the trace's count of records."""
+    table = engine.query(
+        f"SELECT id, tenant, bitShiftRight(generation, 32), NOT ({IS_PART}) AND (span_count > 0 OR generation = 0) "
+        f"FROM {RUNS} FINAL WHERE id IN {{ids:Array(String)}}",
+        {"ids": list(record_counts)},
+    )
+    found, latest = list(rows(table)), dict(record_counts)
+    for run_id, _, count, _ in found:
+        latest[run_id] = max(latest[run_id], count)
+    return [
+        (run_id, tenant, latest[run_id]) for run_id, tenant, count, live in found if live and count < latest[run_id]
+    ]
 
 
 def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, limit: int) -> list[Run]:
-    """The newest runs that pass these `FILTERS`, older than `after`. Of a shared trace, the earliest part.
+    """The newest runs that pass these `FILTERS`, older than `after`.
 
     Finding every run's latest generation would read the whole table. So the newest rows of any generation are
-    taken as candidates, and the view then says which of them still stand.
+    taken as candidates, and `LATEST` then says which of them still stand.
     """
     passes, _ = passing(filters, apps)
-    names = ", ".join(field.name for field in _FIELDS[Run] if field.name != "started_at")
+    names = ", ".join(field.name for field in _FIELDS[Run] if field.name not in ("started_at", "findings"))
+    names += ", arrayZip(`findings.kind`, `findings.span_id`, `findings.message`) AS found"
     order, runs = "ORDER BY started_at DESC, id DESC", list[Run]()
     wanted = limit + 8
     while len(runs) < limit:
@@ -206,13 +268,12 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
             break
         after = found[-1]
         table = engine.query(
-            f"SELECT {names}, toUnixTimestamp64Nano(started_at) AS start FROM spanlane.all_runs "
+            f"SELECT {names}, toUnixTimestamp64Nano(started_at) AS start FROM {LATEST} "
             f"WHERE id IN {{ids:Array(String)}} AND {passes} {order}",
             params | {"ids": [run_id for _, run_id in found]},
         )
-        earliest = {row["id"]: row for row in table.to_pylist()}
-        for row in sorted(earliest.values(), key=lambda row: (row["start"], row["id"]), reverse=True):
-            row["findings"] = [Finding(**finding) for finding in row["findings"]]
+        for row in table.to_pylist():
+            row["findings"] = [Finding(*finding.values()) for finding in row.pop("found")]
             row["hooks"] = dict(row["hooks"])
             if after <= (here := (row["start"] // 1000, row["id"])) and (before is None or here < before):
                 runs.append(Run(started_at=Instant(row.pop("start")), **row))

@@ -114,23 +114,24 @@ def _scan(
     table = engine.query(
         f"""
         SELECT toUnixTimestamp64Micro(min(started_at)) AS run_start, id, untuple(argMin(found, first))
-        FROM (SELECT tenant, id, started_at FROM {ANY_GENERATION} WHERE {runs}) AS runs
+        FROM (SELECT id, started_at, tenants, services FROM {ANY_GENERATION} WHERE {runs}) AS runs
         JOIN (
             WITH arrayFirst(v -> match(v, {{pattern:String}}), {_TEXTS}) AS hit,
                 extract(hit, {{pattern:String}}) AS words, toInt64(position(hit, words)) AS place
-            SELECT tenant, trace_id AS id, min(start) AS first, argMin((
+            SELECT tenant, service, trace_id AS id, min(start) AS first, argMin((
                 span_id, leftUTF8(toString(name), {NAME_LIMIT}),
                 toValidUTF8(substring(hit, greatest(place - {before}, 1), least(place - 1, {before}))),
                 leftUTF8(words, 4000),
                 toValidUTF8(substring(hit, place + toInt64(length(words)), {after}))
             ), start) AS found
             FROM (
-                SELECT tenant, trace_id, span_id, start, name, message, events, attributes.values AS contents
+                SELECT tenant, service, trace_id, span_id, start, name, message, events, attributes.values AS contents
                 FROM {RECORDS}
                 PREWHERE {records} AND trace_id IN (SELECT id FROM {ANY_GENERATION} WHERE {runs})
                 WHERE {likely} LIMIT 1e15  -- keeps the slow outer condition from being pushed in here
-            ) WHERE hit != '' GROUP BY tenant, trace_id
-        ) AS matches USING (tenant, id)
+            ) WHERE hit != '' GROUP BY tenant, service, trace_id
+        ) AS matches USING (id)
+        WHERE if(tenant = '', has(services, service), has(tenants, tenant))
         GROUP BY id ORDER BY run_start DESC, id DESC LIMIT {limit:d}
         SETTINGS max_execution_time = {seconds:.3f}, use_index_for_in_with_subqueries_max_values = 1000
         """,

@@ -46,8 +46,8 @@ _TOTALS = {
     "started_at": "toUnixTimestamp64Nano(min(started_at))",
     "last_run_at": "toUnixTimestamp64Nano(max(started_at))",
     "last_run_id": "argMax(id, (started_at, id))",
-    "run_count": "uniqExact(id)",
-    "failed_runs": f"uniqExactIf(id, status = '{ERROR}')",
+    "run_count": "count()",
+    "failed_runs": f"countIf(status = '{ERROR}')",
     "input_summary": "argMin(input_summary, started_at)",
 } | {name: f"sum({name})" for name in _SUMMED}
 
@@ -58,7 +58,7 @@ def totals(engine: Engine, session_ids: list[str], filters: Params, apps: Apps) 
     if len(session_ids) == 1 or not _scattered(engine, session_ids):
         passes += f" AND id IN (SELECT id FROM {RUNS} WHERE {_AMONG})"
     table = engine.query(
-        f"SELECT {', '.join(_TOTALS.values())} FROM spanlane.runs WHERE {_AMONG} AND {passes} GROUP BY session_id",
+        f"SELECT {', '.join(_TOTALS.values())} FROM {run_rows.LATEST} WHERE {_AMONG} AND {passes} GROUP BY session_id",
         params | {"sessions": session_ids},
     )
     found = {}

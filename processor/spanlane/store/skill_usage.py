@@ -9,9 +9,16 @@ from spanlane.normalize.model import SKILL_TEST
 from spanlane.runs.model import Instant
 from spanlane.store.engine import Engine
 from spanlane.store.run_rows import Apps, visible_to
+from spanlane.store.schema import RUNS
 
 MAX_USERS = 100
 """Listed for each version."""
+_CALLS = f"""SELECT c.skill AS skill, c.version AS version, c.outcome AS outcome, c.agent AS agent,
+    c.outcome IN ('invalid_input', 'invalid_output', 'error', 'load_failed') AS failed, c.started_at AS started_at,
+    c.duration_ms AS duration_ms, c.`recursive` AS `recursive`, c.cost_usd AS cost_usd,
+    ifNull(c.unpriced_calls, 0) AS unpriced_calls, app, environment
+FROM {RUNS} FINAL ARRAY JOIN skill_calls AS c"""
+"""As `spanlane.skill_calls`, but of every row of a shared trace, so that the caller's can be chosen."""
 
 
 class SkillUser(Struct):
@@ -37,7 +44,7 @@ class VersionUsage(Struct):
 def select(engine: Engine, name: str | None, since: Instant | None, apps: Apps) -> list[VersionUsage]:
     """By name, and then the most called version first. Tests are left out."""
     visible, params = visible_to(apps)
-    where = [visible, f"ifNull(environment, '') != '{SKILL_TEST}'"]
+    where = [f"ifNull(environment, '') != '{SKILL_TEST}'"]
     if name:
         where.append("skill = {name:String}")
         params["name"] = name
@@ -49,7 +56,7 @@ def select(engine: Engine, name: str | None, since: Instant | None, apps: Apps) 
             quantileIf(0.5)(toNullable(duration_ms), failed OR outcome = 'ok') AS p50_ms,
             quantileIf(0.95)(toNullable(duration_ms), failed OR outcome = 'ok') AS p95_ms,
             round(sumIf(cost_usd, NOT `recursive`), 12) AS cost, toUnixTimestamp64Nano(max(started_at)) AS last
-        FROM spanlane.skill_calls WHERE {" AND ".join(where)}
+        FROM ({_CALLS} WHERE {visible}) WHERE {" AND ".join(where)}
         GROUP BY GROUPING SETS ((skill, version), (skill, version, app, agent))
         ORDER BY skill, calls DESC, version, app, agent LIMIT {MAX_USERS} BY skill, version, whole""",
         params,

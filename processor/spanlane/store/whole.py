@@ -7,7 +7,7 @@ from spanlane.normalize.model import Span
 from spanlane.normalize.record import Record
 from spanlane.runs.model import Assembled
 from spanlane.store import records
-from spanlane.store.engine import Engine, Params
+from spanlane.store.engine import Engine
 from spanlane.store.records import Stored
 from spanlane.store.run_rows import Apps
 from spanlane.store.schema import RECORDS
@@ -17,7 +17,6 @@ _PAGE_BYTES = 4 << 20
 _RECORD_BYTES = 1000
 """About what a record takes in memory beside its content."""
 _PIECE_RECORDS = 10_000
-_WHERE = "trace_id = {run:String} AND tenant IN {tenants:Array(String)}"
 
 
 class Extent(NamedTuple):
@@ -43,42 +42,43 @@ def summaries(engine: Engine, run_id: str, count: int, through: int | None = Non
 def spans(engine: Engine, run: Assembled) -> Iterator[Span]:
     """The summaries of its records, with any that have arrived since it was read."""
     for tenant, stored in summaries(engine, run.run.id, run.record_count):
-        if tenant in run.tenants:
+        if not tenant:
+            yield from (span for span in stored.spans if span.facts.service in run.services)
+        elif tenant in run.tenants:
             yield from stored.spans
-
-
-def _params(run: Assembled) -> Params:
-    return {"run": run.run.id, "tenants": run.tenants}
 
 
 def state(engine: Engine, run: Assembled) -> tuple[int, int]:
     """Its bytes, and a number that changes with its records."""
-    sql = f"SELECT sum(size), sum(fingerprint) FROM {RECORDS} WHERE {_WHERE}"
-    size, version = next(records.rows(engine.query(sql, _params(run))))
+    its, params = records.of_run(run)
+    sql = f"SELECT sum(size), sum(fingerprint) FROM {RECORDS} WHERE {its}"
+    size, version = next(records.rows(engine.query(sql, params)))
     return size, version
 
 
 def in_order(engine: Engine, run: Assembled) -> Iterator[Record]:
     """Its span and log records, once each, by their starts."""
+    its, params = records.of_run(run)
     pages = engine.query(
         f"SELECT min(start) AS first, max(start), sum(weight) FROM (SELECT start, size + {_RECORD_BYTES} AS weight, "
-        f"sum(weight) OVER (ORDER BY start) AS so_far FROM {RECORDS} WHERE {_WHERE}) "
+        f"sum(weight) OVER (ORDER BY start) AS so_far FROM {RECORDS} WHERE {its}) "
         f"GROUP BY intDiv(so_far, {_PAGE_BYTES}) ORDER BY first",
-        _params(run),
+        params,
     )
     for first, last, weight in records.rows(pages):
         pieces = weight // (2 * _PAGE_BYTES) + 1  # Any number of records may start at once.
         for n in range(pieces):
-            where = f"{_WHERE} AND start BETWEEN {first:d} AND {last:d} AND fingerprint % {pieces} = {n}"
-            found = records.read(engine, where, _params(run))
+            where = f"{its} AND start BETWEEN {first:d} AND {last:d} AND fingerprint % {pieces} = {n}"
+            found = records.read(engine, where, params)
             yield from {(record.span_id, record.fingerprint): record for _, record in found}.values()
 
 
 def by_span(engine: Engine, run: Assembled, size: int) -> Iterator[tuple[str, list[Record]]]:
     """Each span id with its span and log records, once each."""
+    its, params = records.of_run(run)
     pieces = size // _PIECE_BYTES + 1
     for n in range(pieces):
         found: dict[str, dict[int, Record]] = {}
-        for _, record in records.read(engine, f"{_WHERE} AND cityHash64(span_id) % {pieces} = {n}", _params(run)):
+        for _, record in records.read(engine, f"{its} AND cityHash64(span_id) % {pieces} = {n}", params):
             found.setdefault(record.span_id, {})[record.fingerprint] = record
         yield from ((span_id, list(each.values())) for span_id, each in found.items())

@@ -1,3 +1,4 @@
+-- A trace that apps share has several stored rows, of which the views show the `whole` one.
 -- A trace of which only log records have arrived has a row with no spans, and is not a run yet.
 CREATE OR REPLACE VIEW spanlane.all_runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -7,9 +8,10 @@ SELECT
     input_tokens, output_tokens, cached_input_tokens, cost_usd, input_summary, output_summary, error,
     CAST(arrayZip(`findings.kind`, `findings.span_id`, `findings.message`),
         'Array(Tuple(kind String, span_id String, message String))') AS findings,
-    CAST(r.hooks, 'Map(String, UInt32)') AS hooks, received_at, assembled_at, tenant, unpriced_calls, has_ai_step
+    CAST(r.hooks, 'Map(String, UInt32)') AS hooks, received_at, assembled_at,
+    r.root_tenant AS tenant, unpriced_calls, has_ai_step
 FROM spanlane_store.runs AS r FINAL
-WHERE span_count > 0;
+WHERE r.whole AND span_count > 0;
 
 CREATE OR REPLACE VIEW spanlane.runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT * FROM spanlane.all_runs WHERE has_ai_step;
@@ -24,11 +26,12 @@ SELECT
     s.input_tokens AS input_tokens, s.output_tokens AS output_tokens, s.cached_input_tokens AS cached_input_tokens,
     s.cost_usd AS cost_usd, s.error AS error, s.skill AS skill, s.skill_outcome AS skill_outcome,
     r.app AS app, r.environment AS environment, r.session_id AS session_id, r.user_id AS user_id,
-    r.started_at AS run_started_at, r.tenant AS tenant,
+    r.started_at AS run_started_at, r.root_tenant AS tenant,
     toUInt32(s.cost_usd IS NULL AND (ifNull(s.input_tokens, 0) > 0 OR ifNull(s.output_tokens, 0) > 0)) AS unpriced_calls,
     r.has_ai_step AS has_ai_step
 FROM spanlane_store.runs AS r FINAL
-ARRAY JOIN steps AS s;
+ARRAY JOIN steps AS s
+WHERE r.whole;
 
 CREATE OR REPLACE VIEW spanlane.steps DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT * EXCEPT has_ai_step FROM spanlane.all_steps WHERE has_ai_step;
@@ -39,26 +42,27 @@ SELECT
     a.parent_agent AS parent_agent, a.depth AS depth, a.called_by AS called_by, a.status AS status,
     a.started_at AS started_at, addMicroseconds(a.started_at, toInt64(round(a.duration_ms * 1000))) AS ended_at,
     a.duration_ms AS duration_ms, a.parallel_with AS parallel_with,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
-ARRAY JOIN agent_runs AS a;
+ARRAY JOIN agent_runs AS a
+WHERE r.whole;
 
 CREATE OR REPLACE VIEW spanlane.debug_events DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     r.id AS run_id, if(e.id = '', concat(e.debug_type, ':', e.span_id), e.id) AS id, e.time AS time, e.debug_type AS debug_type, e.agent AS agent, e.span_id AS span_id,
     e.inferred AS inferred, e.data AS data, position,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN events AS e, arrayEnumerate(`events.debug_type`) AS position
-WHERE r.has_ai_step;
+WHERE r.whole AND r.has_ai_step;
 
 CREATE OR REPLACE VIEW spanlane.findings DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     r.id AS run_id, f.kind AS kind, f.span_id AS span_id, f.message AS message,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN findings AS f
-WHERE r.has_ai_step;
+WHERE r.whole AND r.has_ai_step;
 
 CREATE OR REPLACE VIEW spanlane.skill_calls DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -66,10 +70,11 @@ SELECT
     toBool(c.outcome IN ('invalid_input', 'invalid_output', 'error', 'load_failed')) AS failed, c.agent AS agent,
     c.started_at AS started_at, c.duration_ms AS duration_ms, c.`recursive` AS `recursive`,
     c.input_tokens AS input_tokens, c.output_tokens AS output_tokens, c.cost_usd AS cost_usd,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.tenant AS tenant,
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant,
     ifNull(c.unpriced_calls, 0) AS unpriced_calls
 FROM spanlane_store.runs AS r FINAL
-ARRAY JOIN skill_calls AS c;
+ARRAY JOIN skill_calls AS c
+WHERE r.whole;
 
 CREATE OR REPLACE VIEW spanlane.skills DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -85,9 +90,9 @@ SELECT
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, s.tenant AS tenant
 FROM spanlane_store.scores AS s FINAL
 INNER JOIN (
-    SELECT id, tenant, app, environment, started_at FROM spanlane_store.runs FINAL
-    WHERE span_count > 0 AND id IN (SELECT run_id FROM spanlane_store.scores)
-) AS r ON r.id = s.run_id AND r.tenant = s.tenant;
+    SELECT id, arrayJoin(tenants) AS part, app, environment, started_at FROM spanlane_store.runs FINAL
+    WHERE whole AND span_count > 0 AND id IN (SELECT run_id FROM spanlane_store.scores)
+) AS r ON r.id = s.run_id AND r.part = s.tenant;
 
 CREATE OR REPLACE VIEW spanlane.otel_traces DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 WITH

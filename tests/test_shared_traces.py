@@ -1,0 +1,190 @@
+"""Traces that several apps share: what each key sees of them, and that every list and total agrees with the run."""
+
+import random
+from contextlib import closing
+from itertools import combinations
+
+import pytest
+from serving import Server, eventually, stand_in
+from spanlane.otlp.prepare import prepare
+from spanlane.pipeline import Pipeline
+from spanlane.settings import Settings
+from spanlane.store import cursors, run_rows, search, sessions, sharing
+from spans import JSON, agent, as_json, llm, new_id, request, send, span_id, tool
+from test_erasure import unmasked
+from test_keys import holding, make, send_as
+
+APPS = ("hr", "stock", "bank")
+CALLERS = [None, *(frozenset(some) for size in (1, 2, 3) for some in combinations(APPS, size))]
+REMOTE, FAILED = 0x300, {"code": 2, "message": "it broke"}
+
+
+@pytest.fixture(scope="module", params=["embedded", "remote"])
+def locked(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shared")
+    if request.param == "embedded":
+        with Server(folder, key="an-admin-key-for-tests") as running:
+            yield running
+    else:
+        with stand_in(folder / "ch") as store, Server(folder, *store.flags, key="an-admin-key-for-tests") as running:
+            yield running
+
+
+@pytest.fixture
+def pipeline(tmp_path, store_flags):
+    with closing(
+        Pipeline(Settings(data=tmp_path / "data", clickhouse=store_flags[1] if store_flags else None))
+    ) as made:
+        yield made
+
+
+def store(pipeline, tenant, app, spans):
+    return pipeline.writer.submit(prepare(as_json(request(spans, app=app)), "traces", True, tenant)[0])
+
+
+def settle(pipeline):
+    eventually(lambda: not pipeline._assembler.lag_seconds())
+
+
+def random_trace(rng):
+    """Each span's app, and how to make it in a run. Some traces have two roots, or a root that nobody exports."""
+    apps, made = {}, []
+    flagged = rng.random() < 0.5
+    for number in range(1, rng.randint(3, 7)):
+        app = apps[number] = rng.choice(APPS)
+        parent = rng.choice([None, None, 99]) if number == 1 or rng.random() < 0.1 else rng.randrange(1, number)
+        fields = {"start": rng.randrange(9), "flags": REMOTE if flagged and parent and apps.get(parent) != app else 0}
+        fields |= {"status": FAILED} if rng.random() < 0.2 else {}
+        made.append((app, number, parent, fields))
+    return made
+
+
+def make_span(run, app, number, parent, fields):
+    stated = {"session.id": "talk", "input.value": f"secret of {app}"}
+    return llm(run, number, parent, attributes=stated, **fields)
+
+
+def test_no_subset_or_order_shows_more_and_lists_agree_with_the_run(pipeline):
+    rng, cases, sends = random.Random(12), [], []
+    for _ in range(12):
+        trace, complete = random_trace(rng), new_id()
+        keyed = {app for app in APPS if rng.random() < 0.25}
+        subsets = {new_id(): rng.sample(trace, rng.randint(1, len(trace))) for _ in range(3)}
+        for run, spans in {complete: trace, **subsets}.items():
+            cases.append((run, complete, {span_id(number): app for app, number, *_ in trace}))
+            sends += [(each[0] if each[0] in keyed else "", each[0], [make_span(run, *each)]) for each in spans]
+    rng.shuffle(sends)
+    for wave in range(3):
+        for stored in [store(pipeline, *each) for each in sends[wave::3]]:
+            stored.result()
+        settle(pipeline)
+    hidden = 0
+    for apps in CALLERS:
+        seen = {run: found for run, _, _ in cases if (found := pipeline.reader.run(run, apps))}
+        shown = {run: {step.span_id for step in found.steps} for run, found in seen.items()}
+        for run, complete, owners in cases:
+            foreign = {span for span in shown.get(run, ()) if apps and owners[span] not in apps}
+            assert foreign <= shown.get(complete, set())
+            hidden += run not in seen
+        runs = sorted((found.run for found in seen.values()), key=lambda run: (run.started_at, run.id), reverse=True)
+        listed, after = pipeline.reader.runs({}, apps, None, 9)
+        while after:
+            page, after = pipeline.reader.runs({}, apps, after, 9)
+            listed += page
+        assert listed == runs
+        failed = [run for run in runs if (run.app, run.status) == ("hr", "error")]
+        assert pipeline.reader.runs({"app": "hr", "status": "error"}, apps, None, 99)[0] == failed
+        [total] = sessions.select(pipeline.engine, {}, apps, None, 9)[0]
+        assert (total.run_count, total.failed_runs) == (len(runs), sum(run.status == "error" for run in runs))
+        for name in ("duration_ms", "cost_usd", "llm_calls"):
+            assert getattr(total, name) == pytest.approx(sum(getattr(run, name) for run in runs))
+        matches = search.search(pipeline.engine, "secret of hr", {}, apps, None, 99)[0]
+        with_hr = {run for run, _, owners in cases if any(owners[span] == "hr" for span in shown.get(run, ()))}
+        assert matches.keys() & seen.keys() == with_hr
+    assert hidden
+    counts = "SELECT count(), (SELECT count() FROM spanlane.steps) FROM spanlane.runs"
+    assert [column[0].as_py() for column in pipeline.engine.query(counts).columns] == [len(cases), len(sends)]
+
+
+def test_with_many_apps_each_key_still_has_one_row(pipeline):
+    run, apps = new_id(), [f"app{n}" for n in range(sharing.MAX_APPS + 1)]
+    for n, app in enumerate(apps):
+        store(pipeline, app, app, [llm(run, n + 1, n or None)]).result()
+    settle(pipeline)
+    for some, spans in ((apps, len(apps)), (apps[2:3], 1), (apps[1:4], 1)):
+        assert [each.span_count for each in run_rows.select(pipeline.engine, {}, frozenset(some), None, 9)] == [spans]
+
+
+@pytest.mark.parametrize("how", ["erased", "expired"])
+def test_when_one_part_goes_the_other_stays_without_it(pipeline, how):
+    run = new_id()
+    store(pipeline, "hr", "hr", [agent(run, 1, None, "payroll", end=9)]).result()
+    between = cursors.now()
+    store(pipeline, "stock", "stock", [agent(run, 2, 1, "counter")]).result()
+    settle(pipeline)
+    if how == "erased":
+        pipeline.deriver.tombstones.add({("hr", run)})
+        pipeline.eraser.sweep()
+    else:
+        pipeline.snapshots._remover.expire(between)
+    assert [(each.app, each.agents) for each in pipeline.reader.runs({}, None, None, 9)[0]] == [("stock", ["counter"])]
+    eventually(lambda: not unmasked(pipeline.engine, "payroll"))
+
+
+@pytest.mark.parametrize("flags", [REMOTE, 0])
+def test_a_called_app_reads_nothing_of_its_caller_at_any_door(locked, flags):
+    run, session = new_id(), new_id()
+    stock, hr = holding(make(locked, "admin", "stock")), holding(make(locked, "viewer", "hr"))
+    stated = {"session.id": session, "input.value": "the salary of Ann", "gen_ai.evaluation.name": "salary"}
+    send(locked, [agent(run, 4, 3, "counter", start=0, flags=flags)], app="stock")
+    send(locked, [llm(run, 2, 1, "salary-model", attributes=stated, start=1)], app="hr")
+    locked.http.post(f"/api/runs/{run}/scores", json={"name": "salary", "value": 1}).raise_for_status()
+    locked.settle()
+    doors = ["", "/spans", "/events", "/agents", "/outline", "/scores", "/handlers", "/export", "/export?raw=true"]
+    doors += [f"/spans/{span_id(2)}", f"/compare/{run}"]
+    doors = [f"/api/runs/{run}{door}" for door in doors]
+    doors += ["/api/runs", "/api/runs?q=salary", "/api/sessions", f"/api/sessions/{session}"]
+
+    def said(headers):
+        call = {"name": "get_run", "arguments": {"run_id": run}}
+        mcp = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        accept = {"accept": "application/json, text/event-stream"}
+        replies = {door: locked.http.get(door, headers=headers) for door in doors}
+        replies["mcp"] = locked.http.post("/mcp", json=mcp, headers=headers | JSON | accept)
+        assert all(reply.status_code in (200, 403, 404) for reply in replies.values())
+        return {door for door, reply in replies.items() if "salary" in reply.text or session in reply.text}
+
+    def first_message(headers):
+        with locked.http.stream("GET", f"/api/runs/{run}/stream", headers=headers) as stream:
+            return next(line for line in stream.iter_lines() if "span_count" in line)
+
+    assert said(stock) == set()
+    assert said(hr) >= {"mcp", "/api/runs?q=salary", "/api/sessions", f"/api/runs/{run}/spans/{span_id(2)}"}
+    assert ("salary" in first_message(stock), "salary" in first_message(hr)) == (False, True)
+    assert locked.http.get(f"/api/runs/{run}", headers=stock).json()["agents"] == ["counter"]
+    assert locked.http.post(f"/api/runs/{run}/scores", json={"name": "n", "value": 1}, headers=stock).status_code == 409
+    locked.http.delete(f"/api/runs/{run}", headers=stock)
+
+    send(locked, [agent(run, 1, None, "payroll", end=9), tool(run, 3, 1, "ask")], app="hr")
+    locked.settle()
+    assert locked.http.get(f"/api/runs/{run}", headers=hr).json()["span_count"] == 4
+    assert locked.http.get(f"/api/runs/{run}", headers=stock).status_code == 404
+    assert locked.http.get("/api/runs", params={"id_prefix": run}, headers=stock).json()["runs"] == []
+
+
+def test_scores_and_sql_follow_the_joined_run(locked):
+    run, session, web, worker = new_id(), new_id(), make(locked, "ingest", "web"), make(locked, "ingest", "worker")
+    send_as(locked, web, agent(run, 1, None, "front", attributes={"session.id": session}, end=9))
+    send_as(locked, worker, llm(run, 2, 1, start=1))
+    feedback = {"name": session, "value": 1}
+    only_worker = holding(make(locked, "admin", "worker"))
+    locked.http.post(f"/api/runs/{run}/scores", json=feedback, headers=only_worker).raise_for_status()
+    locked.settle()
+    joined = locked.get(f"/api/runs/{run}")
+    assert locked.get("/api/runs", app="web", score=session)["runs"] == [joined]
+    only_web = holding(make(locked, "viewer", "web"))
+    assert locked.http.get("/api/runs", params={"score": session}, headers=only_web).json()["runs"] == []
+    assert locked.get(f"/api/sessions/{session}")["cost_usd"] == joined["cost_usd"] > 0
+    row = {"app": "web", "tenant": "web", "cost_usd": joined["cost_usd"]}
+    assert locked.sql(f"SELECT app, tenant, cost_usd FROM runs WHERE id = '{run}'") == [row]
+    assert locked.sql(f"SELECT app FROM scores WHERE run_id = '{run}'") == [{"app": "web"}]
