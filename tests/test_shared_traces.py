@@ -146,7 +146,7 @@ def test_a_called_app_reads_nothing_of_its_caller_at_any_door(locked, flags):
     doors += ["/api/runs", "/api/runs?q=salary", "/api/sessions", f"/api/sessions/{session}"]
 
     def said(headers):
-        call = {"name": "get_run", "arguments": {"run_id": run}}
+        call = {"name": "show_run", "arguments": {"run_id": run}}
         mcp = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
         accept = {"accept": "application/json, text/event-stream"}
         replies = {door: locked.http.get(door, headers=headers) for door in doors}

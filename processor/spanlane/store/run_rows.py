@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Any
 
@@ -51,6 +51,7 @@ _FIELDS: dict[type, tuple[msgspec.structs.FieldInfo, ...]] = {
 JOINED = "\x1f"
 """Begins the made-up tenant of a row that joins or divides tenants' parts. No app's name has this character."""
 IS_PART = "NOT startsWith(tenant, char(31))"
+_NO_AUDIENCE = Audience()
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Generation:
     """It is what a caller of all the trace's apps sees."""
     trace_apps: Sequence[str] = ()
     """Empty unless the trace is shared."""
-    audience: Audience = field(default_factory=Audience)
+    audience: Audience = _NO_AUDIENCE
 
     @property
     def root_tenant(self) -> str:

@@ -34,14 +34,24 @@ class Session(Struct):
     output_tokens: int | None
     cached_input_tokens: int | None
     cost_usd: float | None
+    unpriced_calls: int
     input_summary: str | None
     """Of its first run that has one."""
 
 
-_SUMMED = ("duration_ms", "llm_calls", "tool_calls", "input_tokens", "output_tokens", "cached_input_tokens", "cost_usd")
+_SUMMED = (
+    "duration_ms",
+    "llm_calls",
+    "tool_calls",
+    "input_tokens",
+    "output_tokens",
+    "cached_input_tokens",
+    "cost_usd",
+    "unpriced_calls",
+)
 _TOTALS = {
     "id": "session_id",
-    "apps": "arraySort(groupUniqArray(toString(app)))",
+    "apps": "arraySort(groupUniqArrayArray(arrayFilter(name -> name != '', arrayPushBack(tenants, app))))",
     "user_id": "argMax(user_id, started_at)",
     "started_at": "toUnixTimestamp64Nano(min(started_at))",
     "last_run_at": "toUnixTimestamp64Nano(max(started_at))",

@@ -36,6 +36,7 @@ class VersionUsage(Struct):
     p50_ms: float | None
     p95_ms: float | None
     cost_usd: float | None
+    unpriced_calls: int
     last_called_at: Instant
     users: list[SkillUser]
     registered: bool = False
@@ -55,7 +56,8 @@ def select(engine: Engine, name: str | None, since: Instant | None, apps: Apps) 
         f"""SELECT skill, version, app, agent, grouping(app) AS whole, count() AS calls, countIf(failed) AS failures,
             quantileIf(0.5)(toNullable(duration_ms), failed OR outcome = 'ok') AS p50_ms,
             quantileIf(0.95)(toNullable(duration_ms), failed OR outcome = 'ok') AS p95_ms,
-            round(sumIf(cost_usd, NOT `recursive`), 12) AS cost, toUnixTimestamp64Nano(max(started_at)) AS last
+            round(sumIf(cost_usd, NOT `recursive`), 12) AS cost, toUnixTimestamp64Nano(max(started_at)) AS last,
+            sumIf(unpriced_calls, NOT `recursive`) AS unpriced
         FROM ({_CALLS} WHERE {visible}) WHERE {" AND ".join(where)}
         GROUP BY GROUPING SETS ((skill, version), (skill, version, app, agent))
         ORDER BY skill, calls DESC, version, app, agent LIMIT {MAX_USERS} BY skill, version, whole""",
@@ -67,7 +69,7 @@ def select(engine: Engine, name: str | None, since: Instant | None, apps: Apps) 
         its_users = users[row["skill"], row["version"]]
         if row["whole"]:
             figures: list[Any] = [row[n] for n in ("skill", "version", "calls", "failures", "p50_ms", "p95_ms", "cost")]
-            figures += [Instant(row["last"]), its_users]
+            figures += [row["unpriced"], Instant(row["last"]), its_users]
             usage.append(VersionUsage(*figures))
         else:
             its_users.append(SkillUser(row["app"], row["agent"], row["calls"], row["failures"]))
