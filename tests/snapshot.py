@@ -17,7 +17,15 @@ from spanlane.runs.calls import TOP, Calls
 from truth import truths_of
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
-USUAL = {"status": "ok", "success": True, "errors": 0, "unpriced_calls": 0, "depth": 0}
+USUAL = {
+    "status": "ok",
+    "success": True,
+    "has_ai_step": True,
+    "inferred": False,
+    "errors": 0,
+    "unpriced_calls": 0,
+    "depth": 0,
+}
 RAW = ("attributes", "events", "links", "resource", "scope")
 SHORT_NAMES = {
     "duration_ms": "ms",
@@ -58,7 +66,7 @@ def fields(record, *skipped, width=20):
     return " ".join(
         f"{SHORT_NAMES.get(name, name)}={short(value, width)}"
         for name, value in record.items()
-        if name not in skipped and value is not False and value not in (None, [], {}, "", USUAL.get(name))
+        if name not in skipped and value not in (None, [], {}, "", USUAL.get(name))
     )
 
 

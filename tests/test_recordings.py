@@ -4,7 +4,7 @@ import random
 
 from recorded import CASES, each_case, traces_of
 from sketch import view
-from truth import mismatches, requests_of, truths_of
+from truth import content_mismatches, mismatches, requests_of, truths_of
 
 KNOWN_MISSES = {
     # The tool has no span, and the failed model call that was given its result recorded no input.
@@ -15,6 +15,10 @@ KNOWN_MISSES = {
     # generateObject exports no session.
     ("vercel-ai+v7-legacy", "structured_output"): "session_id",
     ("vercel-ai+v7-supplemental", "structured_output"): "session_id",
+}
+KNOWN_CONTENT_MISSES = {
+    # The instrumentation joins all that was streamed, a tool's result included, and records that as the output.
+    ("langgraph+openlit", "streaming", "answer"),
 }
 
 
@@ -28,6 +32,16 @@ def test_runs_are_true(case, caplog):
         if truth["status"] == "error" and "status" not in truth["not_in_trace"] and not known:
             assert shown["run"]["error"], truth["scenario"]
     assert not caplog.records
+
+
+@each_case
+def test_models_cost_question_and_answer_are_true(case):
+    wrong = {}
+    for truth in truths_of(case):
+        shown = view(traces_of(case)[truth["trace_id"]])
+        for mismatch in content_mismatches(case, shown["run"], shown["steps"], truth):
+            wrong[case.name, truth["scenario"], mismatch.split()[0]] = mismatch
+    assert set(wrong) == {miss for miss in KNOWN_CONTENT_MISSES if miss[0] == case.name}, wrong
 
 
 @each_case

@@ -2,11 +2,48 @@
 
 import json
 import lzma
-from collections import Counter
+import math
+from collections import Counter, defaultdict
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 RECORDINGS = Path(__file__).parent / "recordings"
 ENDS_THE_AGENT = {"final_answer"}
+
+# The name that every program asks for, and the one with which the scripted model answers.
+MODELS = ("gpt-4o-mini", "gpt-4o-mini-2024-07-18")
+# OpenAI's list price for it, in dollars per million tokens. The scripted model reports no cached tokens.
+INPUT_PRICE, OUTPUT_PRICE = 0.15, 0.60
+
+# What each program in tests/frameworks asks, and the last words that it scripts.
+CONVERSATIONS = {
+    "agent-framework": ("Two seats for tonight?", "Done."),
+    "agno": ("Can we photograph the Pleiades (昴) tonight?", "Go ahead at ten."),
+    "autogen": ("When is the next train?", "Done."),
+    "by-hand": ("Are the pears in?", "Done."),
+    "crewai": ("Cover the flood in Århus", "River Tops Its Banks"),
+    "google-adk": ("Where is the vase?", "Done."),
+    "langgraph": ("May the Ærø ferry dock at noon?", "Dock at noon."),
+    "llama-index": ("Can we cross the Col d'Hérens tomorrow?", "Leave at five."),
+    "mcp": ("When can I leave for 京都?", "Done."),
+    "openai-agents": ("Is 雪国 on the shelf? 📚", "Done."),
+    "pydantic-ai": ("Is there any メロンパン left? 🥐", "Done."),
+    "smolagents": ("Is the crème honey ready to harvest?", "Harvest on Friday."),
+    "strands": ("Where can the Aurora moor?", "Done."),
+    "vercel-ai": ("How are the roses? 🌹", "Done."),
+}
+OTHER_QUESTIONS = {("vercel-ai", "structured_output"): "Pick a bed."}
+# Where there are several, each is right: the last agents ran side by side, or the answer is an object of one field.
+OTHER_ANSWERS = {
+    ("agno", "sequence"): ["On target."],
+    ("agno", "workflow_parallel"): ["Clear.", "On target."],
+    ("crewai", "sequence"): ["It holds."],
+    ("langgraph", "parallel"): ["Deep enough.", "Dock at noon."],
+    ("pydantic-ai", "output_function"): ["rye: 12"],
+    ("smolagents", "code_agent_nested"): ["Yes"],
+    ("vercel-ai", "structured_output"): ['{"bed":"roses"}', "roses"],
+}
 
 
 def requests_of(case):
@@ -58,3 +95,58 @@ def mismatches(run, events, truth):
         for name, (got, right) in pairs.items()
         if name not in truth["not_in_trace"] and got != right
     ]
+
+
+def _strings(value):
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+    elif isinstance(value, str):
+        yield value
+        if value.startswith(("{", "[", '"')):
+            with suppress(ValueError):
+                yield from _strings(json.loads(value))
+
+
+@cache
+def exported_text(case):
+    """All the text of each trace, read without spanlane. It says which facts a trace holds at all."""
+    names = {"traces": ("resourceSpans", "scopeSpans", "spans"), "logs": ("resourceLogs", "scopeLogs", "logRecords")}
+    texts = defaultdict(set)
+    for signal, body in requests_of(case):
+        records = [json.loads(body)]
+        for name in names[signal]:
+            records = [inner for outer in records for inner in outer.get(name, ())]
+        for record in records:
+            texts[record.get("traceId")].update(_strings(record))
+    return {trace_id: "\n".join(each) for trace_id, each in texts.items()}
+
+
+def content_mismatches(case, run, steps, truth):
+    """Compare the models, cost, question and answer, each wherever the trace holds it."""
+    framework, text = case.name.partition("+")[0], exported_text(case)[truth["trace_id"]]
+    question, answer = CONVERSATIONS[framework]
+    question = OTHER_QUESTIONS.get((framework, truth["scenario"]), question)
+    answers = OTHER_ANSWERS.get((framework, truth["scenario"]), [answer])
+    wrong = []
+    if MODELS[0] in text:
+        answered = [step["model"] for step in steps if step["kind"] == "llm" and step["status"] != "error"]
+        names = {name and name.removeprefix("openai/") for name in run["models"] + answered}
+        if not names or not names <= set(MODELS):
+            wrong.append(f"models are {names}, should be among {MODELS}")
+        # Where the trace lacks some calls, the cost is that of the tokens that it has.
+        counted = run if "input_tokens" in truth["not_in_trace"] else truth
+        cost = ((counted["input_tokens"] or 0) * INPUT_PRICE + (counted["output_tokens"] or 0) * OUTPUT_PRICE) / 1e6
+        if not math.isclose(run["cost_usd"] or 0, cost):
+            wrong.append(f"cost_usd is {run['cost_usd']}, should be {cost}")
+    elif run["models"] or run["cost_usd"] is not None:
+        wrong.append("models and cost should be unknown")
+    # With content turned off, a text can still turn up by accident, as in a stack.
+    if "private" in case.name or truth["scenario"].startswith(("private", "no_content")):
+        return wrong
+    # Some frameworks put their own words around the question.
+    if question in text and question not in (run["input_summary"] or ""):
+        wrong.append(f"question is {run['input_summary']!r}, should be {question!r}")
+    if truth["status"] == "ok" and any(each in text for each in answers) and run["output_summary"] not in answers:
+        wrong.append(f"answer is {run['output_summary']!r}, should be one of {answers}")
+    return wrong

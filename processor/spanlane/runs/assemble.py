@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from spanlane.normalize.model import FAILED, PAUSED, SKILL_TEST, STEP, TOOL, Span
+from spanlane.normalize.model import FAILED, LLM, PAUSED, SKILL_TEST, STEP, TOOL, Span
 from spanlane.runs import model
 from spanlane.runs.agents import find_agents
 from spanlane.runs.calls import known_sum
@@ -187,7 +187,9 @@ def _run(run_id: str, tenant: str, tree: Tree, agents: list[Agent], status: str,
     if status == model.OK:
         outermost = [agent for agent in agents if not agent.parent]
         last = max(outermost, key=lambda agent: (agent.end, agent.start)) if outermost else None
-        call = last.last_model_call if last else next(reversed(calls), None)
+        # An agent that only runs others, as in a sequence, answers with their last words.
+        inside = (node for node in reversed(calls) if not last or (node.kind == LLM and last.may_contain(node.owner)))
+        call = (last and last.last_model_call) or next(inside, None)
         speakers = (top, last.node if last and not last.spanless else None, call)
         run.output_summary = next((node.facts.output for node in speakers if node and node.facts.output), None)
     return run

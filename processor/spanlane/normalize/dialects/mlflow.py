@@ -42,7 +42,9 @@ def _classify(record: Record, facts: Facts) -> None:
         facts.transfer_to = label(loads_object(attributes.get(_OUTPUTS)).get("to_agent"))
 
 
-def _refine(_: Record, facts: Facts) -> None:
+def _refine(record: Record, facts: Facts) -> None:
+    if facts.kind == AGENT and str(record.attributes.get(_OUTPUTS)).startswith('{"output_type":'):
+        facts.output = None  # For the OpenAI Agents SDK, MLflow records the answer's type in place of the answer.
     if facts.kind == TOOL and _is_method(facts.tool or ""):
         facts.tool = None  # the wrapper's name, not the tool's
     if facts.kind == TOOL and not facts.outcome and (facts.output or "").startswith("Error executing tool"):
