@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import sketch
 from hypothesis import given
 from hypothesis import strategies as st
 from spanlane.otlp.prepare import prepare
@@ -154,6 +155,58 @@ def test_any_links_show_each_step_once(links):
     outline = Outline(calls)
     assert all(outline.window(0, 5, reveal=place).position is not None for place in range(len(run.steps)))
     assert sum(step.critical_ms for step in breakdown(run).critical_path) <= run.run.duration_ms + 0.01
+
+
+def shares(*tops):
+    found = breakdown(assemble("ab" * 16, "", sketch.spans_of(*tops), Prices()))
+    return {row.name: (row.time_ms, row.critical_ms) for row in found.agents + found.models + found.tools}
+
+
+def test_a_wrapper_beside_the_work_does_not_take_its_time():
+    beside = sketch.step("outer", 1, 99), sketch.step("inner", 2, 98), sketch.chat(10, 90)
+    assert shares(sketch.agent("a", 0, 100, *beside)) == {"a": (100, 100), "gpt-4o-mini": (80, 80)}
+
+
+def test_slow_work_beside_a_short_call_is_no_wrapper():
+    assert shares(sketch.agent("a", 0, 100, sketch.step("query", 1, 99), sketch.chat(10, 20)))["gpt-4o-mini"] == (10, 0)
+    assert shares(sketch.agent("a", 0, 100, sketch.tool("f", 1, 99), sketch.chat(10, 90)))["gpt-4o-mini"] == (80, 0)
+
+
+@pytest.mark.parametrize("start", [8500, 4000])
+def test_a_step_counts_until_the_sibling_that_overlaps_its_end_starts(start):
+    beside = sketch.chat(0, 1000), sketch.agent("slow", 1000, 9000), sketch.agent("late", start, 9500)
+    found = shares(sketch.agent("lead", 0, 9500, *beside))
+    assert (found["slow"][1], found["late"][1], found["lead"][1]) == (start - 1000, 9500 - start, 1000)
+
+
+def test_background_work_does_not_displace_a_chain():
+    chain = sketch.chat(0, 40), sketch.chat(41, 80), sketch.chat(81, 100)
+    found = shares(sketch.agent("a", 0, 100, sketch.tool("upload", 0, 90), *chain))
+    assert (found["gpt-4o-mini"], found["upload"]) == ((98, 98), (90, 0))
+
+
+def test_an_agents_parallel_tools_count_once_in_its_time():
+    found = shares(sketch.agent("a", 0, 100, *[sketch.tool("f", 10, 90) for _ in range(3)]))
+    assert found == {"a": (100, 100), "f": (240, 80)}
+
+
+def test_a_tool_that_runs_while_the_model_call_is_open_takes_its_time():
+    found = shares(sketch.agent("a", 0, 100, sketch.chat(0, 100), sketch.tool("f", 30, 99)))
+    assert (found["gpt-4o-mini"], found["f"]) == ((100, 31), (69, 69))
+
+
+def test_a_tool_without_a_span_is_found_at_the_call_that_asked_for_it(server):
+    run = new_id()
+    results = [{"type": "tool_call_response", "id": f"call-{name}", "response": "12"} for name in ("count", "weigh")]
+    answered = {"gen_ai.input.messages": [{"role": "tool", "parts": results}]}
+    steps = sketch.chat(0, 1, asks=["count", "weigh"]), sketch.chat(5, 6, attributes=answered)
+    server.http.post("/v1/traces", json=sketch.request(sketch.agent("a", 0, 9, *steps), trace=run)).raise_for_status()
+    window = tree(server, run, only="tools")
+    assert window["matches"] == server.get(f"/api/runs/{run}")["tool_calls"] == 2
+    assert [row["spanless_tools"] for row in window["rows"]] == [[], ["count", "weigh"]]
+    assert tree(server, run, only="tools", q="WEIGH")["matches"] == 1
+    tools = server.get(f"/api/runs/{run}/breakdown")["tools"]
+    assert [(row["name"], row["calls"], row["time_ms"]) for row in tools] == [("count", 1, None), ("weigh", 1, None)]
 
 
 def test_a_deep_chain_needs_no_recursion():

@@ -11,6 +11,7 @@ from spanlane.runs.breakdown import Breakdown, breakdown
 from spanlane.runs.calls import Calls
 from spanlane.runs.model import Assembled
 from spanlane.runs.outline import Only, Outline, Window
+from spanlane.runs.tool_calls import spanless_calls
 
 Keys = Annotated[
     list[Annotated[str, StringConstraints(pattern=r"^x?[0-9a-f]{16}(-[0-9]{1,6})?$")]], Field(max_length=200)
@@ -33,7 +34,8 @@ def _outline(found: Assembled, search: str, only: Only | None) -> Outline:
     slot = "filtered outline" if search or only else "outline"
     kept: tuple[object, Outline] | None = found.memo.get(slot)
     if kept is None or kept[0] != (search, only):
-        kept = found.memo[slot] = (search, only), Outline(Calls.of(found), search, only)
+        spanless = spanless_calls(found) if only == "tools" else None
+        kept = found.memo[slot] = (search, only), Outline(Calls.of(found), search, only, spanless)
     return kept[1]
 
 

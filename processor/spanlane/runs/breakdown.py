@@ -6,21 +6,23 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from spanlane.normalize.model import TOOL
-from spanlane.runs.calls import TOP, Calls, known_sum
+from spanlane.normalize.model import AGENT, HANDOFF, TOOL
+from spanlane.runs.calls import Calls, known_sum
 from spanlane.runs.layers import MODEL_KINDS
 from spanlane.runs.model import ERROR, Assembled
+from spanlane.runs.timing import Timing, covered_ms
+from spanlane.runs.tool_calls import is_tool_call, spanless_calls
 
 MAX_ROWS = 200
-_CLOCK_ERROR_MS = 1
 
 
 class Share(Struct):
     name: str | None
     calls: int
     errors: int
-    time_ms: float
-    critical_ms: float
+    time_ms: float | None
+    """Null, like `critical_ms`, for a tool none of whose calls has a span."""
+    critical_ms: float | None
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
@@ -49,11 +51,14 @@ class Breakdown(Struct):
 
 def breakdown(run: Assembled) -> Breakdown:
     calls = Calls.of(run)
-    steps, critical = calls.steps, _critical_path(calls)
+    timing = Timing(calls, run.agent_runs)
+    steps, critical = calls.steps, timing.critical_path()
     held = [0.0] * len(steps)
     for place, (_, ms) in critical.items():
         held[place] = ms
-    held_below = _with_descendants(calls, held)
+    held_below = _with_descendants(timing, held, lambda _: True)
+    # Some frameworks keep a model call's span open while its tools run. That time is not the model's.
+    held_by_model = _with_descendants(timing, held, lambda n: steps[n].kind not in (AGENT, HANDOFF, TOOL, *MODEL_KINDS))
     by_agent: defaultdict[str | None, list[int]] = defaultdict(list)
     by_model: defaultdict[str | None, list[int]] = defaultdict(list)
     by_tool: defaultdict[str | None, list[int]] = defaultdict(list)
@@ -82,19 +87,27 @@ def breakdown(run: Assembled) -> Breakdown:
     def whole(place: int) -> float:
         return steps[place].duration_ms
 
-    agents = [share(name, places, lambda n: _own_ms(calls, n), held) for name, places in by_agent.items()]
+    def own_ms(place: int) -> float:
+        if place not in timing.children:
+            return whole(place)
+        return sum(end - start for start, end in timing.own_intervals(place))
+
+    agents = [share(name, places, own_ms, held) for name, places in by_agent.items()]
     turns = defaultdict(list)
     for turn in run.agent_runs:
         turns[turn.agent].append(turn.status)
     for row in agents:
+        row.time_ms = round(covered_ms(part for n in by_agent[row.name] for part in timing.own_intervals(n)), 3)
         if row.name is not None:
             row.calls, row.errors = len(turns[row.name]), turns[row.name].count(ERROR)
-    models = [share(name, places, whole, held_below) for name, places in by_model.items()]
+    models = [share(name, places, whole, held_by_model) for name, places in by_model.items()]
     tools = [share(name, places, whole, held_below) for name, places in by_tool.items()]
     for row in tools:
         spent = calls.sum(by_tool[row.name])
         row.input_tokens, row.output_tokens, row.cost_usd = spent.input_tokens, spent.output_tokens, spent.cost_usd
         row.unpriced_calls = spent.unpriced_calls
+        row.calls = sum(is_tool_call(steps[place]) for place in by_tool[row.name])
+    _add_spanless(tools, run)
     longest = sorted(heapq.nlargest(MAX_ROWS, critical, key=held.__getitem__), key=critical.__getitem__)
     path = [
         Stretch(step.span_id, step.kind, step.name, step.agent, round(critical[n][0], 3), round(held[n], 3))
@@ -105,44 +118,24 @@ def breakdown(run: Assembled) -> Breakdown:
 
 
 def _ranked(shares: list[Share]) -> list[Share]:
-    return heapq.nlargest(MAX_ROWS, shares, key=lambda share: share.time_ms)
+    return heapq.nlargest(MAX_ROWS, shares, key=lambda share: share.time_ms or 0)
 
 
-def _with_descendants(calls: Calls, values: list[float]) -> list[float]:
+def _with_descendants(timing: Timing, values: list[float], included: Callable[[int], bool]) -> list[float]:
     sums = list(values)
-    for place in reversed(calls.branches[1:]):
-        sums[place] += sum(map(sums.__getitem__, calls.children[place]))
+    for place in reversed(timing.branches[1:]):
+        sums[place] += sum(sums[child] for child in timing.children[place] if included(child))
     return sums
 
 
-def _own_ms(calls: Calls, place: int) -> float:
-    """The part of a step in which none of its children ran."""
-    reached = calls.starts[place]
-    end, own = reached + calls.steps[place].duration_ms, 0.0
-    for child in calls.children.get(place, ()):
-        own += max(min(calls.starts[child], end) - reached, 0)
-        reached = max(reached, calls.ends[child])
-    return own + max(end - reached, 0)
-
-
-def _critical_path(calls: Calls) -> dict[int, tuple[float, float]]:
-    """Walk back from the end, each time into the child that finished last. Gives each step's first moment and time."""
-    starts, ends = calls.starts, calls.ends
-    path: dict[int, tuple[float, float]] = {}
-
-    def credit(place: int, since: float, until: float) -> None:
-        if place != TOP and until - since > 1e-4:
-            path[place] = since, until - since + path.get(place, (0, 0))[1]
-
-    work = [(TOP, 0.0, max(ends, default=0))]
-    while work:
-        place, since, until = work.pop()
-        for child in sorted(calls.children.get(place, ()), key=ends.__getitem__, reverse=True):
-            start, end = max(starts[child], since), min(ends[child], until)
-            # One that was still running when the next began was not waited for.
-            if end > start and ends[child] - until <= min(_CLOCK_ERROR_MS, (end - start) / 10):
-                credit(place, end, until)
-                work.append((child, start, end))
-                until = start
-        credit(place, since, until)
-    return path
+def _add_spanless(tools: list[Share], run: Assembled) -> None:
+    """Their time is unknown, and their step is the model call that asked for them."""
+    rows = {row.name: row for row in tools}
+    for place, asked in spanless_calls(run).items():
+        for call in asked:
+            if call.tool not in rows:
+                rows[call.tool] = Share(call.tool, 0, 0, None, None, None, None, None, 0, run.steps[place].span_id)
+                tools.append(rows[call.tool])
+            rows[call.tool].calls += 1
+            if not call.success:
+                rows[call.tool].errors += 1

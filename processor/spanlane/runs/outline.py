@@ -1,7 +1,7 @@
 """The call tree as the rows that a reader sees, given what they have opened, closed and searched for."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -9,6 +9,7 @@ from msgspec import Struct
 from spanlane.normalize.model import TOOL
 from spanlane.runs.calls import TOP, Calls, Totals
 from spanlane.runs.model import ERROR, Step
+from spanlane.runs.tool_calls import SpanlessCall, is_tool_call
 
 Only = Literal["errors", "tools"]
 
@@ -30,10 +31,12 @@ class Row(Struct):
     open: bool
     orphan: bool
     matches: bool
-    """False for a step that is listed only because one under it matches."""
+    """False for a step that is listed only because one under it matches, or a tool that has no result yet."""
     repeats: int | None
     """Set on a fold: how often `pattern` repeats."""
     pattern: list[str] | None
+    spanless_tools: list[str]
+    """With `only=tools`, the tool calls that this model call asked for and that have no span of their own."""
 
 
 class Window(Struct):
@@ -41,7 +44,7 @@ class Window(Struct):
     offset: int
     total: int
     matches: int | None
-    """How many steps the filters keep, or null without filters."""
+    """How many steps the filters keep (with `only=tools`, how many tool calls), or null without filters."""
     position: int | None
     """The row of the step to reveal."""
     path: list[str]
@@ -57,17 +60,31 @@ class Fold(Struct):
 class Outline:
     """Folds are numbered after the steps, so that one number stands for any row."""
 
-    def __init__(self, calls: Calls, search: str = "", only: Only | None = None) -> None:
+    def __init__(
+        self,
+        calls: Calls,
+        search: str = "",
+        only: Only | None = None,
+        spanless: Mapping[int, list[SpanlessCall]] | None = None,
+    ) -> None:
         self._calls = calls
         self._parents = list(calls.parents)
         self._folds: dict[int, Fold] = {}
         self._matches = set(self._matching(search.casefold(), only)) if search or only else None
+        self._spanless_tools: dict[int, list[str]] = {}
+        kept = set(self._matches or ())
+        if only == "tools":
+            for place, asked in (spanless or {}).items():
+                if names := [call.tool for call in asked if self._mentions(place, search.casefold(), call.tool)]:
+                    self._spanless_tools[place] = names
+            # A tool without a result yet is listed, but not counted.
+            self._matches = {place for place in kept if is_tool_call(calls.steps[place])}
         self._children: dict[int, list[int]] = defaultdict(list)
         if self._matches is None:
             for parent, children in calls.children.items():
                 self._children[parent] = list(self._folded(parent, children))
         else:
-            for place in sorted(self._with_ancestors(self._matches)):
+            for place in sorted(self._with_ancestors([*kept, *self._spanless_tools])):
                 self._children[self._parents[place]].append(place)
 
     def window(
@@ -87,7 +104,7 @@ class Outline:
             offset = position - position % limit
         shown = zip(nodes[offset : offset + limit], depths[offset : offset + limit], strict=True)
         rows = [self._row(node, depth, node in unfolded) for node, depth in shown]
-        matches = None if self._matches is None else len(self._matches)
+        matches = None if self._matches is None else len(self._matches) + sum(map(len, self._spanless_tools.values()))
         return Window(rows, offset, len(nodes), matches, position, [self._key(node) for node in path])
 
     def _visible(self, unfolded: set[int]) -> tuple[list[int], list[int]]:
@@ -120,9 +137,10 @@ class Outline:
             len(self._children.get(node, ())),
             is_open,
             place in calls.orphans,
-            self._matches is None or place in self._matches,
+            self._matches is None or place in self._matches or place in self._spanless_tools,
             len(fold.members) // fold.period if fold else None,
             [calls.steps[each].name for each in fold.members[: fold.period]] if fold else None,
+            self._spanless_tools.get(place, []),
         )
 
     def _key(self, node: int) -> str:
@@ -160,9 +178,13 @@ class Outline:
         for place, step in enumerate(self._calls.steps):
             if (only == "errors" and step.status != ERROR) or (only == "tools" and step.kind != TOOL):
                 continue
-            words = step.name, step.agent, step.model, step.tool, step.error
-            if step.span_id.startswith(search) or search in "\n".join(filter(None, words)).casefold():
+            if self._mentions(place, search, step.tool):
                 yield place
+
+    def _mentions(self, place: int, search: str, tool: str | None) -> bool:
+        step = self._calls.steps[place]
+        words = step.name, step.agent, step.model, tool, step.error
+        return step.span_id.startswith(search) or search in "\n".join(filter(None, words)).casefold()
 
     def _folded(self, parent: int, children: list[int]) -> Iterator[int]:
         """A failure or an orphan never hides in a fold of ordinary steps."""

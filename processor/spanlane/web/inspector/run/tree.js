@@ -27,6 +27,7 @@ function rowElement(row) {
     el("span", { class: `kind ${repeats ? "fold" : step.kind}`, title: repeats ? "repeats" : step.kind }),
     el("bdi", { class: "clip", title: name }, name),
     repeats && badge(`×${repeats.toLocaleString("en")}`, "blue"),
+    ...row.spanless_tools.map((tool) => badge(tool, "blue", "The model asked for this tool, which has no span of its own")),
     row.orphan && badge("orphan", "amber", "Its parent is missing"),
     failed && badge("error", "red", step.error),
     !failed && !row.open && totals.errors > 0 && badge(`${totals.errors} failed`, "red"),
@@ -159,7 +160,7 @@ class Tree {
       this.#asked.clear();
       this.#total = window.total;
       this.#sheet.style.height = `${window.total * ROW_PX}px`;
-      this.#count.textContent = window.matches === null ? "" : count(window.matches, "step");
+      this.#count.textContent = window.matches === null ? "" : count(window.matches, this.state.query.get("only") === "tools" ? "tool call" : "step");
       this.#note.replaceChildren(...(window.total ? [] : [empty(window.matches === 0 ? "No step matches" : "No steps yet")]));
       this.#scroller.ariaBusy = null;
       if (window.position === null) this.#draw();
