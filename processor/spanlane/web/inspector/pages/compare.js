@@ -16,7 +16,7 @@ const FIGURES = [
   ["Tool calls", "tool_calls", number],
   ["Tokens in", "input_tokens", number],
   ["Tokens out", "output_tokens", number],
-  ["Cost", "cost_usd", cost],
+  ["Cost", "cost_usd", (usd, side) => `${cost(usd)}${side.unpriced_calls ? "+" : ""}`],
 ];
 
 const keyOf = (row) => `${row.a?.span_id ?? ""}-${row.b?.span_id ?? ""}`;
@@ -25,7 +25,7 @@ const marks = (row) => [
   ...(row.masked.length && !row.differences.length ? [badge("masked")] : []),
   ...(row.unrecorded.length ? [badge("unrecorded")] : []),
 ];
-const change = (a, b, field, format) => [a, b].map((side) => (side?.[field] == null ? UNKNOWN : format(side[field]))).join(" → ");
+const change = (a, b, field, format) => [a, b].map((side) => (side?.[field] == null ? UNKNOWN : format(side[field], side))).join(" → ");
 
 function figures(a, b) {
   const known = FIGURES.filter(([, field]) => (a?.[field] ?? b?.[field]) != null);
