@@ -217,7 +217,7 @@ def test_snapshots_leave_the_span_scrubbed_and_within_the_limits(pair):
         send(server, batch, app=run)
     first, second, _ = stored(store, "snapshots", run)
     before, after = json.loads(first["before"]), json.loads(first["after"])
-    assert before["prompt"] == "private [redacted]"
+    assert before["prompt"].startswith("private [redacted:")
     assert (before["system_prompt"]["$cut"], before["system_prompt"]["length"]) == ("语" * 100, 102)
     assert before["system_prompt"]["hash"] != after["system_prompt"]["hash"]
     assert (json.loads(second["before"]), json.loads(second["after"])["$omitted"]) == ({"text": "{cut"}, "size")

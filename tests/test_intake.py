@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from msgspec.structs import asdict
 from spanlane.memo import Memo
 from spanlane.otlp.prepare import prepare
-from spanlane.scrub import MARK
+from spanlane.scrub.marks import mark
 from spans import as_json, as_protobuf, event, new_id, pairs, request, span
 
 SECRET = "sk-Zq81mVx0pLr7Tc42WyHn"
@@ -68,7 +68,7 @@ def test_a_rejected_span_leaves_nothing_for_a_later_one():
         assert records([span("", attributes=secret)]) == []
     alone = records([span(run)])
     assert records([span("", attributes=secret), span(run)]) == alone
-    assert records([span(run, attributes=secret)])[0]["attributes"] == dict.fromkeys(secret, MARK)
+    assert records([span(run, attributes=secret)])[0]["attributes"] == dict.fromkeys(secret, mark(b"hunter2"))
 
 
 def test_a_credential_among_very_many_new_attributes_goes():
@@ -76,7 +76,9 @@ def test_a_credential_among_very_many_new_attributes_goes():
     spans = [span(run, n, attributes={f"{run}.{n}.{k}": "text" for k in range(9000)}) for n in range(1, 6)]
     for each in spans[::2]:
         each["attributes"][4000:4000] = pairs({"note": f"{each['spanId']} {SECRET}"})
-    assert [record["attributes"].get("note", "").endswith(MARK) for record in records(spans, True)] == [1, 0, 1, 0, 1]
+    assert [
+        record["attributes"].get("note", "").endswith(mark(SECRET.encode())) for record in records(spans, True)
+    ] == [1, 0, 1, 0, 1]
 
 
 def test_a_memo_stays_bounded_and_keeps_what_is_in_use():

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 from functools import partial
+from unittest.mock import ANY
 
 import pytest
 from playwright.sync_api import expect
@@ -72,7 +73,8 @@ def test_results_join_by_ids_in_either_order_and_count_once(either):
     either.settle()
     assert either.sql(
         f"SELECT app, source, label, explanation FROM scores WHERE run_id = '{run}' AND name = 'early'"
-    ) == [{"app": "test", "source": "evaluation", "label": "fair", "explanation": "key [redacted]"}]
+    ) == [{"app": "test", "source": "evaluation", "label": "fair", "explanation": ANY}]
+    assert either.sql(f"SELECT explanation AS e FROM scores WHERE run_id = '{run}' AND e LIKE 'key [redacted:%]'")
 
 
 def test_results_join_by_response_id_in_either_order(either):
@@ -123,7 +125,7 @@ def test_odd_results_are_kept_as_far_as_they_make_sense(server):
 def test_feedback_is_scrubbed_and_an_id_replaces(either):
     run = new_run(either)
     reply = post(either, run, name="vote", value=1, id="mine", explanation=SECRET, span_id=span_id(2))
-    assert (reply.status_code, reply.json()["explanation"]) == (201, "[redacted]")
+    assert (reply.status_code, reply.json()["explanation"][:10]) == (201, "[redacted:")
     assert either.get(f"/api/runs/{run}/scores")["scores"] == [reply.json()]
     for feedback in ({"value": 0, "id": "mine"}, {"value": 0, "id": "mine"}, {"value": 2}, {"value": 2}):
         post(either, run, name="vote", **feedback).raise_for_status()

@@ -1,17 +1,30 @@
 """Credentials go, wherever they are, and everything else stays."""
 
 import base64
+import io
 import json
 import logging
 import random
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from serving import stand_in
+from spanlane.otlp.decoder_process import DecoderProcess
 from spanlane.process import _ScrubbedLog
-from spanlane.scrub import MARK, scrub_text
-from spans import event, log, new_id, pairs, send, span, span_id
+from spanlane.scrub import format_1, marks, rules, scrub_attribute, scrub_text, suspects
+from spanlane.scrub.ids import stored_forms
+from spanlane.store import backup, schema, scrub_key
+from spanlane.store.embedded import EmbeddedEngine
+from spanlane.store.remote import RemoteEngine
+from spans import as_protobuf, event, log, new_id, pairs, request, send, span, span_id
 
+AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "a"}
+MARK = "[redacted:"
 SECRET = "Zq7Xw2Lk9Vb4Nm1Tr8Yp3Hs6Df0Gj5Ca7Ue2Io9"
 FORMS = [
     *(f"{prefix}%s" for prefix in ("sk-", "sk-proj-", "sk-ant-api03-", "sk-lf-", "sk_live_", "ghp_", "github_pat_")),
@@ -44,9 +57,32 @@ FORMS = [
     '{"password": "a\\"%s"}',
     '{"headers": {"X-Api-Key": ["%s"]}}',
     '{"token": "%s"}',
+    "\x1b[1;31mghp_%s\x1b[m",
+    "\x1b[1mPassword\x1b[0m: \x1b[33m%s\x1b[0m",
+    'env["SEARCH_API_KEY"] = "%s"',
+    'secret: str = "%s"',
+    "Access Key: %s",
+    "**Passphrase:** %s",
+    "The password for user ada is %s.",
+    "<ClientSecret>%s</ClientSecret>",
+    '<add key="DbPassword" value="%s"/>',
+    "- name: SMTP_PASSWORD\n  value: %s",
+    '{"name": "CI_TOKEN", "value": "%s"}',
+    "mysql://root:x/%s@db/shop",
+    "MAIL_PASS=%s",
+    "MAPS_KEY=%s",
+    "DB_PASSWORD=a&b;%s",
+    "machine example.com login ada password %s",
+    "hf_a_long_name_of_many_plain_words_password=%s",
 ]
 IMAGE = random.Random(0).randbytes(3000)
 ORDINARY = [
+    '{"prior_authorization": "approved", "credentials": "RN, MSN", "password": "Enter your password"}',
+    "UPDATE staff SET password=$2, secret=? WHERE id=$1",
+    "https://news.example/sk-telecom-posts-q2-2025-results and xai-grok-3-mini-fast-latest",
+    "secret = config.SIGNING_SECRET; connect(password=password, api_key=load_key(path), pwd=None)",
+    '{"next_page_token": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA", "cache_key": "9f86d081884c7d659a2feaa0c55ad015"}',
+    'input("Password: ") <a accesskey="n"> PWD=/home/ada API_KEY=${API_KEY} password=[redacted]',
     "The password is incorrect. Reset your password: see the help page.",
     "The bearer of bad news has a task-decomposition-and-planning step and a risk-assessment-framework.",
     '{"input_tokens": 411, "max_tokens": 4096, "token": "the", "api_key": null, "session_id": "a1b2c3d4e5f6a7b8c9d0"}',
@@ -76,7 +112,22 @@ def test_ordinary_text_stays(text):
     assert tuple(map(scrub_text, depths(text))) == depths(text)
 
 
-pieces = st.sampled_from(["password", "token", "Bearer ", "cookie: a=", "://u:", SECRET, ": ", *"=\"'\\\n @,é{"])
+pieces = st.sampled_from(
+    [
+        "password",
+        "token",
+        "Bearer ",
+        "cookie: a=",
+        "://u:",
+        "sk-",
+        "value",
+        " is ",
+        "</",
+        SECRET,
+        ": ",
+        *"=\"'\\\n @,é{>[",
+    ]
+)
 texts = st.lists(pieces, max_size=6).map("".join)
 
 
@@ -108,7 +159,8 @@ def test_no_place_keeps_a_credential(server):
     send(server, [log(run, 1, body=key), log(run, 1, body=holder), log(run, 1, key, attributes=holder)], "logs")
     server.settle()
     step = server.get(f"/api/runs/{run}/spans/{span_id(1)}")
-    assert (step["attributes"], len(step["events"])) == (kept | {"key": MARK}, 3)
+    assert (step["attributes"], len(step["events"])) == (kept | {"key": step["attributes"]["key"]}, 3)
+    assert re.fullmatch(marks.PATTERN, step["attributes"]["key"])
     rows = server.sql(f"SELECT * FROM otel_traces WHERE TraceId = '{run}'")
     assert len(rows) == len(places) + 1
     assert SECRET[:12] not in json.dumps([step, rows, server.events(run), server.get(f"/api/runs/{run}")])
@@ -122,4 +174,89 @@ def test_errors_do_not_repeat_a_credential(server):
 def test_the_servers_log_is_scrubbed_with_its_tracebacks():
     error = ValueError(f"password={SECRET}")
     record = logging.makeLogRecord({"msg": "at %s", "args": (f"sk-{SECRET}",), "exc_info": (ValueError, error, None)})
-    assert _ScrubbedLog().format(record) == f"at {MARK}\nValueError: password={MARK}"
+    key, password = marks.mark(f"sk-{SECRET}".encode()), marks.mark(SECRET.encode())
+    assert _ScrubbedLog().format(record) == f"at {key}\nValueError: password={password}"
+
+
+def jumbles(count):
+    rng = random.Random(0)
+    parts = [*(part for form in FORMS for part in form.split("%s")), *[SECRET, "hunter2", *"\"' \n,:=[]@"] * 8]
+    return ["".join(rng.choices(parts, k=rng.randint(1, 7))) for _ in range(count)]
+
+
+def test_scrubbing_again_changes_nothing_and_json_stays_json():
+    for text in jumbles(3000):
+        plain, once, twice = clean = list(map(scrub_text, depths(text)))
+        assert list(map(scrub_text, clean)) == clean
+        assert json.loads(once)["next"] == json.loads(json.loads(twice)[0])["next"] == 1
+        assert plain == text or list(suspects([msgspec.msgpack.encode(("note", text))])) == [0]
+
+
+@pytest.mark.parametrize("name", ["db.password", "http.request.header.authorization", "app.token", "MAPS_KEY"])
+def test_an_attribute_is_scrubbed_once(name):
+    clean = scrub_attribute(name, SECRET, None)
+    assert clean == (name, marks.mark(SECRET.encode()), None) == scrub_attribute(*clean)
+
+
+def test_text_beyond_a_rules_reach_changes_nothing():
+    gap = "\n.\n" * ((rules.BEHIND + rules.LEAD) // 3)
+    for before, form in zip(jumbles(len(FORMS)), FORMS, strict=True):
+        assert scrub_text(before + gap + form % SECRET).endswith(scrub_text(form % SECRET))
+
+
+def test_a_mark_depends_on_the_secret_and_the_key(monkeypatch):
+    first = scrub_text(f"password={SECRET}")
+    assert scrub_text(f"password={SECRET}") == first != scrub_text(f"password={SECRET}1")
+    monkeypatch.setattr(marks, "_key", b"another store")
+    assert scrub_text(f"password={SECRET}") != first
+
+
+def test_a_decoder_process_makes_the_same_marks():
+    body = as_protobuf(request([span(new_id(), attributes={"db.password": SECRET})]))
+    with closing(DecoderProcess()) as decoder:
+        arrival, _ = decoder.prepare(body, False, "")
+    assert marks.mark(SECRET.encode()) in str(arrival.columns.to_pylist())
+
+
+def test_processes_that_start_at_once_get_one_key(tmp_path, monkeypatch):
+    with stand_in(tmp_path) as clickhouse, closing(RemoteEngine(clickhouse.url)) as engine:
+        schema.migrate(engine)
+        with ThreadPoolExecutor(6) as threads:
+            [key] = set(threads.map(scrub_key.load, [engine] * 6))
+        # As if it had looked just before the first one wrote.
+        answers = iter([lambda _: None, scrub_key._stored])
+        monkeypatch.setattr(scrub_key, "_stored", lambda engine: next(answers)(engine))
+        assert scrub_key.load(engine) == key
+        assert engine.query("SELECT key FROM spanlane_store.scrub_key").num_rows == 1
+
+
+def test_a_restore_keeps_the_key(tmp_path):
+    with closing(EmbeddedEngine(tmp_path / "first")) as engine:
+        schema.migrate(engine)
+        key, file = scrub_key.load(engine), io.BytesIO(b"".join(backup.dump(engine)))
+    with closing(EmbeddedEngine(tmp_path / "second")) as engine:
+        backup.load(engine, file)
+        assert scrub_key.load(engine) == key
+
+
+def test_users_cannot_read_the_key(server):
+    reply = server.http.post("/api/sql", json={"sql": "SELECT key FROM spanlane_store.scrub_key"})
+    assert "ACCESS_DENIED" in reply.text
+
+
+def test_ids_that_look_like_tokens_stay_apart_and_usable(server):
+    ids = {new_id(): f"sk-{SECRET}{new_id()}" for _ in range(2)}
+    send(server, [span(run, attributes=AGENT | {"session.id": id, "user.id": id}) for run, id in ids.items()])
+    server.settle()
+    for run, id in ids.items():
+        assert [each["id"] for each in server.get(f"/api/sessions/{id}")["runs"]] == [run]
+        assert [each["last_run_id"] for each in server.get(f"/api/sessions?user_id={id}")["sessions"]] == [run]
+
+
+def test_an_id_is_found_as_format_1_stored_it(server):
+    run, id = new_id(), f"{new_id()}/sk-telecom-support-desk-42"
+    old = format_1.scrub_text(id)
+    assert stored_forms(id) == [id, old]
+    send(server, [span(run, attributes=AGENT | {"session.id": old})])
+    server.settle()
+    assert [each["id"] for each in server.get(f"/api/sessions/{id}")["runs"]] == [run]

@@ -22,7 +22,10 @@ from spanlane.otlp.grpc_server import create_server
 from spanlane.otlp.ingest import Ingest
 from spanlane.pipeline import Pipeline
 from spanlane.runs import diff, prices
+from spanlane.scrub import marks
 from spanlane.settings import Settings, StartupError
+from spanlane.store import scrub_key
+from spanlane.store.engine import StoreError
 
 _DRAIN_SECONDS = 20
 
@@ -66,6 +69,10 @@ def serve(settings: Settings) -> None:
         raise StartupError("SPANLANE_ADMIN_KEY travels in a header, so it may hold only printable ASCII characters.")
     process.set_up()
     with closing(Pipeline(settings)) as pipeline, ExitStack() as sockets:
+        try:
+            marks.use_key(scrub_key.load(pipeline.engine))
+        except StoreError as error:
+            raise StartupError(str(error)) from error
         http = sockets.enter_context(_listen(settings.host, settings.port, "--port"))
         sql = None
         if not settings.clickhouse:

@@ -18,7 +18,7 @@ from spanlane.runs.abridge import AbridgedStep, abridge
 from spanlane.runs.detail import StepDetail, sources_of, step_detail
 from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
 from spanlane.runs.origin import shown_step
-from spanlane.store import run_rows, search
+from spanlane.store import ids, run_rows, search
 from spanlane.store.run_rows import Place
 
 PageSize = Annotated[int, Query(ge=1, le=10_000)]
@@ -103,7 +103,7 @@ def router(pipeline: Pipeline) -> APIRouter:
 
         Traces with no AI step are left out and counted. `traces=other` lists those, and `traces=all` both kinds.
         """
-        filters, after = query.filters(), place_of(query.cursor)
+        filters, after = ids.in_filters(pipeline.engine, query.filters(), caller.apps), place_of(query.cursor)
         left_out = None
         if not after and run_rows.leaves_out(filters):
             left_out = run_rows.left_out(pipeline.engine, filters, caller.apps) or None

@@ -17,6 +17,7 @@ from spanlane.live.hub import Hub
 from spanlane.live.list_stream import Place, RunList
 from spanlane.live.run_stream import follow_run
 from spanlane.pipeline import Pipeline
+from spanlane.store import ids
 
 LastId = Annotated[str, Header(description="The id of the last message received, to resume after it.")]
 _STREAM: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {EventStream.media_type: {}}}}}
@@ -49,7 +50,9 @@ def router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
         query: Annotated[RunFilters, Query()], caller: Caller, last_event_id: LastId = ""
     ) -> Response:
         """Each run that passes these filters, whenever it is stored anew."""
-        runs, lane = RunList(pipeline.engine, pipeline.reader, query.filters(), caller.apps), hub.lanes.lists
+        lane = hub.lanes.lists
+        filters = await to_thread.run_sync(ids.in_filters, pipeline.engine, query.filters(), caller.apps, limiter=lane)
+        runs = RunList(pipeline.engine, pipeline.reader, filters, caller.apps)
         place = Place.parse(last_event_id) if last_event_id else await to_thread.run_sync(runs.end, limiter=lane)
         if place is None:
             raise HTTPException(422, "Last-Event-ID: pass the id of a message of this stream, unchanged")

@@ -1,4 +1,4 @@
-"""A process that prepares requests of spans on another core. It holds nothing, and ends when its socket closes."""
+"""A process that prepares requests of spans on another core. It stores nothing, and ends when its socket closes."""
 
 import signal
 import socket
@@ -14,6 +14,7 @@ from spanlane import process
 from spanlane.normalize.model import Span
 from spanlane.otlp.prepare import into_columns, prepare
 from spanlane.otlp.request import BadRequest
+from spanlane.scrub import marks
 from spanlane.store.arrival import Arrival
 
 _SIZES = struct.Struct("QQ")
@@ -49,6 +50,7 @@ class DecoderProcess:
             # -P, so that a file in the working folder can't stand in for a module.
             self._process = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=theirs.fileno())
         try:
+            _send(self._channel, marks.current_key(), b"")
             _receive(self._channel)
         except OSError:
             self.close()
@@ -88,6 +90,7 @@ if __name__ == "__main__":
         signal.signal(number, signal.SIG_IGN)
     process.set_up()
     with socket.socket(fileno=0) as server, suppress(ConnectionError):
+        marks.use_key(_receive(server)[0])
         _send(server, b"", b"")
         while True:
             _send(server, *_answer(*_receive(server)))

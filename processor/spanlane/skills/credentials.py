@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from spanlane.scrub import MARK, scrub_text
+from spanlane.scrub import scrub_text
 from spanlane.skills.document import join
 from spanlane.skills.model import Invalid
 
@@ -25,8 +25,8 @@ def refuse_credentials(value: Any, path: str = "", name: str = "") -> None:
     elif isinstance(value, str):
         text = _STAND_IN.sub("none", value)  # Which the scrubber takes for no secret.
         text = text.replace(":none@", "@")
-        clean, named = scrub_text(text), json.dumps({name[-40:]: "x"})
-        if clean != text or (text.strip() not in ("", MARK, "none") and scrub_text(named) != named):
+        clean, named = scrub_text(text), json.dumps({name[-40:]: text.strip()})
+        if clean != text or scrub_text(named) != named:
             pairs = enumerate(zip(text.split("\n"), clean.split("\n"), strict=False), 1)
             line = next((number for number, (given, kept) in pairs if given != kept), 1)
             what = f"line {line} of it holds what" if "\n" in text.strip() else "this"

@@ -1,19 +1,11 @@
-"""Remove credentials from all text, before anything is stored or logged.
-
-One linear scan over a whole request finds the few texts that may hold one; only those are searched rule by rule.
-A replacement never adds a quote or a backslash, so JSON stays JSON.
-"""
+"""The rules that format 1's records were scrubbed by. They never change: ids in those records are found by them."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from itertools import accumulate
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-import msgspec
-import re2
-
-from spanlane.normalize.record import BOOL, EMPTY
+from spanlane.scrub.scan import compile_bytes
 
 MARK = "[redacted]"
 
@@ -80,32 +72,24 @@ _RULES: list[tuple[str, str, Callable[[bytes], bool]]] = [
 ]
 
 
-def _compile(pattern: str) -> Any:
-    options = re2.Options()
-    options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 32 << 20
-    return re2.compile(pattern.encode(), options)
-
-
 # A bare token starts a word; an escape such as \n or %20 before it also ends the word before.
 _WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-Fa-f]{2})"
-_FINDERS = [(_compile(f"(?:{before or _WORD_START})({secret})"), not before, check) for before, secret, check in _RULES]
-_ANY_RULE = "|".join(f"(?:{before})(?:{secret})" for before, secret, _ in _RULES)
 _BLOB = 100
 _is_base64 = re.compile(rb"[A-Za-z0-9+/_-]{%d}" % _BLOB).fullmatch
-_in_text = _compile(_ANY_RULE).search
-# In MessagePack an attribute's name is followed by the header of its value, which tells the value's length.
-_in_packed = _compile(rf"{_ANY_RULE}|{_NAME}\n?[\xa1-\xbf\xd9-\xdb]|{_ANY_TOKEN}\n?[\xb0-\xbf\xd9-\xdb]").search
-_secret_name = re.compile(f"{_NAME}$").search
-_token_name = re.compile(f"{_ANY_TOKEN}$").search
+
+
+@cache
+def _finders() -> list[tuple[Any, bool, Callable[[bytes], bool]]]:
+    return [
+        (compile_bytes(f"(?:{before or _WORD_START})({secret})"), not before, check) for before, secret, check in _RULES
+    ]
 
 
 def scrub_text(text: str) -> str:
     raw = text.encode("utf-8", "replace")
-    if not raw or not _in_text(raw):
-        return text
     found = sorted(
         match.span(1)
-        for finder, bare, check in _FINDERS
+        for finder, bare, check in _finders()
         for match in finder.finditer(raw)
         # A megabyte of base64 often holds, by chance, what looks like the start of a token.
         if not (bare and _is_base64(raw, match.start(1) - _BLOB, match.start(1))) and check(match[1])
@@ -117,30 +101,3 @@ def scrub_text(text: str) -> str:
             pieces += raw[done:start], MARK.encode(), b"@" * raw.endswith(b"@", start, end)
         done = max(done, end)
     return b"".join([*pieces, raw[done:]]).decode("utf-8", "replace")
-
-
-def scrub_attribute(key: str, text: str, kind: str | None) -> tuple[str, str, str | None]:
-    named = _secret_name(key[-40:]) or (_token_name(key[-5:]) and not kind and re.search("[A-Za-z].{15}", text))
-    if named and text and kind not in (BOOL, EMPTY):
-        return scrub_text(key), MARK, None
-    clean = scrub_text(text)
-    return scrub_text(key), clean, kind if kind and (clean == text or _is_json(clean)) else None
-
-
-def _is_json(text: str) -> bool:
-    try:
-        msgspec.json.decode(text)
-    except msgspec.DecodeError:
-        return False
-    return True
-
-
-def suspects(packed: list[bytes]) -> Iterator[int]:
-    """Which of these may hold a credential. Each is MessagePack, with any attribute's name just before its text."""
-    ends = list(accumulate(map(len, packed)))
-    everything, at = b"".join(packed), 0
-    while match := _in_packed(everything, at):
-        start, end = match.span()
-        last = bisect_right(ends, end - 1)
-        yield from range(bisect_right(ends, start), last + 1)
-        at = ends[last]

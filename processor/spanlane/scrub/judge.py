@@ -1,0 +1,70 @@
+"""Whether a value in a secret's place is a secret, or a word, a piece of code or a stand-in."""
+
+import re
+
+from spanlane.scrub import marks
+
+LONG = 256
+"""No longer value is taken for a word, a name or a stand-in."""
+
+_CASED = rb"(?:[A-Z]{2,15}+(?![a-z])|[A-Z]{0,5}+[a-z]{2,15}+(?![a-z]))++"
+_WORD = rb"(?:" + _CASED + rb"|[A-Za-z])"
+_words = re.compile(rb"[-_./:@*~]*+(?:" + _WORD + rb"(?:[-_./:!?*|]++|$))++").fullmatch
+_PART = rb"(?:" + _CASED + rb"[0-9]{0,4}|[0-9]{1,8}|[a-z0-9]{1,5}|[A-Z0-9]{1,5}|[0-9x]{1,5}[A-Z])"
+_slug = re.compile(rb"[-_./]*+(?:" + _PART + rb"(?:[-_./:@=]++|$))++").fullmatch
+_NAMING = rb"(?:pass(?:word|wd|phrase)?|pwd?|secret|key|token|credentials?)"
+_stand_in = re.compile(
+    rb"(?i:none|null|nil|true|false|yes|no|on|off|undefined|secretstr|str|string|bytes|int|bool|boolean|any|text"
+    rb"|required|optional|missing|invalid|incorrect|expired|unknown|hidden|empty|enabled|disabled|n/a|not[ _-]?set"
+    rb"|redacted|__redacted__|\[(?:redacted|filtered|hidden)\]|your[-_ ][a-z_ -]+|[a-z_ -]+[-_ ]here|x{3,})\.?"
+    rb"|.|[\W_]{1,3}|\*+|(?:\xe2\x80\xa2)+|[\w-]{0,8}(?:\.\.\.|\*{3,}|\xe2\x80\xa6)\w{0,4}"
+    rb"|\$[0-9]{1,2}|\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+)|\$?\{.*\}|\$[({].*|<[^<>]*>|%[sdrq]|%\(\w+(?:\)s)?|%\w+%|[:@][a-z_]+"
+    rb"|(?:[A-Z]+_)+(?:PASSWORD|SECRET|KEY|TOKEN)|Password"
+).fullmatch
+_sentence = re.compile(rb"(?=.*\b(?i:" + _NAMING + rb")s?\b)[A-Z][A-Za-z']*(?: [A-Za-z'(),.:0-9-]+)+").fullmatch
+_marked = re.compile(marks.PATTERN.encode()).search
+_only_marked = re.compile(rb"\W{0,8}(?:\w+ )?" + marks.PATTERN.encode() + rb"\W*+").fullmatch
+_expression = re.compile(rb"[-*&!]?([A-Za-z_][\w.:>-]*+)(?:[(\[{]|$)").match
+_names_a_secret = re.compile(
+    rb"(?:\w*_)?" + _NAMING + rb"[0-9]?(?:_\w*)?|[a-z]+(?:Password|Key|Token|Secret)"
+).fullmatch
+_opaque = re.compile(rb"[A-Za-z0-9_.~+/=:|!@#$%-]{12,}").fullmatch
+_public = re.compile(rb"0x[0-9a-fA-F]{40}|[0-9.:-]+|(?:https?://|arn:).*").fullmatch
+_letter_or_digit = re.compile(rb"[A-Za-z0-9]").search
+
+
+def is_words(value: bytes) -> bool:
+    """Such as `incorrect.`, `apiKey` and `settings.API_KEY`."""
+    return len(value) <= LONG and bool(_words(value))
+
+
+def is_slug(value: bytes) -> bool:
+    """Words, numbers and short codes with separators, as in a model's name or a page's address."""
+    return len(value) <= LONG and bool(_slug(value))
+
+
+def is_code(value: bytes) -> bool:
+    """For a value without quotes: a call, an index, an attribute, or a variable that is named for a secret."""
+    if len(value) > LONG or not (found := _expression(value)) or not is_slug(name := found[1].replace(b"->", b".")):
+        return False
+    return found.end() > found.end(1) or (b"." in name.rstrip(b".") and b"-" not in name) or bool(_names_a_secret(name))
+
+
+def is_given(value: bytes) -> bool:
+    """The weakest test, for a place that can hold nothing but a secret."""
+    if len(value) > LONG:
+        return True
+    is_path = value.startswith((b"/", b"./", b"~/")) and is_slug(value.lstrip(b"~"))
+    return bool(value.strip()) and not (is_path or _stand_in(value) or _sentence(value) or _only_marked(value))
+
+
+def is_unlike_words(value: bytes) -> bool:
+    """For a place where prose or code could also stand."""
+    if len(value) < 6 or not value.isascii() or not _letter_or_digit(value):
+        return False
+    return is_given(value) and not is_words(value) and not is_code(value) and not _marked(value)
+
+
+def is_generated(value: bytes) -> bool:
+    """The strictest test, for a place that often holds something else."""
+    return bool(_opaque(value)) and is_given(value) and not is_slug(value) and not _public(value)

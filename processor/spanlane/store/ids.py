@@ -1,0 +1,28 @@
+"""Find the form in which a session's or a user's id was stored, since scrubbing may have changed it."""
+
+from typing import Literal
+
+from spanlane.scrub.ids import stored_forms
+from spanlane.store.engine import Engine
+from spanlane.store.records import rows
+from spanlane.store.run_rows import Apps, visible_to
+from spanlane.store.schema import RUNS
+
+Column = Literal["session_id", "user_id"]
+_COLUMNS: tuple[Column, ...] = ("session_id", "user_id")
+
+
+def as_stored(engine: Engine, column: Column, given: str, apps: Apps) -> str:
+    """The first of its forms that a visible run has, or else today's."""
+    forms = stored_forms(given)
+    if len(forms) == 1:
+        return forms[0]
+    visible, params = visible_to(apps)
+    sql = f"SELECT DISTINCT {column} FROM {RUNS} WHERE {visible} AND {column} IN {{forms:Array(String)}}"
+    found = {form for (form,) in rows(engine.query(sql, params | {"forms": forms}))}
+    return next((form for form in forms if form in found), forms[0])
+
+
+def in_filters(engine: Engine, filters: dict[str, str | int], apps: Apps) -> dict[str, str | int]:
+    """These filters, with their ids as they were stored."""
+    return filters | {name: as_stored(engine, name, str(filters[name]), apps) for name in _COLUMNS if name in filters}
