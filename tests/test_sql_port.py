@@ -333,8 +333,8 @@ class TestConfinement:
 class TestLoad:
     def test_slow_queries_hold_up_only_other_queries(self, port, monkeypatch):
         monkeypatch.setattr(confinement, "MAX_WAIT_SECONDS", 0.01)
-        running = "SELECT query_id FROM system.processes WHERE query LIKE 'SELECT sleepEachRow%'"
-        slow = "SELECT sleepEachRow(0.05) FROM (SELECT arrayJoin(range(50)) AS n)"
+        running = "SELECT query_id FROM system.processes WHERE query LIKE 'SELECT max(number)%'"
+        slow = "SELECT max(number) FROM system.numbers"
         with ThreadPoolExecutor(2) as threads:
             asked = [threads.submit(port.ask, slow) for _ in range(2)]
             while port.engine.query(running).num_rows < 2 and not any(future.done() for future in asked):
