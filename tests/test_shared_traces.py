@@ -9,7 +9,7 @@ from serving import Server, eventually, stand_in
 from spanlane.otlp.prepare import prepare
 from spanlane.pipeline import Pipeline
 from spanlane.settings import Settings
-from spanlane.store import cursors, run_rows, search, sessions, sharing
+from spanlane.store import cursors, run_rows, schema, search, sessions, sharing
 from spans import JSON, agent, as_json, llm, new_id, request, send, span_id, tool
 from test_erasure import unmasked
 from test_keys import holding, make, send_as
@@ -113,6 +113,23 @@ def test_with_many_apps_each_key_still_has_one_row(pipeline):
     settle(pipeline)
     for some, spans in ((apps, len(apps)), (apps[2:3], 1), (apps[1:4], 1)):
         assert [each.span_count for each in run_rows.select(pipeline.engine, {}, frozenset(some), None, 9)] == [spans]
+
+
+def test_the_upgrade_finds_shared_traces_and_derives_them_again(pipeline):
+    keyed, keyless, alone = new_id(), new_id(), new_id()
+    for app, number, parent in (("hr", 1, 9), ("stock", 2, 1)):
+        store(pipeline, app, app, [llm(keyed, number, parent)]).result()
+        store(pipeline, "", app, [llm(keyless, number, parent)]).result()
+    store(pipeline, "", "hr", [llm(alone, 1, None)]).result()
+    settle(pipeline)
+    pipeline.engine.execute(f"TRUNCATE TABLE {schema.RUNS}")
+    for statement in schema.statements("migration_2_sharing"):
+        pipeline.engine.execute(statement)
+    pipeline.deriver.mend_format_1()
+    for apps, spans in ((None, 2), (frozenset(["hr"]), 1)):
+        listed = pipeline.reader.runs({}, apps, None, 9)[0]
+        assert {run.id: run.span_count for run in listed} == {keyed: spans, keyless: spans}
+    assert not pipeline.engine.query(f"SELECT 1 FROM {schema.RUNS} FINAL WHERE generation = 0").num_rows
 
 
 @pytest.mark.parametrize("how", ["erased", "expired"])
