@@ -1,10 +1,12 @@
 """Where a failure began is a step that means something, and it shows the input and stack that the trace holds."""
 
+import asyncio
 import json
 import subprocess
 import sys
 
 import pytest
+from mcp import Client, StdioServerParameters
 from playwright.sync_api import expect
 from recorded import CASES, details_of, each_case, run_of, traces_of
 from serving import clean_environment
@@ -97,13 +99,25 @@ def test_the_api_gives_both_and_says_whose_input_it_is(server, failed):
     assert (request["input"], request.get("stack")) == (None, None)
 
 
-@pytest.mark.parametrize("flags", [["--span", span_id(2)]])
+@pytest.mark.parametrize("flags", [[], ["--span", span_id(2)]])
 def test_show_prints_both(server, failed, flags):
     command = [sys.executable, "-m", "spanlane", "show", failed, *flags]
     printed = subprocess.check_output(command, env=clean_environment(SPANLANE_URL=server.url), text=True)
     after = printed.partition("Input, as recorded on invoke_agent clerk")[2]
     assert "Where is order 7?" in after
     assert "at clerk.py line 7" in printed
+
+
+def test_the_mcp_server_gives_both(server, failed):
+    async def show_step():
+        env = {"SPANLANE_URL": server.url}
+        target = StdioServerParameters(command=sys.executable, args=["-m", "spanlane", "mcp"], env=env)
+        async with Client(target) as client:
+            return await client.call_tool("show_step", {"run_id": failed, "span_id": span_id(2)})
+
+    shown = json.loads(asyncio.run(show_step()).content[0].text)
+    assert (shown["input"], shown["stack"]) == ("Where is order 7?", "at clerk.py line 7")
+    assert shown["input_from"]["span_id"] == span_id(1)
 
 
 def test_the_run_page_shows_both(page, server, failed):

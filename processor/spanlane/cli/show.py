@@ -9,11 +9,14 @@ from rich.text import Text
 from spanlane.cli import tree, units
 from spanlane.cli.breakdown import print_breakdown
 from spanlane.cli.runs import left_out_note
-from spanlane.cli.step import print_step
+from spanlane.cli.step import print_origin, print_step
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, print_lines
 
 if TYPE_CHECKING:
     from spanlane.cli.client import Client
+
+_ORIGIN_CHARS = 6100
+"""Room for the whole of a stack as it is kept, whose last lines matter most."""
 
 
 def hex_id(text: str | None) -> str | None:
@@ -77,6 +80,9 @@ def show(
     for finding in run["findings"]:
         parts = [line(finding["kind"], "yellow"), line(finding["message"]), line(finding["span_id"] or "", "dim")]
         print_field(Text("!", "bold yellow"), Text("  ").join(parts), 2)
+    for finding in run["findings"]:
+        if finding["kind"] == "failure_origin":
+            print_origin(client.get(f"{path}/spans/{finding['span_id']}", max_chars=_ORIGIN_CHARS))
     if out.is_terminal:
         note(f"\nOne step whole: spanlane show {run_id or run['id']} --span ID")
 

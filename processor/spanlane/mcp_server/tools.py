@@ -104,6 +104,7 @@ def build(get: Get) -> MCPServer:
             return compact({"text": piece, "length": len(text), "next_offset": end if end < len(text) else None})
         # The long ones repeat the messages.
         parts["attributes"] = {k: clip(v, 100) if type(v) is str else v for k, v in step["attributes"].items()}
+        parts |= {key: step.get(key) for key in ("stack", "input_from")}
         return compact(only(step, f"{_STEP} model tool started_at cached_input_tokens cost_usd") | parts)
 
     @tool
