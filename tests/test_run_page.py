@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import sketch
 from playwright.sync_api import expect
 from serving import Server
 from spans import agent, event, llm, new_id, send, span, span_id, tool
@@ -120,6 +121,19 @@ def test_the_tree_filters_and_takes_the_keyboard(page, server, failed):
     page.reload()
     expect(page.get_by_label("Search steps")).to_have_value("nowhere")
     expect(page.get_by_role("button", name="Tools", pressed=True)).to_be_visible()
+
+
+def test_a_tool_without_a_span_is_in_the_filter_and_the_breakdown(page, server):
+    run = new_id()
+    result = {"type": "tool_call_response", "id": "call-weigh", "response": "12"}
+    answered = sketch.chat(50, 60, attributes={"gen_ai.input.messages": [{"role": "tool", "parts": [result]}]})
+    top = sketch.agent("clerk", 0, 90, sketch.chat(0, 10, asks=["weigh"]), answered, sketch.tool("pack", 70, 80))
+    server.http.post("/v1/traces", json=sketch.request(top, trace=run)).raise_for_status()
+    visit(page, server, run, "?only=tools")
+    expect(page.get_by_role("status").filter(has_text="2 tool calls")).to_be_visible()
+    expect(rows(page).nth(1)).to_contain_text("weigh")
+    visit(page, server, run, "?tab=breakdown")
+    expect(page.get_by_role("row").filter(has_text="weigh").get_by_role("cell").nth(2)).to_have_text("1")
 
 
 def test_a_long_run_is_folded_and_drawn_a_window_at_a_time(page, server):
