@@ -7,7 +7,7 @@ import pytest
 from sketch import PRICES
 from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
-from spanlane.runs.detail import step_detail
+from spanlane.runs.detail import step_detail, with_layers
 from truth import RECORDINGS, requests_of
 
 CASES = sorted(path.parent for path in RECORDINGS.glob("*/truth.json"))
@@ -37,7 +37,11 @@ def run_of(case, run_id):
 def details_of(case, whole):
     """Each step of a run with its content, as the step's own page shows it."""
     records = _read(case)[1]
+
+    def read(span_id):
+        return records[whole.run.id, span_id]
+
     return [
-        step_detail(step, source, records[whole.run.id, step.span_id])
-        for step, source in zip(whole.steps, whole.sources, strict=True)
+        with_layers(step_detail(step, source, read(step.span_id)), whole, n, read)
+        for n, (step, source) in enumerate(zip(whole.steps, whole.sources, strict=True))
     ]

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from sketch import agent, chat, request, step
+from playwright.sync_api import expect
+from sketch import agent, chat, request, step, tool
 from spans import JSON, new_id, span_id
 
 MODEL = {"openinference.span.kind": "LLM", "llm.model_name": "gpt-4o-mini"}
@@ -90,3 +91,37 @@ def test_retrieved_documents(shown, attributes, events):
     found = shown(step("search", 0, 1, attributes=attributes, events=events))
     assert found["documents"] == [HIT]
     assert "Boots ship" in found["output"]
+
+
+def test_the_page_lists_documents(server, store, page, tmp_path):
+    more = {"input.value": "shipping?", "retrieval.documents.0.document.score": 0.8125}
+    more |= {"retrieval.documents.1.document.content": "Long. " * 999}
+    run = store(step("search", 0, 1, attributes=RETRIEVER | FLAT_HIT | more))
+    page.goto(f"{server.url}/#/runs/{run}?span={span_id(1)}")
+    pane = page.get_by_role("complementary", name="Step")
+    for text in ("shipping?", "2 documents", "faq-7", "score 0.8125", HIT["content"], "Show all (5,994 characters)"):
+        expect(pane).to_contain_text(text)
+    page.screenshot(path=tmp_path / "documents.png")
+
+
+def test_a_retried_call_takes_the_prompt_of_its_layer_but_only_the_last_takes_its_reply(shown):
+    content = {"gen_ai.input.messages": [said("user", "Hi")], "gen_ai.output.messages": [said("assistant", "Hello")]}
+    attempts = chat(1, 2, scope="client", error="Busy"), chat(3, 4, scope="client")
+    calls = [shown(chat(0, 5, *attempts, attributes=content), number) for number in (2, 3)]
+    assert [(each["input"], each["output"]) for each in calls] == [("Hi", None), ("Hi", "Hello")]
+
+
+def test_a_tool_shows_what_its_inner_layer_recorded(shown):
+    found = shown(tool("look", 0, 5, tool("look", 1, 4, args={"at": 1}, result="sky", scope="server")))
+    assert (json.loads(found["input"]), found["output"]) == ({"at": 1}, "sky")
+
+
+def test_a_reply_that_the_sender_dropped_is_no_divergence(server, store):
+    asked = MODEL | {"input.value": "Hi"}
+    whole, cut = step("call", 0, 1, attributes=asked | {"output.value": "Hello"}), step("call", 0, 1, attributes=asked)
+    silent = store(cut)
+    cut[0]["droppedAttributesCount"] = 4
+    path = f"/api/runs/{store(whole)}/compare"
+    assert server.get(f"{path}/{silent}")["first_divergence"]
+    found = server.get(f"{path}/{store(cut)}")
+    assert (found["first_divergence"], found["steps"][0]["unrecorded"]) == (None, ["reply"])

@@ -15,7 +15,7 @@ from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.pipeline import Pipeline
 from spanlane.runs.abridge import AbridgedStep, abridge
-from spanlane.runs.detail import StepDetail, sources_of, step_detail
+from spanlane.runs.detail import StepDetail, sources_of, step_detail, with_layers
 from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
 from spanlane.runs.origin import shown_step
 from spanlane.store import ids, run_rows, search
@@ -154,6 +154,7 @@ def router(pipeline: Pipeline) -> APIRouter:
         nth = sum(earlier.span_id == step.span_id for earlier in run.steps[:place])
         records = pipeline.reader.records(run, step.span_id)
         sources = sources_of(records)
-        return step_detail(step, sources[nth], records) if nth < len(sources) else None
+        detail = step_detail(step, sources[nth], records) if nth < len(sources) else None
+        return detail and with_layers(detail, run, place, lambda span_id: pipeline.reader.records(run, span_id))
 
     return routes

@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from spanlane.runs.origin import ShownStep
 
-_CONTENT = ("input", "output", "input_messages", "output_messages", "attributes", "resource", "stack")
+_CONTENT = ("input", "output", "input_messages", "output_messages", "documents", "attributes", "resource", "stack")
 
 
 class Cut(Struct):

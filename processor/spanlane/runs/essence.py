@@ -24,6 +24,8 @@ OUTPUT_PARTS = ("reply", "result", "output", "documents", "events", "error")
 _REQUESTS = frozenset(("messages", "arguments", "input"))
 _CAPTURED = _REQUESTS | {"system", "reply", "result", "output", "documents"}
 """The parts that are left out when content capture is off."""
+_DROPPED = "dropped"
+"""Stands among the parts of a span whose sender dropped attributes or events. It is never compared."""
 _BORROWED = ("system", "messages", "arguments", "tools", "reply", "result")
 _MORE_INPUT = ("gen_ai.request.", "gen_ai.retrieval.top_k", "reranker.top_k", "reranker.input_documents")
 _SETTING = re.compile(
@@ -93,7 +95,7 @@ def _unrecorded(name: str, step: Step, parts: dict[str, int]) -> bool:
     """Whether a missing part may only have gone unrecorded. Much of a call is recorded from its response."""
     if name in ("events", "error"):
         return False
-    return name in _REQUESTS or step.status != OK or _CAPTURED.isdisjoint(parts)
+    return name in _REQUESTS or step.status != OK or _DROPPED in parts or _CAPTURED.isdisjoint(parts)
 
 
 def essence(run: Assembled, index: int, read: Callable[[str], list[Record]], masker: Masker) -> Essence:
@@ -145,6 +147,8 @@ def _own(step: Step, source: Span, records: list[Record], masker: Masker) -> Ess
     # Some instrumentations put the whole response in this attribute.
     parameters = loads_object(str(detail.attributes.get("llm.invocation_parameters", "")))
     add("parameters", {key: value for key, value in parameters.items() if _SETTING.fullmatch(key)} or None, asked=True)
+    if source.facts.dropped:
+        add(_DROPPED, True)
     if stated := source.facts.stated:
         add("events", [{event.debug_type: event.data} for event in stated])
     if failure := source.facts.failure:

@@ -1,7 +1,7 @@
 // The pane that shows the chosen step.
 
 import { el } from "../../dom.js";
-import { count, duration } from "../../format.js";
+import { count, duration, text } from "../../format.js";
 import { badge, button, cost, empty, failure, href, loading, number, stats, status, tokens } from "../ui.js";
 import { Content, folded } from "./content.js";
 import { inTurn } from "./state.js";
@@ -18,6 +18,7 @@ const SECTIONS = [
   inputSource,
   conversation,
   inputAndOutput,
+  documents,
   async ({ step, state }) => step.kind === "llm" && (await import("../prompt-diff.js")).default(state.run.id, step.span_id),
   details,
 ];
@@ -50,9 +51,20 @@ function conversation({ step, content }) {
 function inputAndOutput({ step, content }) {
   if (step.input_messages?.length || step.output_messages?.length) return null;
   const titles = step.kind === "tool" && !step.input_from ? { input: "Arguments", output: "Result" } : { input: "Input", output: "Output" };
-  const known = Object.keys(titles).filter((side) => step[side] != null);
+  const known = Object.keys(titles).filter((side) => step[side] != null && !(side === "output" && step.documents));
+  if (!known.length && step.documents) return null;
   if (!known.length) return el("p", "muted", step.kind === "handler" ? "The Handlers tab shows what it changed." : "No input or output was recorded for this step.");
   return el("div", "step-sides", ...known.map((side) => titled(titles[side], content.value([side]))));
+}
+
+function documents({ step, content }) {
+  const one = (found, n) => {
+    const figures = ["score", "distance"].filter((name) => found[name] != null).map((name) => `${name} ${Number(found[name].toPrecision(4))}`);
+    const caption = el("div", "caption", [`#${n + 1}`, text(found.id), ...figures].filter(Boolean).join(" · "));
+    const body = found.content != null && content.value(["documents", n, "content"], "prose");
+    return el("div", "said other", caption, body, found.metadata && folded("Metadata", () => content.value(["documents", n, "metadata"])));
+  };
+  return step.documents && titled(count(step.documents.length, "document"), ...step.documents.map(one));
 }
 
 function details({ step, content }) {
