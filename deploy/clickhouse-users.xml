@@ -29,6 +29,8 @@
             <grants>
                 <query>GRANT SELECT, INSERT, ALTER, CREATE DATABASE, CREATE TABLE ON spanlane_store.*</query>
                 <query>GRANT SELECT, CREATE DATABASE, CREATE VIEW, DROP VIEW ON spanlane.*</query>
+                <!-- To find the files that still hold erased rows, and for the `storage` view. -->
+                <query>GRANT SELECT ON system.parts</query>
                 <!-- Only for replicating over a cluster. -->
                 <query>GRANT CLUSTER ON *.*</query>
                 <query>GRANT SELECT ON system.clusters</query>

@@ -114,7 +114,7 @@ def test_what_happens_between_two_tables_is_finished_by_the_restore(tmp_path):
                     f"{cursors.now()} AS batch) FROM (SELECT * FROM {schema.RECORDS} WHERE trace_id = '{late}')"
                 )
             if page[10:].startswith(b"records"):
-                assert pipeline.eraser.erase("id", erased, None) == 1
+                assert pipeline.eraser.erase_run(erased, None).run_ids == {erased}
     with closing(EmbeddedEngine(tmp_path / "second")) as engine:
         backup.load(engine, io.BytesIO(b"".join(pages)))
         assert not unmasked(engine, ERASED_TEXT)

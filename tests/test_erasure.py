@@ -19,8 +19,8 @@ from spanlane.store.tombstones import ERASED, Tombstones
 from spans import JSON, agent, as_json, llm, log, new_id, request, send, span
 
 
-def spans_of(run, user="someone", session="some session"):
-    return [agent(run, 1, None, "a", attributes={"user.id": user, "session.id": session}), llm(run, 2, 1)]
+def spans_of(run, user="someone", session=None):
+    return [agent(run, 1, None, "a", attributes={"user.id": user, "session.id": session or new_id()}), llm(run, 2, 1)]
 
 
 def erase(server, kind, name, **params):
@@ -108,9 +108,9 @@ def test_an_admin_of_one_app_neither_erases_nor_blocks_another(tmp_path):
 
         call("a", "POST", "/v1/traces", spans_of(shared, "ada") + spans_of(whole, "bob"))
         call("b", "POST", "/v1/traces", [span(shared, 3, 1), span(whole, 3, 1)])
-        assert call("b", "DELETE", "/api/users/ada").json() == {"runs": 0}
+        assert call("b", "DELETE", "/api/users/ada").json()["runs"] == 0
         assert call("b", "DELETE", "/api/users/ada?app=a").status_code == 403
-        assert call("a", "DELETE", f"/api/runs/{shared}").json() == {"runs": 1}
+        assert call("a", "DELETE", f"/api/runs/{shared}").json()["runs"] == 1
         for app, number in (("a", 4), ("b", 5)):
             call(app, "POST", "/v1/traces", [span(shared, number, 1)]).raise_for_status()
         assert [int(step["span_id"]) for step in server.get(f"/api/runs/{shared}/spans")["spans"]] == [3, 5]
@@ -125,7 +125,7 @@ def test_the_text_leaves_tables_and_memory_and_a_restart_and_rebuild_bring_nothi
         store(pipeline, spans + spans_of(other))
         assert pipeline.reader.run(run, None) and pipeline.reader._kept
         eventually(lambda: unmasked(pipeline.engine, marker) == {"records", "runs"} and pipeline._assembler._sizes)
-        assert pipeline.eraser.erase("user_id", marker, None) == 1
+        assert pipeline.eraser.erase("user", [marker], None).run_ids == {run}
         assert not (pipeline.reader._kept or pipeline._assembler._sizes or pipeline._assembler._remembered)
         eventually(lambda: not unmasked(pipeline.engine, marker))
         assert unmasked(pipeline.engine, run) == {"erased"}
@@ -199,5 +199,5 @@ def test_the_command_asks_first(server):
     assert command(run, "--user", user, "--yes").returncode == 2
     assert sightings(server, run)
     assert command(run, typed=b"y\n").stdout.strip() == "Erased 1 run."
-    assert json.loads(command("--user", user, "--yes", "--json").stdout) == {"runs": 1}
+    assert json.loads(command("--user", user, "--yes", "--json").stdout)["run_ids"] == [second]
     assert not sightings(server, run) | sightings(server, second)

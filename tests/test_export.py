@@ -231,6 +231,24 @@ def test_raw_is_the_same_run_elsewhere(server, elsewhere, marked, tmp_path):
     assert "No such run" in missing.stderr and not (tmp_path / "none").exists()
 
 
+def test_a_redacted_copy_alters_nothing_and_keeps_its_shape_elsewhere(server, elsewhere, tmp_path):
+    run, file = new_id(), tmp_path / "run.json"
+    send(server, [agent(run, 1, None, "clerk", end=9), tool(run, 2, 1, "look"), llm(run, 3, 1, start=2)])
+    send(server, [log(run, 4, "spanlane.span.start", attributes={"spanlane.span.parent_id": span_id(1)})], "logs")
+    path = f"/api/runs/{run}"
+    before = server.http.get(f"{path}/export?raw=true").content
+    file.write_bytes(server.http.get(f"{path}/export").content)
+    done = command(server, "import", file)
+    assert done.returncode == 1 and "redacted copy" in " ".join((done.stdout + done.stderr).split())
+    assert server.http.get(f"{path}/export?raw=true").content == before
+    assert command(elsewhere, "import", file).returncode == 0
+    # Another version may word the same steps differently.
+    file.write_bytes(file.read_bytes().replace(b"look", b"tool-1"))
+    command(elsewhere, "import", file)
+    for field in ("span_count", "agents", "tools", "llm_calls", "cost_usd"):
+        assert elsewhere.get(path)[field] == server.get(path)[field]
+
+
 def test_a_document_may_be_larger_than_a_request(monkeypatch):
     run = new_id()
     spans = records_in(as_json(request(span(run, n, attributes={"a": "x" * 300_000}) for n in range(1, 21))))

@@ -9,10 +9,28 @@ from spanlane.api.auth import Admin
 from spanlane.api.lookup import Found
 from spanlane.normalize.values import label
 from spanlane.pipeline import Pipeline
+from spanlane.store.erasure import Erasure
+from spanlane.store.subjects import SESSION, USER
 
 
 class Erased(BaseModel):
     runs: int
+    run_ids: list[str]
+    by_session: Annotated[list[str], Field(description="Those that name no user, and are in a session of theirs.")]
+    sessions: Annotated[list[str], Field(description="The user's sessions.")]
+    logs: Annotated[int, Field(description="How many log records with no trace id were erased.")]
+    left: Annotated[list[str], Field(description="Runs not wholly erased, as their records are also another app's.")]
+
+
+def _answer(erasure: Erasure) -> Erased:
+    return Erased(
+        runs=len(erasure.run_ids),
+        run_ids=sorted(erasure.run_ids),
+        by_session=sorted(erasure.by_session),
+        sessions=sorted(erasure.sessions),
+        logs=erasure.logs,
+        left=sorted(erasure.left),
+    )
 
 
 class Narrowing(BaseModel, extra="forbid"):
@@ -34,22 +52,22 @@ Id = Annotated[str, Path(min_length=1)]
 
 
 def router(pipeline: Pipeline) -> APIRouter:
-    routes, erase = APIRouter(prefix="/api", tags=["Erasure"]), pipeline.eraser.erase
+    routes, eraser = APIRouter(prefix="/api", tags=["Erasure"]), pipeline.eraser
 
     @routes.delete("/runs/{run_id}")
     def erase_run(apps: Apps, found: Found) -> Erased:
         """Delete a run for good. Spans of it that arrive later are dropped."""
-        return Erased(runs=erase("id", found.run.id, apps))
+        return _answer(eraser.erase_run(found.run.id, apps))
 
     # An id is looked for in the form in which it was stored, as a long one is cut short.
     @routes.delete("/sessions/{session_id:path}")
     def erase_session(apps: Apps, session_id: Id) -> Erased:
-        """Delete for good the runs that this session has so far."""
-        return Erased(runs=erase("session_id", label(session_id) or session_id, apps))
+        """Delete for good the runs that name this session, with those that are under way."""
+        return _answer(eraser.erase(SESSION, [label(session_id) or session_id], apps))
 
     @routes.delete("/users/{user_id:path}")
     def erase_user(apps: Apps, user_id: Id) -> Erased:
-        """Delete for good the runs that this user has so far."""
-        return Erased(runs=erase("user_id", label(user_id) or user_id, apps))
+        """Delete for good the runs that name this user, and their sessions' runs that name no other user."""
+        return _answer(eraser.erase(USER, [label(user_id) or user_id], apps))
 
     return routes

@@ -22,6 +22,7 @@ from spanlane.normalize.span import START_EVENT, START_NAME, START_PARENT
 from spanlane.normalize.transfers import delegate, transfer_target
 from spanlane.normalize.values import dumps, fold, label, loads_object
 from spanlane.runs.model import ERROR, PAUSED, RUNNING, AgentRun, Assembled, Step
+from spanlane.store.copies import REDACTED_SCOPE
 
 Json = dict[str, Any]
 
@@ -94,7 +95,7 @@ class Redaction:
     def _origin(self, key: tuple[str, str]) -> Origin:
         service, environment = self._names.kept("service", key[0]), self._names.kept("environment", key[1])
         resource = {"service.name": service, "deployment.environment.name": environment, "spanlane.redacted": True}
-        return Origin(_part(resource), Part(name="spanlane.export"))
+        return Origin(_part(resource), Part(name=REDACTED_SCOPE))
 
     def _agent(self, name: Any) -> str | None:
         """A name that no agent of the run has may have been made up by a model."""

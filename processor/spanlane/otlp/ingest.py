@@ -125,7 +125,7 @@ def _response(signal: Signal, without_ids: int, erased: int) -> Any:
     if without_ids:
         reasons.append("a span needs a 16-byte trace id and an 8-byte span id, not zero")
     if erased:
-        reasons.append("a run that was erased can't be stored again")
+        reasons.append("a run that was erased can't be stored again, nor a redacted copy of a run that is here")
     partial: Any = None
     if reasons:
         count_field = "rejected_log_records" if signal == "logs" else "rejected_spans"

@@ -18,7 +18,7 @@ class Tombstones:
         self._engine = engine
         self._ids: dict[str, set[str]] = {}
         self._loaded = 0
-        self.gate = threading.Lock()
+        self.gate = threading.RLock()
         """Held from filtering a batch to storing it, so that no run becomes erased in between."""
         self.fresh: list[tuple[float, set[Key]]] = []
         """What this process has learnt of, and when, until it has seen to their removal."""

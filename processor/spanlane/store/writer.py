@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from spanlane.store.arrival import Arrival
 from spanlane.store.assembler import Assembler
+from spanlane.store.copies import without_copies
 from spanlane.store.engine import Engine, StoreError
 from spanlane.store.tombstones import Tombstones
 
@@ -26,6 +27,8 @@ class Writer:
         self._queued_bytes = self._expected = 0
         self._closing = False
         self.on_stored: Callable[[list[Arrival]], None] = lambda _: None
+        self.before_storing: Callable[[list[Arrival]], None] = lambda _: None
+        """Called inside the tombstones' gate, so a tombstone that it adds holds for these arrivals."""
         self._thread = threading.Thread(target=self._work, name="writer", daemon=True)
         self._thread.start()
 
@@ -42,7 +45,7 @@ class Writer:
                 self._changed.notify()
 
     def submit(self, arrival: Arrival) -> Future[int]:
-        """The future is done when the records are durable. It gives the number left out, as those of erased runs."""
+        """The future is done when the records are durable. It gives the number left out, as erased or as redacted copies."""
         stored: Future[int] = Future()
         stored.set_running_or_notify_cancel()
         with self._changed:
@@ -76,7 +79,8 @@ class Writer:
         try:
             self._assembler.wait_for_room()
             with self._tombstones.gate:
-                kept = [self._tombstones.filter(arrival) for arrival, _ in taken]
+                self.before_storing([self._tombstones.filter(arrival) for arrival, _ in taken])
+                kept = [without_copies(self._engine, self._tombstones.filter(arrival)) for arrival, _ in taken]
                 if arrivals := [arrival for arrival in kept if arrival.spans]:
                     self._store(arrivals)
         except Exception as error:
