@@ -8,7 +8,7 @@ import pytest
 from serving import stand_in
 from spanlane.pipeline import Pipeline
 from spanlane.settings import Settings, StartupError
-from test_cluster import round_robin
+from two_processes import round_robin
 
 ROOT = Path(__file__).parents[1]
 OPEN_TO_ALL = {"one", "databases", "tables", "columns", "settings", "functions", "formats", "time_zones"}
