@@ -38,7 +38,9 @@ def name_everywhere(server, user, start):
             {"mlflow.trace.user": json.dumps(user)},
             {"metadata": json.dumps({"user_id": user})},
         ]
-        post(server, [span(run, 3, 1, attributes=each, start=now()) for run, each in zip(runs, attributes, strict=False)])
+        post(
+            server, [span(run, 3, 1, attributes=each, start=now()) for run, each in zip(runs, attributes, strict=False)]
+        )
         post(server, [span(runs[4], 3, 1, events=[event("login", {"user.id": user})])])
         post(server, [span(runs[5], 3, 1)], resource={"enduser.id": user})
         post(server, [log(runs[6], 2, body="hello", attributes={"user.id": user})], "logs")

@@ -21,9 +21,11 @@ from spanlane.store.assembler import Assembler
 from spanlane.store.derive import Deriver
 from spanlane.store.engine import Engine, StoreError
 from spanlane.store.erasure import POLL_SECONDS, Eraser
+from spanlane.store.grants import check_grants
 from spanlane.store.reader import Reader
 from spanlane.store.removal import Remover
 from spanlane.store.tombstones import Tombstones
+from spanlane.store.watchlist import Watchlist
 from spanlane.store.writer import Writer
 from spanlane.trouble import Trouble
 
@@ -52,10 +54,13 @@ class Pipeline:
         except StoreError as error:
             raise StartupError(str(error)) from error
         try:
+            check_grants(self.engine)
             schema.migrate(self.engine, settings.clickhouse_cluster)
             self.keys = Keys(self.engine)
             tombstones = Tombstones(self.engine)
             tombstones.load()
+            watchlist = Watchlist(self.engine)
+            watchlist.load()
         except StoreError as error:
             self.engine.close()
             raise StartupError(str(error)) from error
@@ -78,7 +83,8 @@ class Pipeline:
         self.skill_tests = Testing(self.engine, self.skills, tombstones)
         self.snapshots = Snapshots(self.engine, limits, self.deriver, remover, self.scores.store_records)
         self.writer = Writer(self.engine, self._assembler, tombstones, self.snapshots.store_records)
-        self.eraser = Eraser(self.engine, self.deriver, tombstones, remover)
+        self.eraser = Eraser(self.engine, self.deriver, tombstones, watchlist, remover)
+        self.writer.before_storing = self.eraser.catch_late
         with suppress(StoreError):  # The chore tries again, and says what is wrong.
             self.eraser.sweep()
         metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
@@ -93,6 +99,7 @@ class Pipeline:
             self._every(SYNC_SECONDS, "share capture rules", self.capture.sync)
             self._every(DELIVER_SECONDS, "deliver tests of skills", self.skill_tests.deliver)
             self._every(POLL_SECONDS, "read which runs were erased", tombstones.load)
+            self._every(POLL_SECONDS, "read who was erased", watchlist.load)
             self._every(REFRESH_SECONDS, "read keys", self.keys.refresh)
             self._every(_RECOVER_SECONDS, "recover runs", lambda: self.deriver.recover(self._assembler.cursor.writer))
         if settings.retention_days:

@@ -59,7 +59,9 @@ def router(pipeline: Pipeline) -> APIRouter:
         """Delete a run for good. Spans of it that arrive later are dropped."""
         erasure = eraser.erase_run(found.run.id, apps)
         if erasure.left and not erasure.keys:
-            raise HTTPException(409, "This trace is shared with other apps, and erasing it needs a key that covers them")
+            raise HTTPException(
+                409, "This trace is shared with other apps, and erasing it needs a key that covers them"
+            )
         return _answer(erasure)
 
     # An id is looked for in the form in which it was stored, as a long one is cut short.

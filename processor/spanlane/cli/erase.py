@@ -13,7 +13,9 @@ from spanlane.cli.units import counted
 def erase(
     run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run's whole id.")] = None,
     session: Annotated[str | None, typer.Option(metavar="ID", help="Every run of this session.")] = None,
-    user: Annotated[str | None, typer.Option(metavar="ID", help="Every run of this user, and their sessions' other runs.")] = None,
+    user: Annotated[
+        str | None, typer.Option(metavar="ID", help="Every run of this user, and their sessions' other runs.")
+    ] = None,
     app: Annotated[str | None, typer.Option(metavar="NAME", help="Only what this app sent.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")] = False,
     as_json: JsonFlag = False,

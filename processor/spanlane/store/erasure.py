@@ -55,7 +55,9 @@ class Erasure:
 class Eraser:
     """Each method that takes `apps` erases only what those apps have. None stands for all apps."""
 
-    def __init__(self, engine: Engine, deriver: Deriver, tombstones: Tombstones, watchlist: Watchlist, remover: Remover) -> None:
+    def __init__(
+        self, engine: Engine, deriver: Deriver, tombstones: Tombstones, watchlist: Watchlist, remover: Remover
+    ) -> None:
         self._engine, self._deriver, self._tombstones, self._remover = engine, deriver, tombstones, remover
         self._watchlist = watchlist
         self._sweeping = threading.Lock()

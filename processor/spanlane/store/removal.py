@@ -78,6 +78,15 @@ class Remover:
             self._forget(keys)
         self.derive(sorted(staying))
 
+    def remove_logs(self, logs: list[tuple[int, int]]) -> None:
+        """Remove log records that have no trace id, each given as its start and its fingerprint."""
+        for first in range(0, len(logs), _AT_ONCE):
+            listed = ", ".join(f"({start:d}, {fingerprint:d})" for start, fingerprint in logs[first : first + _AT_ONCE])
+            self._engine.execute(
+                f"DELETE FROM {RECORDS} WHERE trace_id = '{NO_TRACE}' AND (start, fingerprint) IN [{listed}]"
+            )
+            self._masked = True
+
     def drop(self, table: PerRun, keys: set[Key]) -> None:
         """Remove what one table has of these runs, which otherwise stay."""
         ordered = sorted(keys)

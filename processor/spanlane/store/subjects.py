@@ -140,7 +140,9 @@ def _mentions(arrival: Arrival) -> Iterator[tuple[int, str, str | None]]:
                     yield row, USER, label(loads_object(text).get(_METADATA_USER))
     resources = columns["resource"].combine_chunks()
     of_resource = [_in_parts([_resource(text)]) for text in resources.dictionary.to_pylist()]
-    for row, (index, events) in enumerate(zip(resources.indices.to_pylist(), columns["events"].to_pylist(), strict=True)):
+    for row, (index, events) in enumerate(
+        zip(resources.indices.to_pylist(), columns["events"].to_pylist(), strict=True)
+    ):
         for kind, text in of_resource[index] + _in_parts(_events(events)):
             yield row, kind, text
 

@@ -41,7 +41,9 @@ class Suspect:
     def keys(self, apps: Apps) -> set[Key]:
         """A tombstone covers all that a tenant sent, so these apps must see all of that."""
         seen = self.trace.seen_by(apps)
-        return {(tenant, self.id) for tenant in {piece.tenant for piece in seen} if self.trace.of_tenant(tenant) <= seen}
+        return {
+            (tenant, self.id) for tenant in {piece.tenant for piece in seen} if self.trace.of_tenant(tenant) <= seen
+        }
 
 
 def examine(engine: Engine, deriver: Deriver, ids: list[str], arrivals: Sequence[Arrival] = ()) -> Iterator[Suspect]:
