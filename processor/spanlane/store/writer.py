@@ -45,7 +45,7 @@ class Writer:
                 self._changed.notify()
 
     def submit(self, arrival: Arrival) -> Future[int]:
-        """The future is done when the records are durable. It gives the number left out, as erased or as redacted copies."""
+        """The future is done when the records are durable. It gives how many were dropped: erased, or copies."""
         stored: Future[int] = Future()
         stored.set_running_or_notify_cancel()
         with self._changed:
