@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import sketch
@@ -14,6 +15,7 @@ from spanlane.runs.breakdown import breakdown
 from spanlane.runs.calls import Calls
 from spanlane.runs.outline import Outline
 from spanlane.runs.prices import Prices
+from spanlane.runs.timing import Timing
 from spans import agent, llm, new_id, request, send, span, span_id, tool
 
 FAILED = {"code": 2, "message": "no such city"}
@@ -155,6 +157,22 @@ def test_any_links_show_each_step_once(links):
     outline = Outline(calls)
     assert all(outline.window(0, 5, reveal=place).position is not None for place in range(len(run.steps)))
     assert sum(step.critical_ms for step in breakdown(run).critical_path) <= run.run.duration_ms + 0.01
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 12), st.integers(0, 9), st.integers(0, 9)), min_size=1))
+def test_any_work_keeps_its_steps_and_fits_in_the_run(work):
+    makers = [span, llm, partial(tool, name="ask_b"), partial(agent, name="a"), partial(agent, name="b")]
+    run = assembled(
+        [
+            makers[kind]("ab" * 16, n, parent, start=at, end=at + took)
+            for n, (kind, parent, at, took) in enumerate(work, 1)
+        ]
+    )
+    timing = Timing(Calls.of(run), run.agent_runs)
+    assert sorted(child for place in timing.branches for child in timing.children[place]) == [*range(len(work))]
+    found = breakdown(run)
+    assert all(row.time_ms <= run.run.duration_ms + 0.01 for row in found.agents)
+    assert sum(step.critical_ms for step in found.critical_path) <= run.run.duration_ms + 0.01
 
 
 def shares(*tops):
