@@ -1,4 +1,4 @@
-<!-- For users.d of a ClickHouse server, 26.10 or later, that serves only spanlane. See docs/deploy.md. -->
+<!-- For users.d of a ClickHouse server that serves only spanlane. docs/deploy.md names the releases that take it. -->
 <clickhouse>
     <profiles>
         <spanlane>

@@ -16,7 +16,7 @@ from spanlane.settings import Settings
 from spanlane.store import cursors
 from spanlane.store.removal import PER_RUN, Remover
 from spanlane.store.tombstones import ERASED, Tombstones
-from spans import JSON, agent, as_json, llm, log, new_id, request, send, span
+from spans import JSON, agent, as_json, llm, log, new_id, post, request, send, span
 
 
 def spans_of(run, user="someone", session=None):
@@ -64,9 +64,9 @@ def test_a_run_stays_gone_through_retries_and_late_spans(either):
     assert sightings(either, run) >= {"api", "list", "runs", "steps", "agent_runs", "debug_events", "otel_traces"}
     assert erase(either, "runs", run.upper()) == 1
     assert not sightings(either, run)
-    send(either, spans_of(run))
-    send(either, [span(run, 3, 1), *spans_of(other)])
-    send(either, [log(run, 2, body="late")], "logs")
+    post(either, spans_of(run)).raise_for_status()
+    post(either, [span(run, 3, 1), *spans_of(other)]).raise_for_status()
+    post(either, [log(run, 2, body="late")], "logs").raise_for_status()
     either.settle()
     assert not sightings(either, run)
     assert either.get("/api/runs", id_prefix=other)["runs"][0]["span_count"] == 2
@@ -156,7 +156,7 @@ def test_the_next_start_finishes_an_erasure_that_got_only_as_far_as_its_tombston
     with Server(settings.data, *store_flags) as server:
         send(server, spans_of(run) + spans_of(other))
         server.settle()
-        send(server, [span(run, 3, 1)])
+        post(server, [span(run, 3, 1)]).raise_for_status()
         server.kill()
         with closing(open_engine(settings)) as engine:
             Tombstones(engine).add({("", run)})
