@@ -48,7 +48,7 @@ def _print_totals(found: list[dict[str, Any]]) -> None:
             Column("RUNS", [Text(units.count(each["run_count"])) for each in found], right=True),
             Column("FAILED", [Text(units.count(each["failed_runs"])) for each in found], right=True),
             Column("TOKENS", [Text(units.tokens(s["input_tokens"], s["output_tokens"])) for s in found], right=True),
-            Column("COST", [Text(units.cost(each["cost_usd"])) for each in found], right=True),
+            Column("COST", [Text(units.total_cost(each)) for each in found], right=True),
             Column("INPUT", [line(each["input_summary"] or units.UNKNOWN, width=100) for each in found], crop_to=10),
         ]
     )

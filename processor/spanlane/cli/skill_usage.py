@@ -31,7 +31,7 @@ def usage(
                 Column("FAILED", [Text(units.count(each["failures"])) for each in used], right=True),
                 Column("P50", [_duration(each["p50_ms"]) for each in used], right=True),
                 Column("P95", [_duration(each["p95_ms"]) for each in used], right=True),
-                Column("COST", [Text(units.cost(each["cost_usd"])) for each in used], right=True),
+                Column("COST", [Text(units.total_cost(each)) for each in used], right=True),
                 Column("LAST CALL", [Text(units.moment(each["last_called_at"], brief=True), "dim") for each in used]),
                 Column("USED BY", [_users(each["users"]) for each in used], crop_to=10),
             ]

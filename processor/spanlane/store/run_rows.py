@@ -225,6 +225,9 @@ def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
 
 def left_out(engine: Engine, filters: Params, apps: Apps) -> int:
     """How many visible traces pass these `FILTERS`, and are in no list because they have no AI step."""
+    # Counting has to find each trace's latest generation, which a store with only AI runs can be spared.
+    if not engine.query(f"SELECT 1 FROM {RUNS} WHERE NOT has_ai_step LIMIT 1").num_rows:
+        return 0
     passes, params = passing({**filters, "traces": "other"}, apps)
     sql = f"SELECT count() FROM {LATEST} WHERE {passes}"
     return int(engine.query(sql, params)[0][0].as_py())
