@@ -249,6 +249,13 @@ def test_a_redacted_copy_alters_nothing_and_keeps_its_shape_elsewhere(server, el
         assert elsewhere.get(path)[field] == server.get(path)[field]
 
 
+def test_an_original_takes_the_place_of_its_redacted_copy():
+    run = new_id()
+    items = [agent(run, 1, None, "clerk", end=9), tool(run, 2, 1, "look"), llm(run, 3, 1, start=2)]
+    original, copy = records_in(as_json(request(items))), records_in(redacted_names(items).encode())
+    assert view(map(normalize, copy + original)) == view(map(normalize, original))
+
+
 def test_a_document_may_be_larger_than_a_request(monkeypatch):
     run = new_id()
     spans = records_in(as_json(request(span(run, n, attributes={"a": "x" * 300_000}) for n in range(1, 21))))

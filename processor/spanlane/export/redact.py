@@ -16,13 +16,12 @@ from spanlane.export.names import Names
 from spanlane.export.sources import Source, Traits, sources_of
 from spanlane.memo import Memo
 from spanlane.normalize.dialects.skills import OUTCOME, SKILL
-from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, RETRIEVAL, TOOL, WORKFLOW, Span
+from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, REDACTED_SCOPE, RETRIEVAL, TOOL, WORKFLOW, Span
 from spanlane.normalize.record import BOOL, INT, REMOTE_PARENT, STATUS_ERROR, Origin, Part, Record
 from spanlane.normalize.span import START_EVENT, START_NAME, START_PARENT
 from spanlane.normalize.transfers import delegate, transfer_target
 from spanlane.normalize.values import dumps, fold, label, loads_object
 from spanlane.runs.model import ERROR, PAUSED, RUNNING, AgentRun, Assembled, Step
-from spanlane.store.copies import REDACTED_SCOPE
 
 Json = dict[str, Any]
 

@@ -14,6 +14,9 @@ FINE, FAILED, PAUSED, DIVERTED = 0, 1, 2, 3
 
 NAME_LIMIT = 256
 
+REDACTED_SCOPE = "spanlane.export"
+"""The instrumentation scope of every record in a redacted export."""
+
 SKILL_TEST = "skill-test"
 """The environment of a run that tests a skill."""
 

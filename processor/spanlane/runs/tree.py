@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from copy import copy
 from operator import attrgetter
 
-from spanlane.normalize.model import FAILED, FINE, FINISHED, NOTE, STARTED, Facts, Failure, Span, Usage
+from spanlane.normalize.model import FAILED, FINE, FINISHED, NOTE, REDACTED_SCOPE, STARTED, Facts, Failure, Span, Usage
 from spanlane.normalize.values import clip
 from spanlane.runs.downstream import is_downstream
 from spanlane.runs.model import Finding
@@ -128,7 +128,9 @@ class Tree:
         self.record_count = len(distinct)
         self.loose_notes: list[Span] = []
         """Log records whose span has not arrived."""
-        spans = self._join(list(distinct.values()))
+        # A redacted copy may have been stored before its original. It adds nothing to that.
+        originals = [record for record in distinct.values() if record.facts.library != REDACTED_SCOPE]
+        spans = self._join(originals or list(distinct.values()))
         spans.sort(key=lambda span: (span.start, -span.end, span.span_id, span.fingerprint))
         if len(spans) > limit:
             self.find("run_too_large", spans[limit].span_id, f"Only the first {limit:,} spans are assembled")

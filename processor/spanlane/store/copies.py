@@ -2,14 +2,11 @@
 
 from collections import defaultdict
 
-from spanlane.normalize.model import FINISHED
+from spanlane.normalize.model import FINISHED, REDACTED_SCOPE
 from spanlane.store.arrival import Arrival
 from spanlane.store.engine import Engine
 from spanlane.store.records import rows
 from spanlane.store.schema import RECORDS
-
-REDACTED_SCOPE = "spanlane.export"
-"""The instrumentation scope of every record in a redacted export."""
 
 
 def without_copies(engine: Engine, arrival: Arrival) -> Arrival:
