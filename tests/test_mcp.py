@@ -115,6 +115,7 @@ def test_text_search_keeps_to_the_key(call):
 def test_compare_gives_the_first_divergence(call):
     answer = call("compare_runs", run_id=GOOD, other_run_id=BAD)
     assert (int(answer["first_divergence"]["b"], 16), answer["b"]["status"]) == (3, "error")
+    assert {"masked_count", "unrecorded_count"} <= answer.keys()
     assert {row["b"]["name"] for row in answer["steps"]} == {"clerk", "book"}
 
 

@@ -112,10 +112,11 @@ def build(get: Get) -> MCPServer:
         """Where two runs, such as a good one (a) and a failed one (b), first diverge, and the steps that differ."""
         page = await read(context, f"/{run_id}/compare/{other_run_id}", different=True, limit=20, cursor=cursor)
         steps = [
-            {side: row[side] and only(row[side], _STEP) for side in "ab"} | only(row, "differences")
+            {side: row[side] and only(row[side], _STEP) for side in "ab"} | only(row, "differences unrecorded")
             for row in page["steps"]
         ]
-        summary = only(page, "first_divergence step_count different_count content_recorded next")
+        counts = "step_count different_count masked_count unrecorded_count"
+        summary = only(page, f"first_divergence {counts} content_recorded next")
         return compact({side: only(page[side], _LISTED) for side in "ab"} | summary | {"steps": steps})
 
     return server
