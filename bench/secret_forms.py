@@ -38,9 +38,6 @@ TUNED = [
     "Authorization: Bearer %s",
     '{"access_token": "%s"}',
     "login --token %s",
-]
-
-HELD_OUT = [
     "ENV NPM_TOKEN=%s",
     "ENV API_SECRET %s",
     '$env:SERVICE_API_KEY = "%s"',
@@ -61,7 +58,6 @@ HELD_OUT = [
     "Use the token %s to sign in.",
     "Generated key: %s",
     "│ client_secret │ %s │",
-    "user,password\nada,%s",
     '<input type="password" value="%s">',
     '<wsse:Password Type="PasswordText">%s</wsse:Password>',
     'level=info msg="connected" token=%s',
@@ -71,6 +67,39 @@ HELD_OUT = [
     "grant_type=refresh&client_secret=%s&scope=a",
     "Settings(db_password=SecretStr('%s'))",
     "  client-key-data: %s",
+]
+
+HELD_OUT = [
+    "user,password\nada,%s",
+    "ARG GITLAB_TOKEN=%s",
+    "setx SERVICE_API_KEY %s",
+    'Environment="DB_PASSWORD=%s"',
+    'let api_key = String::from("%s");',
+    'val clientSecret = "%s"',
+    'config :app, secret_key_base: "%s"',
+    'req.Header.Set("X-Api-Key", "%s")',
+    "PRIVATE-TOKEN: %s",
+    "Ocp-Apim-Subscription-Key: %s",
+    "Endpoint=sb://bus.example/;SharedAccessKey=%s",
+    "jdbc:postgresql://db/shop?user=app&password=%s",
+    "sqlplus app/%s@db",
+    "echo %s | docker login --password-stdin",
+    "git config user.token %s",
+    "Unseal Key 1: %s",
+    "Root Token: %s",
+    "Incorrect API key provided: %s.",
+    "A temporary password is generated for root@localhost: %s",
+    "Log in as admin with %s",
+    "Passwort: %s",
+    "I changed the password to %s yesterday.",
+    "password:  8 bytes\ntoken:     %s",
+    '{"SecretAccessKey": "%s"}',
+    '{"ParameterKey": "DbPassword", "ParameterValue": "%s"}',
+    '<property name="password">%s</property>',
+    "<td>API key</td><td>%s</td>",
+    "Credentials(user=ada, secret=%s)",
+    "https://app.example/#access_token=%s&state=1",
+    'psk="%s"',
 ]
 """No rule was written or changed for these, so they tell how the rules do on forms that nobody foresaw."""
 

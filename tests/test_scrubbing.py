@@ -71,6 +71,13 @@ FORMS = [
     "mysql://root:x/%s@db/shop",
     "MAIL_PASS=%s",
     "MAPS_KEY=%s",
+    '{"password":\n  "%s"}',
+    '{"credentials": "ada:%s"}',
+    "│ client_secret │ %s │",
+    "Generated key: %s",
+    '<input type="password" name="pin" value="%s">',
+    'get(url, auth=("ada", "%s"))',
+    "git clone https://%s@git.example/shop.git",
     "DB_PASSWORD=a&b;%s",
     "machine example.com login ada password %s",
     "hf_a_long_name_of_many_plain_words_password=%s",
@@ -81,6 +88,7 @@ ORDINARY = [
     "UPDATE staff SET password=$2, secret=? WHERE id=$1",
     "https://news.example/sk-telecom-posts-q2-2025-results and xai-grok-3-mini-fast-latest",
     "secret = config.SIGNING_SECRET; connect(password=password, api_key=load_key(path), pwd=None)",
+    "credentials = base64.b64encode(pair)",
     '{"next_page_token": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA", "cache_key": "9f86d081884c7d659a2feaa0c55ad015"}',
     'input("Password: ") <a accesskey="n"> PWD=/home/ada API_KEY=${API_KEY} password=[redacted]',
     "The password is incorrect. Reset your password: see the help page.",
@@ -251,6 +259,8 @@ def test_ids_that_look_like_tokens_stay_apart_and_usable(server):
     for run, id in ids.items():
         assert [each["id"] for each in server.get(f"/api/sessions/{id}")["runs"]] == [run]
         assert [each["last_run_id"] for each in server.get(f"/api/sessions?user_id={id}")["sessions"]] == [run]
+        assert [each["id"] for each in server.get(f"/api/runs?session_id={id}")["runs"]] == [run]
+        assert server.http.delete(f"/api/users/{id}").json()["runs"] == 1
 
 
 def test_an_id_is_found_as_format_1_stored_it(server):
@@ -260,3 +270,4 @@ def test_an_id_is_found_as_format_1_stored_it(server):
     send(server, [span(run, attributes=AGENT | {"session.id": old})])
     server.settle()
     assert [each["id"] for each in server.get(f"/api/sessions/{id}")["runs"]] == [run]
+    assert server.http.delete(f"/api/sessions/{id}").json()["runs"] == 1

@@ -12,6 +12,8 @@ _WORD = rb"(?:" + _CASED + rb"|[A-Za-z])"
 _words = re.compile(rb"[-_./:@*~]*+(?:" + _WORD + rb"(?:[-_./:!?*|]++|$))++").fullmatch
 _PART = rb"(?:" + _CASED + rb"[0-9]{0,4}|[0-9]{1,8}|[a-z0-9]{1,5}|[A-Z0-9]{1,5}|[0-9x]{1,5}[A-Z])"
 _slug = re.compile(rb"[-_./]*+(?:" + _PART + rb"(?:[-_./:@=]++|$))++").fullmatch
+# Random letters can pass for camel case, but their humps are short.
+_jumbled = re.compile(rb"(?:[A-Z]{1,2}[a-z]{1,2}){3}[A-Z]").search
 _NAMING = rb"(?:pass(?:word|wd|phrase)?|pwd?|secret|key|token|credentials?)"
 _stand_in = re.compile(
     rb"(?i:none|null|nil|true|false|yes|no|on|off|undefined|secretstr|str|string|bytes|int|bool|boolean|any|text"
@@ -25,29 +27,35 @@ _sentence = re.compile(rb"(?=.*\b(?i:" + _NAMING + rb")s?\b)[A-Z][A-Za-z']*(?: [
 _marked = re.compile(marks.PATTERN.encode()).search
 _only_marked = re.compile(rb"\W{0,8}(?:\w+ )?" + marks.PATTERN.encode() + rb"\W*+").fullmatch
 _expression = re.compile(rb"[-*&!]?([A-Za-z_][\w.:>-]*+)(?:[(\[{]|$)").match
+_module_call = re.compile(rb"(?:[a-z_][a-z0-9_]{1,30}\.){1,4}[a-z_][a-z0-9_]{1,30}\(").match
 _names_a_secret = re.compile(
     rb"(?:\w*_)?" + _NAMING + rb"[0-9]?(?:_\w*)?|[a-z]+(?:Password|Key|Token|Secret)"
 ).fullmatch
 _opaque = re.compile(rb"[A-Za-z0-9_.~+/=:|!@#$%-]{12,}").fullmatch
 _public = re.compile(rb"0x[0-9a-fA-F]{40}|[0-9.:-]+|(?:https?://|arn:).*").fullmatch
+_accented_password = re.compile(rb"(?=.*[0-9])(?:[!-~]|\xc3[\x80-\xbf])++").fullmatch
 _letter_or_digit = re.compile(rb"[A-Za-z0-9]").search
 
 
 def is_words(value: bytes) -> bool:
     """Such as `incorrect.`, `apiKey` and `settings.API_KEY`."""
-    return len(value) <= LONG and bool(_words(value))
+    return len(value) <= LONG and bool(_words(value)) and not _jumbled(value)
 
 
 def is_slug(value: bytes) -> bool:
     """Words, numbers and short codes with separators, as in a model's name or a page's address."""
-    return len(value) <= LONG and bool(_slug(value))
+    return len(value) <= LONG and bool(_slug(value)) and not _jumbled(value)
 
 
 def is_code(value: bytes) -> bool:
     """For a value without quotes: a call, an index, an attribute, or a variable that is named for a secret."""
+    if _module_call(value):
+        return True
     if len(value) > LONG or not (found := _expression(value)) or not is_slug(name := found[1].replace(b"->", b".")):
         return False
-    return found.end() > found.end(1) or (b"." in name.rstrip(b".") and b"-" not in name) or bool(_names_a_secret(name))
+    owner, _, last = name.rstrip(b".").rpartition(b".")
+    is_attribute = bool(owner) and b"-" not in name and not last[-1:].isdigit()
+    return found.end() > found.end(1) or is_attribute or bool(_names_a_secret(last))
 
 
 def is_given(value: bytes) -> bool:
@@ -60,9 +68,14 @@ def is_given(value: bytes) -> bool:
 
 def is_unlike_words(value: bytes) -> bool:
     """For a place where prose or code could also stand."""
-    if len(value) < 6 or not value.isascii() or not _letter_or_digit(value):
+    if len(value) < 6 or not _letter_or_digit(value) or not (value.isascii() or _accented_password(value)):
         return False
     return is_given(value) and not is_words(value) and not is_code(value) and not _marked(value)
+
+
+def is_login(value: bytes) -> bool:
+    """For a place that holds a password, with or without its user, or else a word or a reference number."""
+    return b" " not in value and is_unlike_words(value) and (b":" in value or not is_slug(value)) and not _public(value)
 
 
 def is_generated(value: bytes) -> bool:

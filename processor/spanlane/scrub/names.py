@@ -6,7 +6,8 @@ _JOIN = "[_. -]?"
 _VARIANT = "(?:[_-]?(?i:[0-9]{1,2}|prod|dev|live|test|staging|value|string|base|data|confirmation|b64))?"
 _KEYS = "api|access|secret|private|account|admin|subscription|license|signing|encryption|master|client|auth"
 _TOKENS = "access|refresh|auth|api|session|security|bearer|bot"
-_VENDORS = "openai|anthropic|azure|aws|cohere|gemini|google|groq|mistral|stripe|sendgrid|app|application|service|shared"
+_VENDORS = "openai|anthropic|azure|aws|cohere|gemini|google|groq|mistral|stripe|sendgrid"
+_OWN = "app|application|service|shared|generated|new|your|my"
 
 CERTAIN = (
     f"(?:(?i:pass(?:word|wd|phrase)|pwd|secret|(?:{_KEYS}){_JOIN}key|(?:{_TOKENS}){_JOIN}token|"
@@ -14,7 +15,9 @@ CERTAIN = (
 )
 """Whatever is given under such a name is a secret, unless it plainly stands for one."""
 
-POSSIBLE = f"(?:(?i:token|authorization|auth|cookie|credentials?|pass|(?:{_VENDORS})[_ -]?key)|_KEY|_PAT){_VARIANT}"
+POSSIBLE = (
+    f"(?:(?i:token|authorization|auth|cookie|credentials?|pass|(?:{_VENDORS}|{_OWN})[_ -]?key)|_KEY|_PAT){_VARIANT}"
+)
 """These have ordinary meanings too, so the value must look generated."""
 
 ANY = f"(?:{CERTAIN}|{POSSIBLE})"

@@ -34,8 +34,10 @@ _BREAK = r"(?:\s|\\{1,16}[nrt]){0,99}"
 _QUOTE = r"""(?:\\{0,15}["']|`|&quot;|&#34;|%22|\\{1,16}u002[27])"""
 _TYPE = r"(?:: ?(?:&?str|[Ss]tring|SecretStr|bytes|Final|(?:Optional|Final)\[str\]|str \| None)| string) ?="
 _SAYS = r"(?:is|was|(?:is |was |has been )?(?:set|reset|changed) to|is now):? "
-_SIGN = rf"(?:{_TYPE}|:=|=>|->|==?|:|\||：|%3[ADad]|{_SAYS})"
-_OPEN = rf"(?:(?:SecretStr\(|\[{_BREAK})?[bru]?(?P<quote>{_QUOTE}))?"
+_SIGN = rf"(?:{_TYPE}|:=|=>|->|==?|:|\||│|\\{{1,16}}u2502|- |：|%3[ADad]|{_SAYS})"
+_FIRM_SIGNS = (b":", b"=", b"=>", b"%3A", b"%3D", b"%3a", b"%3d", "：".encode())
+_LOGINS = (b"pass", b"auth", b"authorization", b"credential", b"credentials")
+_OPEN = rf"(?:(?:SecretStr\(|[\[(]?{_BREAK})[bru]?(?P<quote>{_QUOTE}))?"
 _OPTIONAL_QUOTE = f"{_QUOTE}?"
 _PLAIN = r"""[^\s"'`\\&,;<>(){}\[\]\x1b]"""
 _OPAQUE = r"[A-Za-z0-9_.~+/=-]"
@@ -87,8 +89,8 @@ def _judged(lead: re.Match[bytes], check: Callable[[bytes], bool]) -> Place | No
         return None
     value = found[0] if _quote(lead) else found[0].rstrip(b".*:") or found[0]
     if not lead.groupdict().get("certain"):
-        is_login = lead["name"].lower() == b"pass" and lead.groupdict().get("sign") in (b":", b"=")
-        check = judge.is_unlike_words if is_login and b" " not in value else judge.is_generated
+        is_login = lead["name"].lower() in _LOGINS and lead.groupdict().get("sign") in (b":", b"=")
+        check = judge.is_login if is_login else judge.is_generated
     if check(value) and (_quote(lead) or not judge.is_code(value)):
         return found.start(), found.start() + len(value)
     # A long value that is no secret is not read again for each name within it.
@@ -98,7 +100,7 @@ def _judged(lead: re.Match[bytes], check: Callable[[bytes], bool]) -> Place | No
 def _assigned(lead: re.Match[bytes]) -> Place | None:
     """The firmer the syntax, the less the value itself has to look like a secret."""
     sign, text = lead["sign"], lead.string
-    is_prose = sign.endswith(b" ") or sign in (b"|", b"->", b"==") or lead["owner"] or _quote(lead) == b"`"
+    is_prose = not sign.endswith(_FIRM_SIGNS) or sign == b"==" or lead["owner"] or _quote(lead) == b"`"
     if _quote(lead):
         return _judged(lead, judge.is_unlike_words if is_prose else judge.is_given)
     if (lead["closing"] or b"").endswith(b'"'):
@@ -171,7 +173,7 @@ def _is_web_token(token: bytes) -> bool:
 
 
 def _is_header_value(value: bytes) -> bool:
-    return judge.is_unlike_words(value) and not re.fullmatch(rb"[a-z_]{1,16}=|[0-9.]+", value)
+    return judge.is_unlike_words(value) and not re.fullmatch(rb"[a-z_]{1,16}=|[0-9]+\.[0-9.]*", value)
 
 
 _ISSUED = "|".join(
@@ -258,6 +260,15 @@ RULES = [
     # A call such as `setenv("API_KEY", "…")` or `setPassword("…")`, and SQL's `PASSWORD '…'`.
     Rule(rf"{_NAME}(?:{_QUOTE}, ?|\(| )b?(?P<quote>{_QUOTE})", _LONG_ENOUGH, _named(judge.is_generated)),
     Rule(rf"--{_NAME} (?P<quote>{_QUOTE})?", _STARTS, _named(judge.is_unlike_words)),
+    Rule(f"--token {_OPTIONAL_QUOTE}", _PLAIN, _next(_PLAIN + "+", judge.is_unlike_words)),
+    Rule(
+        rf"(?:auth ?= ?|Auth)\({_QUOTE}[\w@.-]{{1,64}}{_QUOTE}, ?{_QUOTE}|"
+        rf"type={_QUOTE}password{_QUOTE}(?: [\w-]{{1,24}}={_QUOTE}[\w -]{{0,48}}{_QUOTE}){{0,4}} value={_QUOTE}",
+        _PLAIN,
+        _next(_PLAIN + "+", judge.is_given),
+    ),
+    # A token as a URL's user, which is how Git is given one.
+    Rule("https?://", r"[\w=-]{20,256}@", _next(r"[\w=-]+", judge.is_generated)),
     # A label with only spaces or a line's end before its value, as in a table, `.netrc` or a YAML block.
     Rule(
         rf"{_NAME}(?:(?: |\t|\\{{1,16}}t|{_COLOUR}){{1,64}}|:(?: [|>]-?)?(?:\r?\n|\\{{1,16}}n){_BREAK})",
