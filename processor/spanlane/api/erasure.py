@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from spanlane.api.auth import Admin
 from spanlane.api.lookup import Found
-from spanlane.normalize.values import label
 from spanlane.pipeline import Pipeline
+from spanlane.scrub.ids import stored_forms
 from spanlane.store.erasure import Erasure
 from spanlane.store.subjects import SESSION, USER
 
@@ -64,15 +64,15 @@ def router(pipeline: Pipeline) -> APIRouter:
             )
         return _answer(erasure)
 
-    # An id is looked for in the form in which it was stored, as a long one is cut short.
+    # An id is looked for in every form in which it may have been stored: scrubbed, or cut short.
     @routes.delete("/sessions/{session_id:path}")
     def erase_session(apps: Apps, session_id: Id) -> Erased:
         """Delete for good the runs that name this session, with those that are under way."""
-        return _answer(eraser.erase(SESSION, [label(session_id) or session_id], apps))
+        return _answer(eraser.erase(SESSION, stored_forms(session_id), apps))
 
     @routes.delete("/users/{user_id:path}")
     def erase_user(apps: Apps, user_id: Id) -> Erased:
         """Delete for good the runs that name this user, and their sessions' runs that name no other user."""
-        return _answer(eraser.erase(USER, [label(user_id) or user_id], apps))
+        return _answer(eraser.erase(USER, stored_forms(user_id), apps))
 
     return routes
