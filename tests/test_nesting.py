@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import spanlane_sdk as sdk
+from serving import Server
 from sketch import Sketch, agent, chat, step, tool, view
 from spanlane.otlp.prepare import prepare
 from spans import agent as agent_span
@@ -142,6 +143,16 @@ def test_a_downstream_span_neither_ends_nor_names_its_callers_run(call_at, statu
     for caller in agent_span(RUN, 1, None, "clerk", end=30), agent_span(RUN, 1, 99, "clerk", end=30, flags=REMOTE):
         whole = [*hr, caller, tool_span(RUN, 3, 1, "count", start=11, end=19)]
         assert outcome(hr=whole, stock=stock) == ("ok", "hr", "invoke_agent clerk")
+
+
+def test_the_run_is_the_callers_when_each_app_has_its_own_key(tmp_path):
+    with Server(tmp_path, key="the-admin-key") as server:
+        for app, item in ("stock", served()), ("hr", llm(RUN, 2, 1, start=13)):
+            key = server.http.post("/api/keys", json={"role": "ingest", "apps": [app]}).json()["key"]
+            headers = {"Authorization": f"Bearer {key}"}
+            server.http.post("/v1/traces", json=request([item], app=f"{app}-api"), headers=headers).raise_for_status()
+        run = server.get(f"/api/runs/{RUN}")
+        assert (run["status"], run["app"]) == ("running", "hr")
 
 
 def test_a_service_that_calls_itself_is_still_at_work():

@@ -114,7 +114,10 @@ class Trace:
             joined.run.app = apps[0]
         elif joined.sources and any(tenants):
             ids = {span.span_id for span in joined.sources}
-            top = min(joined.sources, key=lambda span: (span.parent_id in ids, bool(span.parent_id)))
+            # Of the spans with no parent here, assembly has chosen one to name the run. It may not be the earliest.
+            tops = [span for span in joined.sources if span.parent_id not in ids] or joined.sources
+            named = joined.run.name, joined.run.app
+            top = min(tops, key=lambda s: ((s.facts.title or s.name, s.facts.service) != named, bool(s.parent_id)))
             owner = next(t for t, s in parts.items() if any(span.fingerprint == top.fingerprint for span in s.spans))
             joined.run.app = owner or top.facts.service
         return joined, together.last_batch
