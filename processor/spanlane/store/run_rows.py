@@ -188,14 +188,6 @@ def visible_to(apps: Apps) -> tuple[str, dict[str, Any]]:
     return f"if(empty(trace_apps), {own}, if({_COVERS_ALL}, whole, {_IN_AUDIENCE}))", params
 
 
-def owned_by(apps: Apps) -> tuple[str, dict[str, Any]]:
-    """The condition for the row of a tenant's part, all of which is these apps'."""
-    if apps is None:
-        return IS_PART, {}
-    own, params = of_apps(apps)
-    return f"{IS_PART} AND if(empty(trace_apps), {own}, {_COVERS_ALL})", params
-
-
 def leaves_out(filters: Params) -> bool:
     """Traces with no AI step are left out, unless `traces` asks for them or one is looked for by its id."""
     return filters.get("traces", "all" if "id_prefix" in filters else "ai") == "ai"
