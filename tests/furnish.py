@@ -2,7 +2,7 @@
 
 import json
 
-from spans import agent, llm, log, send, span, span_id
+from spans import agent, llm, log, post, send, span, span_id
 
 ADMIN_KEY = "the-admin-key"
 RUN, ERASED_RUN = "a1" * 16, "e2" * 16
@@ -64,5 +64,5 @@ def check_furnished(server, keys):
     capture = server.get("/api/capture", app="shop")
     assert [handler["id"] for handler in capture["apps"][0]["handlers"]] == [HANDLER["id"]]
     assert [(each["run_id"], each["has_snapshots"]) for each in capture["captures"]] == [(RUN, True)]
-    send(server, [span(ERASED_RUN, 2)], app="shop")
+    post(server, [span(ERASED_RUN, 2)], app="shop").raise_for_status()
     assert status(f"/api/runs/{ERASED_RUN}") == 404
