@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from grafana_queries import all_queries
 from serving import Server, eventually
-from spans import EPOCH, llm, new_id, send, tool
+from spans import EPOCH, llm, new_id, send, span, tool
 
 DRIVER = Path(__file__).parents[2] / ".cache/interop/grafanadriver"
 
@@ -20,10 +20,11 @@ def demo(tmp_path_factory):
         subprocess.run([sys.executable, "-m", "spanlane", "demo"], env=server.env, check=True)
         unused = {"name": "spare", "version": "1.0.0", "description": "Never called", "inputs": [], "outputs": []}
         server.http.post("/api/skills", json=unused).raise_for_status()
-        # The demo has no finding, no model without a price, and no tool that fails often enough for its alert.
+        # The demo has no finding, no unpriced model, no plain trace, and no tool that fails enough for its alert.
         run, start = new_id(), time.time() - EPOCH / 10**9 - 30
         send(server, [tool(run, number, 99, "search", start=start, status={"code": 2}) for number in range(1, 6)])
         send(server, [llm(run, 6, 99, "house-model", start=start)])
+        send(server, [span(new_id(), name="GET /healthz", start=start)])
         eventually(lambda: server.sql("SELECT kind FROM findings"), 90)
         server.settle()
         yield server
