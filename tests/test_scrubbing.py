@@ -270,4 +270,7 @@ def test_an_id_is_found_as_format_1_stored_it(server):
     send(server, [span(run, attributes=AGENT | {"session.id": old})])
     server.settle()
     assert [each["id"] for each in server.get(f"/api/sessions/{id}")["runs"]] == [run]
-    assert server.http.delete(f"/api/sessions/{id}").json()["runs"] == 1
+    # Other ids were stored in the same form, so those runs go only when that form itself is named.
+    answer = server.http.delete(f"/api/sessions/{id}").json()
+    assert (answer["runs"], answer["shared_id"]) == (0, old)
+    assert server.http.delete(f"/api/sessions/{old}").json()["run_ids"] == [run]

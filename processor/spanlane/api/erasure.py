@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from spanlane.api.auth import Admin
 from spanlane.api.lookup import Found
 from spanlane.pipeline import Pipeline
-from spanlane.scrub.ids import stored_forms
+from spanlane.scrub.ids import shared_form, stored_forms
 from spanlane.store.erasure import Erasure
 from spanlane.store.subjects import SESSION, USER
 
@@ -20,6 +20,10 @@ class Erased(BaseModel):
     sessions: Annotated[list[str], Field(description="The user's sessions.")]
     logs: Annotated[int, Field(description="How many log records with no trace id were erased.")]
     left: Annotated[list[str], Field(description="Runs not wholly erased, as their records are also another app's.")]
+    shared_id: Annotated[
+        str | None,
+        Field(description="The scrubbed id under which 0.1.0 stored runs that may be theirs or others'. Those stay."),
+    ] = None
 
 
 def _answer(erasure: Erasure) -> Erased:
@@ -64,15 +68,22 @@ def router(pipeline: Pipeline) -> APIRouter:
             )
         return _answer(erasure)
 
-    # An id is looked for in every form in which it may have been stored: scrubbed, or cut short.
+    def erase_named(kind: str, given: str, apps: frozenset[str] | None) -> Erased:
+        """An id is looked for in each form in which it may have been stored, except one that others have too."""
+        shared = shared_form(given)
+        answer = _answer(eraser.erase(kind, [form for form in stored_forms(given) if form != shared], apps))
+        if shared and eraser.count(kind, shared, apps):
+            answer.shared_id = shared
+        return answer
+
     @routes.delete("/sessions/{session_id:path}")
     def erase_session(apps: Apps, session_id: Id) -> Erased:
         """Delete for good the runs that name this session, with those that are under way."""
-        return _answer(eraser.erase(SESSION, stored_forms(session_id), apps))
+        return erase_named(SESSION, session_id, apps)
 
     @routes.delete("/users/{user_id:path}")
     def erase_user(apps: Apps, user_id: Id) -> Erased:
         """Delete for good the runs that name this user, and their sessions' runs that name no other user."""
-        return _answer(eraser.erase(USER, stored_forms(user_id), apps))
+        return erase_named(USER, user_id, apps)
 
     return routes

@@ -59,3 +59,8 @@ def _say_more(answer: dict[str, Any], list_runs: bool) -> None:
             f"these runs share records with another app, and are not wholly erased: {', '.join(answer['left'])}. "
             "An admin of all apps can erase them, without --app."
         )
+    if answer["shared_id"]:
+        raise CommandError(
+            f"version 0.1.0 stored this id, and any others like it, as {answer['shared_id']!r}. Those runs were kept, "
+            "as they may be someone else's. To erase them all, give that as the id."
+        )

@@ -92,6 +92,11 @@ class Eraser:
         erasure.logs = len(logs)
         return self._finish(erasure)
 
+    def count(self, kind: str, stored_id: str, apps: Apps) -> int:
+        """How many runs name this user or session."""
+        trace_ids, _ = subjects.search(self._engine, kind, [stored_id])
+        return sum(Subject(kind, stored_id) in suspect.names(apps) for suspect in self._examine(trace_ids))
+
     def catch_late(self, arrivals: Sequence[Arrival]) -> None:
         """Give tombstones to the runs that were under way at an erasure, and only now show that it was meant for them.
 
