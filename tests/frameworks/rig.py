@@ -4,7 +4,7 @@ A framework's program is tests/frameworks/<framework>/program.py, and `record <f
 
     from rig import MODEL, Rig, call, delegate, fail, hand, say
 
-    rig = Rig(prose=[r"Handoff to the .*? request\\."])  # first: it sets OPENAI_* and OTEL_EXPORTER_OTLP_*
+    rig = Rig(prose=[r"Handoff to the .*? request\\."])  # first: it points clients and exporters at itself
     instrument(rig.variant, rig.provider("library"))  # or any exporter, with rig.url as its OTLP/HTTP endpoint
     script = {
         "Desk": [call("find_book", title="Emma"), hand("transfer_to_loans", "Loans")],
@@ -15,7 +15,7 @@ A framework's program is tests/frameworks/<framework>/program.py, and `record <f
         run_the_agents()  # or rig.node("program.mjs", "example")
     rig.save()
 
-The model speaks OpenAI's chat completions and Responses APIs, streamed or not. It knows an agent by the words
+The model speaks the APIs of OpenAI, Anthropic, Gemini and Bedrock, streamed or not. It knows an agent by the words
 "You are <name>" in the request (`markers={name: regex}` for other words) and gives that agent's next turn. A turn
 is one step, or a list of steps for several tool calls at once. Turn the client's retries off.
 
@@ -48,13 +48,17 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import api_anthropic
+import api_bedrock
+import api_gemini
+import api_openai
 import tunnel
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 MODEL = "gpt-4o-mini"
-SERVED_MODEL = "gpt-4o-mini-2024-07-18"
+APIS = (api_openai, api_anthropic, api_gemini, api_bedrock)
 HOST_ID = re.compile(r'(?<="host\.id","value":\{"stringValue":")[^"]+')
 FILLER = "(framework text)"
 ROOT = Path(__file__).resolve().parents[2]
@@ -106,11 +110,19 @@ def uncounted(tool, /, **args):
 
 @dataclass
 class Reply:
-    """One served turn, which can be written in either of OpenAI's APIs."""
+    """One served turn, which can be written in any of the APIs."""
 
     number: int
     agent: str
     steps: list
+
+    # These are parts of `tokens`. Each API reports those that it knows of, in its own way.
+    cache_read = 600
+    cache_written = 200
+    thinking = 30
+
+    thought = "Let me see."
+    refusal = "The model refused this request."
 
     @property
     def status(self):
@@ -129,83 +141,6 @@ class Reply:
     def calls(self):
         return [(f"call_{self.number}_{i}", s.tool, json.dumps(s.args)) for i, s in enumerate(self.steps) if s.tool]
 
-    def completion(self):
-        message = {"role": "assistant", "content": self.text}
-        if self.calls:
-            message["tool_calls"] = [
-                {"id": id, "type": "function", "function": {"name": name, "arguments": args}}
-                for id, name, args in self.calls
-            ]
-        read, written = self.tokens
-        return {
-            "id": f"chatcmpl-{self.number}",
-            "object": "chat.completion",
-            "created": int(time.time()),
-            "model": SERVED_MODEL,
-            "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if self.calls else "stop"}],
-            "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
-        }
-
-    def completion_chunks(self):
-        whole = self.completion()
-        [choice], usage = whole.pop("choices"), whole.pop("usage")
-        whole["object"] = "chat.completion.chunk"
-        deltas = [{"role": "assistant", "content": self.text}]
-        deltas += [{"tool_calls": [{"index": i, **c}]} for i, c in enumerate(choice["message"].get("tool_calls", []))]
-        for delta in deltas:
-            yield whole | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-        yield whole | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
-        yield whole | {"choices": [], "usage": usage}
-
-    def response(self, request):
-        done = {"status": "completed"}
-        output = [
-            {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name, "arguments": args} | done
-            for id, name, args in self.calls
-        ]
-        if self.text is not None:
-            content = [{"type": "output_text", "text": self.text, "annotations": [], "logprobs": []}]
-            message = {"type": "message", "id": f"msg_{self.number}", "role": "assistant", "content": content}
-            output.insert(0, message | done)
-        read, written = self.tokens
-        return done | {
-            "id": f"resp_{self.number}",
-            "object": "response",
-            "created_at": int(time.time()),
-            "model": SERVED_MODEL,
-            "instructions": request.get("instructions"),
-            "tools": request.get("tools", []),
-            "tool_choice": "auto",
-            "parallel_tool_calls": True,
-            "output": output,
-            "usage": {
-                "input_tokens": read,
-                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-                "output_tokens": written,
-                "output_tokens_details": {"reasoning_tokens": 0},
-                "total_tokens": read + written,
-            },
-        }
-
-    def response_events(self, request):
-        whole = self.response(request)
-        yield {"type": "response.created", "response": whole | {"status": "in_progress", "output": [], "usage": None}}
-        for index, item in enumerate(whole["output"]):
-            at = {"output_index": index, "item_id": item["id"]}
-            if item["type"] == "message":
-                part, in_part = item["content"][0], at | {"content_index": 0, "logprobs": []}
-                yield at | {"type": "response.output_item.added", "item": item | {"content": []}}
-                yield in_part | {"type": "response.content_part.added", "part": part | {"text": ""}}
-                yield in_part | {"type": "response.output_text.delta", "delta": self.text}
-                yield in_part | {"type": "response.output_text.done", "text": self.text}
-                yield in_part | {"type": "response.content_part.done", "part": part}
-            else:
-                yield at | {"type": "response.output_item.added", "item": item | {"arguments": ""}}
-                yield at | {"type": "response.function_call_arguments.delta", "delta": item["arguments"]}
-                yield at | {"type": "response.function_call_arguments.done", "arguments": item["arguments"]}
-            yield at | {"type": "response.output_item.done", "item": item}
-        yield {"type": "response.completed", "response": whole}
-
 
 class Handler(BaseHTTPRequestHandler):
     """The model and the OTLP sink, on one port."""
@@ -217,8 +152,8 @@ class Handler(BaseHTTPRequestHandler):
         path, body = self.path.partition("?")[0], self.read_body()
         if signal := re.search("/v1/(traces|logs)$", path):
             self.receive(signal[1], body)
-        elif path.endswith(("/chat/completions", "/responses")):
-            self.answer(path.endswith("/responses"), json.loads(body))
+        elif api := next((api for api in APIS if api.PATH.search(path)), None):
+            self.answer(api, path, json.loads(body))
         else:
             self.send(200 if path.endswith("/v1/metrics") else 404, "")
 
@@ -241,25 +176,13 @@ class Handler(BaseHTTPRequestHandler):
             self.server.rig.received[signal].append(map_strings(request, hex_id))
             self.send(200, "", "application/x-protobuf")
 
-    def answer(self, responses_api, request):
-        reply = self.server.rig.next_reply(request)
+    def answer(self, api, path, request):
+        reply = self.server.rig.next_reply(api.conversation(request))
         time.sleep(MODEL_SECONDS)
-        if reply.status != 200:
-            error = {"message": "The model refused this request.", "type": "invalid_request_error", "code": None}
-            self.send(reply.status, json.dumps({"error": error}))
-        elif not request.get("stream"):
-            self.send(200, json.dumps(reply.response(request) if responses_api else reply.completion()))
-        elif responses_api:
-            events = (event | {"sequence_number": i} for i, event in enumerate(reply.response_events(request)))
-            self.send(
-                200, "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events), "text/event-stream"
-            )
-        else:
-            chunks = [*map(json.dumps, reply.completion_chunks()), "[DONE]"]
-            self.send(200, "".join(f"data: {chunk}\n\n" for chunk in chunks), "text/event-stream")
+        self.send(reply.status, *api.answer(reply, path, request))
 
-    def send(self, status, text, content_type="application/json"):
-        body = text.encode()
+    def send(self, status, content, content_type="application/json"):
+        body = content.encode() if isinstance(content, str) else content
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
@@ -331,6 +254,15 @@ class Rig:
             OPENAI_BASE_URL=f"{self.url}/v1",
             OPENAI_API_BASE=f"{self.url}/v1",
             OPENAI_API_KEY="mock",
+            ANTHROPIC_BASE_URL=self.url,
+            ANTHROPIC_API_KEY="mock",
+            GOOGLE_GEMINI_BASE_URL=self.url,
+            GEMINI_API_KEY="mock",
+            AWS_ENDPOINT_URL=self.url,
+            AWS_ACCESS_KEY_ID="mock",
+            AWS_SECRET_ACCESS_KEY="mock",
+            AWS_DEFAULT_REGION="us-east-1",
+            AWS_EC2_METADATA_DISABLED="true",
             OTEL_EXPORTER_OTLP_ENDPOINT=self.url,
             OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf",
         )
