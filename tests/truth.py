@@ -15,6 +15,12 @@ ENDS_THE_AGENT = {"final_answer"}
 MODELS = ("gpt-4o-mini", "gpt-4o-mini-2024-07-18")
 # OpenAI's list price for it, in dollars per million tokens. The scripted model reports no cached tokens.
 INPUT_PRICE, OUTPUT_PRICE = 0.15, 0.60
+# For a run whose truth names another model: its list prices for input, cache reads, cache writes and output.
+OTHER_PRICES = {
+    "claude-haiku-4-5-20251001": (1, 0.1, 1.25, 5),
+    "global.anthropic.claude-haiku-4-5-20251001-v1:0": (1, 0.1, 1.25, 5),
+    "gemini-2.5-flash": (0.3, 0.03, 0.3, 2.5),
+}
 
 # What each program in tests/frameworks asks, and the last words that it scripts.
 CONVERSATIONS = {
@@ -22,12 +28,15 @@ CONVERSATIONS = {
     "agno": ("Can we photograph the Pleiades (昴) tonight?", "Go ahead at ten."),
     "autogen": ("When is the next train?", "Done."),
     "by-hand": ("Are the pears in?", "Done."),
+    "clients": ("Is the kiln hot?", "Done."),
     "crewai": ("Cover the flood in Århus", "River Tops Its Banks"),
     "google-adk": ("Where is the vase?", "Done."),
     "langgraph": ("May the Ærø ferry dock at noon?", "Dock at noon."),
+    "livekit": ("Is a room free?", "Done."),
     "llama-index": ("Can we cross the Col d'Hérens tomorrow?", "Leave at five."),
     "mcp": ("When can I leave for 京都?", "Done."),
     "openai-agents": ("Is 雪国 on the shelf? 📚", "Done."),
+    "pipecat": ("Can I get a cab?", "Done."),
     "pydantic-ai": ("Is there any メロンパン left? 🥐", "Done."),
     "smolagents": ("Is the crème honey ready to harvest?", "Harvest on Friday."),
     "strands": ("Where can the Aurora moor?", "Done."),
@@ -122,6 +131,18 @@ def exported_text(case):
     return {trace_id: "\n".join(each) for trace_id, each in texts.items()}
 
 
+def _list_price(run, truth):
+    """Where the trace lacks some calls or counts, the cost is that of the tokens that it has."""
+    missing = truth["not_in_trace"]
+    counted = run if "input_tokens" in missing or "output_tokens" in missing else truth
+    read, written = counted["input_tokens"] or 0, counted["output_tokens"] or 0
+    if "model" not in truth:
+        return (read * INPUT_PRICE + written * OUTPUT_PRICE) / 1e6
+    cached = (0, 0) if "input_tokens" in missing else (truth["cached"]["read"], truth["cached"]["written"])
+    counts = (read - sum(cached), *cached, written)
+    return sum(count * price for count, price in zip(counts, OTHER_PRICES[truth["model"]], strict=True)) / 1e6
+
+
 def content_mismatches(case, run, steps, truth):
     """Compare the models, cost, question and answer, each wherever the trace holds it."""
     framework, text = case.name.partition("+")[0], exported_text(case)[truth["trace_id"]]
@@ -129,14 +150,13 @@ def content_mismatches(case, run, steps, truth):
     question = OTHER_QUESTIONS.get((framework, truth["scenario"]), question)
     answers = OTHER_ANSWERS.get((framework, truth["scenario"]), [answer])
     wrong = []
-    if MODELS[0] in text:
+    models = (truth["model"],) if "model" in truth else MODELS
+    if models[0] in text:
         answered = [step["model"] for step in steps if step["kind"] == "llm" and step["status"] != "error"]
         names = {name and name.removeprefix("openai/") for name in run["models"] + answered}
-        if not names or not names <= set(MODELS):
-            wrong.append(f"models are {names}, should be among {MODELS}")
-        # Where the trace lacks some calls, the cost is that of the tokens that it has.
-        counted = run if "input_tokens" in truth["not_in_trace"] else truth
-        cost = ((counted["input_tokens"] or 0) * INPUT_PRICE + (counted["output_tokens"] or 0) * OUTPUT_PRICE) / 1e6
+        if not names or not names <= set(models):
+            wrong.append(f"models are {names}, should be among {models}")
+        cost = _list_price(run, truth)
         if not math.isclose(run["cost_usd"] or 0, cost):
             wrong.append(f"cost_usd is {run['cost_usd']}, should be {cost}")
     elif run["models"] or run["cost_usd"] is not None:
