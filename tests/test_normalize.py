@@ -1,4 +1,4 @@
-"""Dialects' spellings that no recording has, and content of any shape at all."""
+"""Conventions' spellings that no recording has, and content of any shape at all."""
 
 import json
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sketch import PRICES, Sketch, request, step
 from spanlane.api.replies import encode
-from spanlane.normalize.dialects import DIALECTS
+from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.messages import message, raw_messages
 from spanlane.normalize.model import Facts, Usage
 from spanlane.otlp.prepare import prepare
@@ -114,11 +114,11 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(WORDS.split()), inner, max_size=4),
     max_leaves=12,
 )
-KINDS = [(key, value) for dialect in DIALECTS for key, meanings in dialect.kinds.items() for value in meanings]
+KINDS = [(key, value) for each in CONVENTIONS for key, meanings in each.kinds.items() for value in meanings]
 KEYS = sorted(
     {
         key
-        for d in DIALECTS
+        for d in CONVENTIONS
         for name in (
             "input",
             "output",

@@ -9,7 +9,7 @@ from msgspec import Struct
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
 from spanlane.api.replies import reply, returns
-from spanlane.normalize.dialects.handlers import HAS_SNAPSHOTS
+from spanlane.normalize.own_keys import HAS_SNAPSHOTS
 from spanlane.pipeline import Pipeline
 from spanlane.runs.blame import BlamedText, blame
 from spanlane.runs.chain import HandlerRound, Rounds, in_rounds, read_round

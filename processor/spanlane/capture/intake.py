@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from spanlane.capture.limits import Limits, fit
 from spanlane.normalize import normalize
-from spanlane.normalize.dialects.handlers import AFTER, BEFORE, HAS_SNAPSHOTS, LIMIT, PREFIX
+from spanlane.normalize.own_keys import AFTER, BEFORE, HAS_SNAPSHOTS, LIMIT, PREFIX
 from spanlane.normalize.record import BOOL, Record
 from spanlane.store.arrival import Arrival
 from spanlane.store.engine import Engine

@@ -8,14 +8,14 @@ import re
 from collections.abc import Iterable
 
 from spanlane.export.sources import Evidence
-from spanlane.normalize.dialects import DIALECTS
+from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.record import Record
 from spanlane.normalize.transfers import transfer_target
 from spanlane.normalize.values import fold, label, loads, loads_object
 from spanlane.runs.model import OK, Assembled
 
-_NAME_KEYS = {key for each in DIALECTS for key in each.fields.agent + each.fields.own_name + each.fields.tool}
-_NAME_KEYS |= {"agno.team.name", "executor.id"}
+_NAME_KEYS = {key for each in CONVENTIONS for key in each.fields.agent + each.fields.own_name + each.fields.tool}
+_NAME_KEYS |= {"executor.id"}
 _DESCRIPTIONS = ("gen_ai.tool.description", "tool.description")
 _is_definition = re.compile(
     r"gen_ai\.tool\.definitions|ai\.prompt\.tools|mlflow\.chat\.tools|llm\.tools\.\d+\.tool\.json_schema"

@@ -15,8 +15,8 @@ from spanlane.export.handlers import PREFIX, redact_handler
 from spanlane.export.names import Names
 from spanlane.export.sources import Source, Traits, sources_of
 from spanlane.memo import Memo
-from spanlane.normalize.dialects.skills import OUTCOME, SKILL
 from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, REDACTED_SCOPE, RETRIEVAL, TOOL, WORKFLOW, Span
+from spanlane.normalize.own_keys import OUTCOME, SKILL
 from spanlane.normalize.record import BOOL, INT, REMOTE_PARENT, STATUS_ERROR, Origin, Part, Record
 from spanlane.normalize.span import START_EVENT, START_NAME, START_PARENT
 from spanlane.normalize.transfers import delegate, transfer_target

@@ -6,7 +6,9 @@ from xxhash import xxh32_intdigest
 
 from spanlane.normalize.span import normalize
 
-VERSION = xxh32_intdigest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+_SOURCES = sorted(path for path in Path(__file__).parent.rglob("*") if path.suffix in (".py", ".toml"))
+
+VERSION = xxh32_intdigest(b"".join(path.read_bytes() for path in _SOURCES))
 """Stored with each summary. It changes with this package, so a summary by another normalizer is never trusted."""
 
 __all__ = ["VERSION", "normalize"]

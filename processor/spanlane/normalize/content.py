@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
-from spanlane.normalize.dialect import Keys
+from spanlane.normalize.convention import Keys
 from spanlane.normalize.messages import Json, message, raw_messages
 from spanlane.normalize.plan import PLANS, Plan
+from spanlane.normalize.pointers import Pointed
 from spanlane.normalize.record import BODY, Part, Record
-from spanlane.normalize.values import first, loads
+from spanlane.normalize.values import first, label, loads, loads_object
 
 _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _AS_USER = repeat("user")
@@ -25,17 +26,37 @@ def as_event(log: Record) -> Part:
 
 
 class Content:
-    __slots__ = ("_may_be_cut", "_raws", "attributes", "events", "plan")
+    """Also the `Reading` that rules are given."""
+
+    __slots__ = ("_may_be_cut", "_metadata", "_raws", "attributes", "events", "name", "plan")
 
     def __init__(self, record: Record, events: Sequence[Part]) -> None:
         attributes = record.attributes
         for event in events:
             if event.name in _CARRIERS:
                 attributes = event.attributes | attributes
-        self.attributes, self.events = attributes, events
         self._may_be_cut = record.dropped_attributes > 0 or len(attributes) >= _ATTRIBUTE_LIMIT
         self._raws: list[Any] | None = None
         self.plan: Plan = PLANS[record.origin.scope.name, tuple(attributes)]
+        self.attributes = Pointed(attributes) if self.plan.has_pointers else attributes
+        self.name, self.events = record.name, events
+        self._metadata: Json | None = None
+
+    def field(self, name: str) -> str | None:
+        return first(self.attributes, getattr(self.plan.fields, name))
+
+    def detail(self, name: str) -> str | None:
+        keys = self.plan.details.get(name)
+        return first(self.attributes, keys) if keys else None
+
+    def metadata(self, name: str) -> str | None:
+        if key := self.plan.metadata_keys.get(name):
+            return label(self.attributes[key])
+        if self._metadata is None:
+            self._metadata = {}
+            for key in self.plan.metadata_objects:
+                self._metadata = loads_object(self.attributes[key]) | self._metadata
+        return label(self._metadata[name]) if name in self._metadata else None
 
     def input_messages(self, newest_first: bool = False) -> Iterator[Json]:
         """Converted one at a time, as a summary needs only the last few."""

@@ -1,4 +1,4 @@
-"""A span as assembly sees it: the same fields whatever its dialect, with content cut down to short summaries."""
+"""A span as assembly sees it: the same fields whatever its convention, with content cut down to short summaries."""
 
 from msgspec import Struct
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from spanlane.normalize.dialect import Fields
+from spanlane.normalize.convention import Fields
 from spanlane.normalize.model import DIVERTED, FAILED, FINE, PAUSED, Facts, Failure
 from spanlane.normalize.record import STATUS_ERROR, Part, Record
 from spanlane.normalize.values import clip, first, first_label, label, loads_object

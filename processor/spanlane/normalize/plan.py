@@ -1,48 +1,65 @@
 """Where a span's facts are. It depends only on which keys the span has, so it is worked out once for each set."""
 
-import dataclasses
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from spanlane.memo import Memo
-from spanlane.normalize.dialect import Fields, Keys
-from spanlane.normalize.dialects import DIALECTS
+from spanlane.normalize.convention import FIELDS, POINTER, Fields, Keys
+from spanlane.normalize.conventions import CONVENTIONS
+from spanlane.normalize.frameworks import RULES
+from spanlane.normalize.pointers import attribute_of
+from spanlane.normalize.rule import CLASSIFY, REFINE
 
 Flat = list[Any]
 """Messages in order, each in its own shape, with the key of an attribute in place of each text."""
 
-_FIELDS = [field.name for field in dataclasses.fields(Fields)]
 _WRAPPERS = frozenset(("message", "message_content", "tool_call"))
 _MAX_PATH = 12
 
 
 class Plan:
-    __slots__ = ("classifiers", "counts", "fields", "flat_input", "flat_output", "kinds", "refiners")
-
     def __init__(self, shape: tuple[str, Keys]) -> None:
-        library, keys = shape
+        scope, keys = shape
         present = set(keys)
-        dialects = [
-            dialect
-            for dialect in DIALECTS
-            if not (dialect.markers or dialect.library)
-            or not present.isdisjoint(dialect.markers)
-            or (dialect.library and dialect.library in library)
-        ]
+        self.conventions = conventions = [each for each in CONVENTIONS if each.applies(scope, present)]
+        self.has_pointers = False
+
+        def held(candidates: Iterable[str]) -> Keys:
+            found = tuple(key for key in candidates if key in present or attribute_of(key) in present)
+            self.has_pointers = self.has_pointers or not present.issuperset(found)
+            return found
+
         found: defaultdict[str, Keys] = defaultdict(tuple)
-        for dialect in dialects:
-            for name in _FIELDS:
-                found[name] += tuple(filter(present.__contains__, getattr(dialect.fields, name)))
+        details: defaultdict[str, Keys] = defaultdict(tuple)
+        for each in conventions:
+            for name in FIELDS:
+                if candidates := getattr(each.fields, name):
+                    found[name] += held(candidates)
+            for name, candidates in each.details.items():
+                details[name] += held(candidates)
         self.fields = fields = Fields(**found)
+        self.details = dict(details)
         self.counts = bool(fields.input_tokens or fields.output_tokens or fields.usage)
         self.kinds: list[tuple[str, Mapping[str, str]]] = [
-            (key, meanings) for dialect in dialects for key, meanings in dialect.kinds.items() if key in present
+            (key, each.kinds[key]) for each in conventions for key in held(each.kinds)
         ]
-        self.flat_input = flat_shapes(keys, tuple(prefix for dialect in dialects for prefix in dialect.flat_input))
-        self.flat_output = flat_shapes(keys, tuple(prefix for dialect in dialects for prefix in dialect.flat_output))
-        self.classifiers = [dialect.classify for dialect in dialects if dialect.classify]
-        self.refiners = [dialect.refine for dialect in dialects if dialect.refine]
+        self.span_names = [name for each in conventions for name in each.span_names]
+        self.flat_input = flat_shapes(keys, tuple(prefix for each in conventions for prefix in each.flat_input))
+        self.flat_output = flat_shapes(keys, tuple(prefix for each in conventions for prefix in each.flat_output))
+
+        prefixes = [prefix for each in conventions for prefix in each.metadata]
+        self.metadata_objects = [key for key in keys if key + POINTER in prefixes]
+        self.metadata_keys = {
+            key.removeprefix(prefix): key for prefix in reversed(prefixes) for key in keys if key.startswith(prefix)
+        }
+        names = {each.name for each in conventions}
+        rules = [each for each in RULES if each.applies(scope, names, self._may_have_metadata)]
+        self.classifiers = [each for each in rules if each.stage == CLASSIFY]
+        self.refiners = [each for each in rules if each.stage == REFINE]
+
+    def _may_have_metadata(self, name: str) -> bool:
+        return bool(self.metadata_objects) or name in self.metadata_keys
 
 
 def flat_shapes(keys: Keys, prefixes: Keys) -> Flat:
@@ -74,4 +91,4 @@ def _with_lists(value: Any) -> Any:
     return {str(key): _with_lists(inner) for key, inner in value.items()}
 
 
-PLANS: Memo[tuple[str, Keys], Plan] = Memo(Plan, lambda shape: 500 + 2 * sum(map(len, shape[1])), 4 << 20)
+PLANS: Memo[tuple[str, Keys], Plan] = Memo(Plan, lambda shape: 1000 + 2 * sum(map(len, shape[1])), 4 << 20)

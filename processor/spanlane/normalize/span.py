@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from spanlane.memo import Memo
 from spanlane.normalize import transfers
 from spanlane.normalize.content import Content, as_event
-from spanlane.normalize.dialects.genai import OPERATIONS
+from spanlane.normalize.convention import ANY
+from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.model import (
     AGENT,
     EMBEDDING,
@@ -27,14 +28,16 @@ from spanlane.normalize.outcome import read_outcome
 from spanlane.normalize.record import BODY, REMOTE_PARENT, STATUS_ERROR, Part, Record, typed
 from spanlane.normalize.summaries import summarize_exchange, summarize_task, summarize_tool, tool_arguments
 from spanlane.normalize.usage import read_usage
-from spanlane.normalize.values import dumps, first_label, label, loads_object, shrink
+from spanlane.normalize.values import ABSENT, dumps, first_label, label, loads_object, shrink
 
 log = logging.getLogger(__name__)
 
 START_EVENT = "spanlane.span.start"
 START_NAME, START_PARENT = "spanlane.span.name", "spanlane.span.parent_id"
 
+OPERATIONS = next(each for each in CONVENTIONS if each.name == "genai").kinds["gen_ai.operation.name"]
 _STATED = {f"agent.{kind}": kind for kind in ("classification", "routing", "handoff", "data_sharing")}
+_UNNAMED: tuple[None, dict[str, str]] = (None, {})
 _lowered: Memo[str, str] = Memo(lambda text: text.strip('"').lower(), len)
 
 
@@ -66,7 +69,8 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
     content = Content(record, events)
     plan, attributes = content.plan, content.attributes
     fields = plan.fields
-    facts.kind = _kind(record, content, facts.form == NOTE)
+    named_kind, in_name = _by_name(content) if plan.span_names else _UNNAMED
+    facts.kind = named_kind or _kind(record, content, facts.form == NOTE)
     if fields.session:
         facts.session = first_label(attributes, fields.session)
     if fields.user:
@@ -78,11 +82,12 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
     if fields.title:
         facts.title = first_label(attributes, fields.title)
     if facts.kind == AGENT:
-        facts.agent = facts.agent or first_label(attributes, fields.own_name)
+        facts.agent = facts.agent or first_label(attributes, fields.own_name) or in_name.get("agent")
     elif facts.kind == TOOL:
-        facts.tool = first_label(attributes, fields.tool + fields.own_name)
-    for classify in plan.classifiers:
-        classify(record, facts)
+        facts.tool = first_label(attributes, fields.tool + fields.own_name) or in_name.get("tool")
+    for rule in plan.classifiers:
+        if rule.kind is None or rule.kind == facts.kind:
+            rule.apply(content, facts)
 
     kind = facts.kind
     if kind in (LLM, EMBEDDING, AGENT) or (plan.counts and (fields.input_tokens or fields.output_tokens)):
@@ -102,8 +107,17 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
         facts.stated = tuple(_stated(event) for event in events if event.name in _STATED)
     facts.remote_parent = record.flags & REMOTE_PARENT == REMOTE_PARENT
     facts.dropped = record.dropped_attributes + record.dropped_events + record.dropped_links
-    for refine in plan.refiners:
-        refine(record, facts)
+    for rule in plan.refiners:
+        if rule.kind is None or rule.kind == facts.kind:
+            rule.apply(content, facts)
+
+
+def _by_name(content: Content) -> tuple[str | None, dict[str, str]]:
+    """The kind that a convention gives to spans of this name, and the agent or the tool that the name holds."""
+    for each in content.plan.span_names:
+        if found := each.expression.fullmatch(content.name[:NAME_LIMIT]):
+            return each.kind, found.groupdict()
+    return _UNNAMED
 
 
 def _kind(record: Record, content: Content, is_note: bool) -> str:
@@ -111,6 +125,8 @@ def _kind(record: Record, content: Content, is_note: bool) -> str:
     for key, meanings in plan.kinds:
         if kind := meanings.get(_lowered[attributes[key]]):
             return kind
+        if ANY in meanings and attributes[key] not in ABSENT:
+            return meanings[ANY]
     if is_note:
         return LLM
     if plan.kinds:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from spanlane.normalize.dialect import Fields, Keys
+from spanlane.normalize.convention import Fields, Keys
 from spanlane.normalize.model import Usage
 from spanlane.normalize.values import count, first, loads_object
 
@@ -15,8 +15,8 @@ _DETAILS = ("input_tokens_details", "prompt_tokens_details", "input_token_detail
 
 
 def read_usage(attributes: Mapping[str, str], fields: Fields) -> Usage | None:
-    read, written = _first(attributes, fields.cache_read), _first(attributes, fields.cache_write)
-    fresh, output = _first(attributes, fields.input_tokens), _first(attributes, fields.output_tokens)
+    read, written = _stated(attributes, fields.cache_read), _stated(attributes, fields.cache_write)
+    fresh, output = _stated(attributes, fields.input_tokens), _stated(attributes, fields.output_tokens)
     if fresh is None and output is None:
         fresh, output, read, written = _from_object(loads_object(first(attributes, fields.usage)))
         if fresh is None and output is None:
@@ -24,6 +24,13 @@ def read_usage(attributes: Mapping[str, str], fields: Fields) -> Usage | None:
     cached = (read or 0) + (written or 0)
     # More cached than input can only mean that the sender left the cached tokens out, as Anthropic's API does.
     return Usage(fresh + cached if fresh is not None and cached > fresh else fresh, output, read, written)
+
+
+def _stated(attributes: Mapping[str, str], keys: Keys) -> int | None:
+    for key in keys:
+        if (number := count(attributes[key])) is not None:
+            return number
+    return None
 
 
 def _first(holder: Mapping[str, Any], keys: Keys) -> int | None:

@@ -24,7 +24,7 @@ def first(attributes: Mapping[str, str], keys: tuple[str, ...]) -> str | None:
 
 
 def label(value: Any) -> str | None:
-    """A name or an id. Some dialects JSON-encode even these."""
+    """A name or an id. Some conventions JSON-encode even these."""
     if type(value) is str and value[:1] == '"':
         value = loads(value)
     if type(value) is int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from spanlane.normalize.dialects.handlers import PREFIX
+from spanlane.normalize.own_keys import PREFIX
 from spanlane.normalize.values import loads
 from spanlane.runs.diff import Change, Path
 from spanlane.runs.model import SKIPPED, Assembled

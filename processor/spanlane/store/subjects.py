@@ -12,7 +12,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spanlane.normalize.dialects import DIALECTS
+from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.record import NO_TRACE, Part
 from spanlane.normalize.values import label, loads_object
 from spanlane.store import wire
@@ -26,7 +26,7 @@ USER, SESSION = "user", "session"
 
 # A key without a namespace means a session only under one library, whose records have it in their facts.
 _KINDS = {
-    key: kind for kind in (USER, SESSION) for each in DIALECTS for key in getattr(each.fields, kind) if "." in key
+    key: kind for kind in (USER, SESSION) for each in CONVENTIONS for key in getattr(each.fields, kind) if "." in key
 } | {"langfuse.observation.metadata.user_id": USER, "langfuse.trace.metadata.user_id": USER}
 _METADATA, _METADATA_USER = "metadata", "user_id"
 """OpenInference sends as one JSON object the metadata that other conventions spread over attributes."""

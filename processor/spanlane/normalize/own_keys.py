@@ -1,0 +1,5 @@
+"""The attributes of spanlane's own that the server also writes or looks for outside the normalizer."""
+
+PREFIX = "spanlane.handler."
+BEFORE, AFTER, LIMIT, HAS_SNAPSHOTS = (PREFIX + name for name in ("before", "after", "limit", "snapshots"))
+SKILL, OUTCOME = "agent.skill", "spanlane.skill.outcome"

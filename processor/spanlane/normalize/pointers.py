@@ -1,0 +1,41 @@
+"""Read `attribute#path` as if it were an attribute. Nothing is parsed until it is asked for."""
+
+from typing import Any
+
+from spanlane.normalize.convention import POINTER
+from spanlane.normalize.values import dumps, loads, pruned
+
+
+def attribute_of(key: str) -> str:
+    return key.partition(POINTER)[0]
+
+
+def follow(value: Any, path: str) -> str:
+    """The text at a path of names and list positions joined by dots, or an empty one. A name may have dots itself."""
+    while path:
+        if type(value) is str:
+            value = loads(value)
+        step, _, rest = path.partition(".")
+        if type(value) is dict:
+            value, path = (value[path], "") if path in value else (value.get(step), rest)
+        elif type(value) is list and step.removeprefix("-").isdecimal() and -len(value) <= int(step) < len(value):
+            value, path = value[int(step)], rest
+        else:
+            return ""
+    return value if type(value) is str else "" if value is None else dumps(pruned(value))
+
+
+class Pointed(dict[str, str]):
+    """A span's attributes, which also answer to paths into them."""
+
+    __slots__ = ("_parsed",)
+
+    def __init__(self, attributes: dict[str, str]) -> None:
+        super().__init__(attributes)
+        self._parsed: dict[str, Any] = {}
+
+    def __missing__(self, key: str) -> str:
+        attribute, _, path = key.partition(POINTER)
+        if attribute not in self._parsed:
+            self._parsed[attribute] = loads(self.get(attribute, ""))
+        return follow(self._parsed[attribute], path)
