@@ -329,7 +329,7 @@ class Rig:
         for flush in self.flushes:
             flush()
         received, self.received = self.received, {signal: [] for signal in SIGNALS}
-        traces = Counter(span["traceId"] for span in spans_of(received["traces"]))
+        traces = self.ids_in(received)
         faults += [f"{agent} has {len(turns)} turns left" for agent, turns in self._turns.items() if turns]
         faults += [f"unscripted request of {r.agent}" for r in self._replies if r.steps[0].kind == "unscripted"]
         faults += [] if traces else ["no trace was exported"]
@@ -340,6 +340,10 @@ class Rig:
         self._runs.append({"scenario": name, "trace_id": traces.most_common(1)[0][0]} | truth_of(self._replies) | facts)
         for signal, requests in received.items():
             self._kept[signal] += requests
+
+    def ids_in(self, received):
+        """How many of a scenario's records each trace has."""
+        return Counter(span["traceId"] for span in spans_of(received["traces"]))
 
     def _clean(self, _key, text):
         if text.startswith(("{", "[", '"')):
