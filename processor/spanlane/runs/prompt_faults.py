@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import pairwise
 
-from spanlane.normalize.digests import CACHEABLE_CHARACTERS, CACHEABLE_TOKENS
+from spanlane.normalize.digests import CACHEABLE_CHARACTERS, CACHEABLE_TOKENS, digest
 from spanlane.normalize.model import FAILED, LLM
 from spanlane.runs.tree import Node, Tree
 
@@ -13,6 +13,8 @@ _LARGE, _LARGE_RATIO = 16_000, 5
 _HUGE, _HUGE_RATIO = 100_000, 10
 _CACHE_LIFE = 300 * 10**9
 _SMALL_EDIT = 32
+_NO_REQUEST = digest("")
+"""An agent that speaks first has only its instructions for a prompt."""
 
 
 def find_prompt_faults(tree: Tree) -> None:
@@ -89,7 +91,7 @@ def _spoiled(before: Node, call: Node) -> str | None:
         alike = new.wording == old.wording or new.ending == old.ending
         edited = (goes_on and (alike or fell)) or (alike and abs(new.length - old.length) <= _SMALL_EDIT)
         return "system prompt" if edited and (fell or new.early != old.early) else None
-    if new.request != old.request and longer and (fell or new.length < CACHEABLE_CHARACTERS):
+    if old.request not in (new.request, _NO_REQUEST) and longer and (fell or new.length < CACHEABLE_CHARACTERS):
         asked = {each.id for each in before.facts.calls if each.name}
         if any(each.id in asked for each in call.facts.calls if not each.name):
             return "first message"

@@ -32,7 +32,7 @@ class Timing:
                 if parent == TOP or calls.steps[parent].agent_run != step.agent_run:
                     self._move_under_caller(place, callers[step.agent_run])
         self._link()
-        has_work = [step.kind not in (STEP, WORKFLOW) for step in calls.steps]
+        has_work = list(map(self._is_work, range(len(calls.steps))))
         for place in reversed(self.branches[1:]):
             has_work[place] = has_work[place] or any(has_work[child] for child in self.children[place])
         for siblings in self.children.values():
@@ -103,6 +103,22 @@ class Timing:
             inner, self._calls.ends[outer]
         )
 
+    def _is_work(self, place: int) -> bool:
+        step = self._calls.steps[place]
+        if step.kind == HANDOFF:
+            # It may leave a step open beneath it, which only waits for the agent that took over.
+            return self._calls.ends[place] - self._calls.starts[place] <= step.duration_ms + _CLOCK_ERROR_MS
+        return step.kind not in (STEP, WORKFLOW)
+
+    def _innermost_around(self, wrapper: int, place: int) -> int:
+        """The deepest step of a wrapper that was open throughout this one."""
+        for _ in range(_NEARBY):
+            inside = (child for child in self.children.get(wrapper, [])[-_NEARBY:] if self._encloses(child, place))
+            if (child := next(inside, None)) is None:
+                break
+            wrapper = child
+        return wrapper
+
     def _link(self) -> None:
         children: defaultdict[int, list[int]] = defaultdict(list)
         for place, parent in enumerate(self._parents):
@@ -146,8 +162,9 @@ class Timing:
                 if (outer in wrappers or self._led_to(steps[outer], steps[place])) and self._encloses(outer, place)
             ]
             if holders:
-                self._parents[place] = min(holders, key=lambda outer: steps[outer].duration_ms)
-            if steps[place].kind in (LLM, STEP, WORKFLOW):
+                holder = min(holders, key=lambda outer: steps[outer].duration_ms)
+                self._parents[place] = self._innermost_around(holder, place) if holder in wrappers else holder
+            if steps[place].kind in (LLM, STEP, WORKFLOW) or place in wrappers:
                 around.append(place)
 
     def _led_to(self, outer: Step, inner: Step) -> bool:
