@@ -4,6 +4,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards import kit, links
 from dashboards.sql import ERROR_RATE, is_all, link_range, matches, scope, value
+from spanlane.finding_kinds import ABOUT_THE_AGENT
 
 _RUNS = f"""spanlane.runs WHERE {scope("started_at", "status")}
     AND {matches("agent", f"has(agents, {value('agent')})")}
@@ -37,7 +38,13 @@ def build() -> Dashboard:
         counts.override_by_name(status, kit.settings(kit.fixed(colour)))
     latency = ", ".join(f"quantile({rank / 100})({_FINISHED_MS}) AS p{rank}" for rank in (50, 95, 99))
     tokens = "sum(input_tokens) AS input, sum(output_tokens) AS output"
-    findings = _over_time("arrayJoin(findings).kind AS finding, count() AS found", "finding")
+    faults, notes = (
+        _over_time(
+            f"arrayJoin(arrayFilter(k -> k {test} {ABOUT_THE_AGENT}, findings.kind)) AS finding, count() AS found",
+            "finding",
+        )
+        for test in ("IN", "NOT IN")
+    )
     with_finding = links.runs(**kept, search=links.label("finding"))
 
     # The model and the status are the run's, so they need a look at the runs, but only once one is chosen.
@@ -70,11 +77,14 @@ def build() -> Dashboard:
         counts,
         kit.series("Error rate", _over_time(f"{ERROR_RATE} AS failed"), "percentunit", failed),
         kit.series("Latency", _over_time(latency), "ms", these),
-        kit.series("Tokens", _over_time(tokens), "short", spend, bars=True),
-        kit.series("Cost", _over_time("sum(cost_usd) AS cost"), "currencyUSD", spend, bars=True).description(
+        kit.series("Tokens", _over_time(tokens), "short", spend, bars=True, width=12),
+        kit.series("Cost", _over_time("sum(cost_usd) AS cost"), "currencyUSD", spend, bars=True, width=12).description(
             "Calls with no price are left out. The totals above count them."
         ),
-        kit.series("Findings", findings, "short", with_finding, by="finding", bars=True),
+        kit.series("Findings", faults, "short", with_finding, by="finding", bars=True, width=12),
+        kit.series("Notes about the data", notes, "short", with_finding, by="finding", bars=True, width=12).description(
+            "These are not faults of the agents. They say where a trace lacks something, or may have been misread."
+        ),
         kit.tool_calls("Failed tool calls (the latest 100)", failures, "started_at DESC"),
         kit.coloured(table, "Status", kit.STATUS_COLOURS),
     ]

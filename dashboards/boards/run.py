@@ -6,6 +6,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard, GridPos
 from dashboards import kit, lanes, links
 from dashboards.lanes import THIS_RUN
 from dashboards.sql import Query, link_range
+from spanlane.finding_kinds import ABOUT_THE_AGENT
 
 _MAX_ROWS, _MAX_NODES = 2000, 200
 _STEP = links.inspector(links.RUN_ID, links.cell("span_id"))
@@ -44,7 +45,8 @@ def _failures() -> Panel:
 
 def _findings() -> Panel:
     sql = f"""
-        SELECT found.kind AS Finding, found.message AS Message, found.span_id AS span_id
+        SELECT found.kind AS Finding, if(found.kind IN {ABOUT_THE_AGENT}, 'the agent', 'the data') AS About,
+            found.message AS Message, found.span_id AS span_id
         FROM (SELECT arrayJoin(findings) AS found FROM spanlane.all_runs WHERE {THIS_RUN})"""
     return kit.table("Findings", sql, {"Finding": [_STEP]}, {}, width=10, height=6)
 

@@ -11,6 +11,7 @@ from rich.text import Text
 from spanlane.cli import units
 from spanlane.cli.table import Column, fits, table_lines
 from spanlane.cli.terminal import JsonFlag, block, line, note, print_json, print_lines
+from spanlane.finding_kinds import ABOUT_THE_AGENT
 
 _PAGE = 1000
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -180,5 +181,7 @@ def _hooks(run: dict[str, Any]) -> Text:
 
 
 def _status(run: dict[str, Any]) -> Text:
-    findings = len(run["findings"])
-    return Text.assemble(units.status(run["status"]), (f" !{findings}" if findings else "", "yellow"))
+    faults = sum(finding["kind"] in ABOUT_THE_AGENT for finding in run["findings"])
+    notes = len(run["findings"]) - faults
+    marks = (f" !{faults}" if faults else "", "yellow"), (f" ?{notes}" if notes else "", "dim")
+    return Text.assemble(units.status(run["status"]), *marks)

@@ -11,6 +11,7 @@ from spanlane.cli.breakdown import print_breakdown
 from spanlane.cli.runs import left_out_note
 from spanlane.cli.step import print_origin, print_step
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, print_lines
+from spanlane.finding_kinds import ABOUT_THE_AGENT
 
 if TYPE_CHECKING:
     from spanlane.cli.client import Client
@@ -77,9 +78,12 @@ def show(
     tree.print_tree(story or tree.by_parent(spans))
     if run["findings"]:
         out.print()
-    for finding in run["findings"]:
-        parts = [line(finding["kind"], "yellow"), line(finding["message"]), line(finding["span_id"] or "", "dim")]
-        print_field(Text("!", "bold yellow"), Text("  ").join(parts), 2)
+    for finding in sorted(run["findings"], key=lambda finding: finding["kind"] not in ABOUT_THE_AGENT):
+        mark, style, lead = (
+            ("!", "yellow", "") if finding["kind"] in ABOUT_THE_AGENT else ("?", "dim", "About the data: ")
+        )
+        parts = [line(finding["kind"], style), line(lead + finding["message"]), line(finding["span_id"] or "", "dim")]
+        print_field(Text(mark, f"bold {style}"), Text("  ").join(parts), 2)
     for finding in run["findings"]:
         if finding["kind"] == "failure_origin":
             print_origin(client.get(f"{path}/spans/{finding['span_id']}", max_chars=_ORIGIN_CHARS))

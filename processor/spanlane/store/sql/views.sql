@@ -59,7 +59,9 @@ WHERE r.whole AND r.has_ai_step;
 CREATE OR REPLACE VIEW spanlane.findings DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     r.id AS run_id, f.kind AS kind, f.span_id AS span_id, f.message AS message,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant,
+    if(f.kind IN ('failure_origin', 'tool_loop', 'handoff_loop', 'swallowed_error', 'context_growth', 'cache_break'),
+        'agent', 'data') AS about
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN findings AS f
 WHERE r.whole AND r.has_ai_step;

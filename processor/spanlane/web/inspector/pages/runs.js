@@ -4,6 +4,7 @@ import { Keyed, arrange, el } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { subscribe } from "../../stream.js";
 import { get, url } from "../api.js";
+import { findingBadges } from "../findings.js";
 import { firstTrace } from "../first-trace.js";
 import { Filters, TIMES, latest, linkedRow, period } from "../listing.js";
 import { UNKNOWN, badge, button, empty, failure, href, loading, moment, status, table, tokens, totalCost } from "../ui.js";
@@ -63,12 +64,11 @@ function row(run, match, onPick) {
   const title = run.input_summary || run.name || run.id;
   const box = el("input", { type: "checkbox", value: run.id, "aria-label": `Compare ${title}` });
   box.onchange = () => onPick(run.id);
-  const kinds = [...new Set(run.findings.map((finding) => finding.kind))];
   const headline = el(
     "div",
     "headline",
     el("a", { class: "clip", href: href(["runs", run.id]), title }, title),
-    ...kinds.map((kind) => badge(kind, "amber")),
+    ...findingBadges(run.findings),
     ...Object.entries(run.hooks).map(([hook, rounds]) => badge(`${hook} × ${rounds}`, "", "Rounds of captured handlers")),
   );
   const outcome = el("div", run.error ? "clip failed" : "clip muted", run.error || run.output_summary);

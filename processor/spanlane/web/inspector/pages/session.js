@@ -3,7 +3,8 @@
 import { el } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { get } from "../api.js";
-import { badge, href, moment, number, stats, status, tokens, totalCost } from "../ui.js";
+import { findingBadges } from "../findings.js";
+import { href, moment, number, stats, status, tokens, totalCost } from "../ui.js";
 
 export const styles = ["pages/session.css"];
 
@@ -24,7 +25,7 @@ function turn(run) {
         "div",
         "toolbar muted",
         status(run.status),
-        ...[...new Set(run.findings.map((finding) => finding.kind))].map((kind) => badge(kind, "amber")),
+        ...findingBadges(run.findings),
         el("span", "spacer", `${figures.join(" · ")} · `, totalCost(run)),
         el("a", { href: href(["runs", run.id]) }, "Open run"),
       ),

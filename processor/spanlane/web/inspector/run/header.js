@@ -2,6 +2,7 @@
 
 import { el } from "../../dom.js";
 import { duration } from "../../format.js";
+import { isNote } from "../findings.js";
 import { badge, button, href, moment, number, stats, status, tokens, totalCost } from "../ui.js";
 import { linkButton } from "./links.js";
 
@@ -38,9 +39,12 @@ function outcome(state) {
 
 function findings(state) {
   const shown = state.run.findings.filter(({ kind }) => kind !== "failure_origin");
-  return shown.map(({ kind, message, span_id }) =>
-    el("li", {}, jump(state, [badge(kind, "amber"), el("span", {}, message)], span_id)),
-  );
+  const item = ({ kind, message, span_id }, tone, lead) =>
+    el("li", {}, jump(state, [badge(kind, tone), el("span", tone ? "" : "muted", lead + message)], span_id));
+  return [
+    ...shown.filter((finding) => !isNote(finding)).map((finding) => item(finding, "amber", "")),
+    ...shown.filter(isNote).map((finding) => item(finding, "", "About the data: ")),
+  ];
 }
 
 export function header(state) {

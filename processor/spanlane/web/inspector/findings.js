@@ -1,0 +1,22 @@
+// A finding is about the agent's behaviour, or else it is a note about the data that was sent.
+
+import { badge } from "./ui.js";
+
+/** @typedef {{ kind: string, span_id: string, message: string }} Finding */
+
+const ABOUT_THE_AGENT = ["failure_origin", "tool_loop", "handoff_loop", "swallowed_error", "context_growth", "cache_break"];
+
+/** @param {Finding} finding */
+export const isNote = (finding) => !ABOUT_THE_AGENT.includes(finding.kind);
+
+/**
+ * For a list: a badge for each kind of fault, then one quiet badge for all the notes.
+ * @param {Finding[]} findings
+ */
+export function findingBadges(findings) {
+  const faults = new Set(findings.filter((finding) => !isNote(finding)).map((finding) => finding.kind));
+  const notes = new Set(findings.filter(isNote).map((finding) => finding.kind));
+  const badges = [...faults].map((kind) => badge(kind, "amber", "About the agent"));
+  const label = notes.size === 1 ? "data note" : `${notes.size} data notes`;
+  return notes.size ? [...badges, badge(label, "", `About the data: ${[...notes].join(", ")}`)] : badges;
+}
