@@ -9,7 +9,7 @@ from spanlane.normalize.messages import Json, message, raw_messages
 from spanlane.normalize.plan import PLANS, Plan
 from spanlane.normalize.pointers import Pointed
 from spanlane.normalize.record import BODY, Part, Record
-from spanlane.normalize.values import first, label, loads, loads_object
+from spanlane.normalize.values import first, label, literal, loads, loads_object
 
 _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _AS_USER = repeat("user")
@@ -126,7 +126,7 @@ class Content:
 
     def _listed(self, keys: Keys, output: bool) -> list[Any]:
         text = first(self.attributes, keys) if keys else None
-        raws = raw_messages(loads(text)) if text else []
+        raws = raw_messages(literal(text)) if text else []
         if raws and type(raws[0]) is dict and "event.name" in raws[0]:
             # One list holds the whole exchange, and the reply is at its end.
             split = len(raws)

@@ -22,8 +22,9 @@ _ROLES = {
     "tool-call": "assistant",
     **{role: role for role in ("system", "user", "assistant", "tool")},
 }
-_LISTS = ("messages", "choices", "generations", "contents", "candidates", "output", "input", "prompt")
+_LISTS = ("messages", "choices", "generations", "contents", "candidates", "replies", "output", "input", "prompt")
 _MESSAGE_KEYS = ("content", "parts", "blocks", "tool_calls", "kwargs")
+_SCHEMAS = ("parameters", "input_schema", "description")
 _REPLIES = ("output", "choices", "candidates")
 _TEXTS = frozenset(("text", "input_text", "output_text", "summary_text", "refusal", "user-prompt"))
 _CALLS = frozenset(("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call"))
@@ -57,8 +58,21 @@ def raw_messages(value: Any) -> list[Any]:
         if value and type(value[0]) is dict and "role" not in value[0] and _is_response(value[0]):
             responses = (each for each in value if type(each) is dict and _is_response(each))
             return [raw for each in responses for raw in pick(each, *_REPLIES) or ()]
-        return value[0] if value and type(value[0]) is list else value
+        raws: list[Any] = value[0] if value and type(value[0]) is list else value
+        # Langfuse's callback for LangChain appends the definitions of the tools on offer, as if they were messages.
+        end = len(raws)
+        while end and _is_tool_definition(raws[end - 1]):
+            end -= 1
+        return raws if end == len(raws) else raws[:end]
     return [] if value is None else [value]
+
+
+def _is_tool_definition(raw: Any) -> bool:
+    if type(raw) is not dict or raw.get("role") != "tool" or "tool_call_id" in raw:
+        return False
+    content = raw.get("content")
+    definition = content.get("function", content) if type(content) is dict else None
+    return type(definition) is dict and "name" in definition and not definition.keys().isdisjoint(_SCHEMAS)
 
 
 def _is_response(value: Json) -> bool:
@@ -150,9 +164,9 @@ def _part(raw: Any) -> Json:
     kind = raw.get("type") or raw.get("block_type") or raw.get("part_kind")
     if type(kind) is not str:
         # Gemini and Bedrock name a part by its one key.
-        if type(inner := pick(raw, "toolUse", "function_call", "functionCall")) is dict:
+        if type(inner := pick(raw, "toolUse", "function_call", "functionCall", "tool_call", "toolRequest")) is dict:
             return _call(inner)
-        if type(inner := pick(raw, "toolResult", "function_response", "functionResponse")) is dict:
+        if type(inner := pick(raw, "toolResult", "function_response", "functionResponse", "toolResponse")) is dict:
             return _result(inner)
         if type(inner := pick(raw, "inline_data", "inlineData")) is dict:
             return {"type": "blob", "mime_type": pick(inner, "mime_type", "mimeType"), "content": inner.get("data")}

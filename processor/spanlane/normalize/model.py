@@ -146,6 +146,10 @@ class Facts(Struct, omit_defaults=True, gc=False):
     skill: str | None = None
     """The skill that this step is a call of, as `name@version`."""
     skill_outcome: str | None = None
+    guessed: bool = False
+    """Its kind or its tokens were read by the names of keys that no convention claims."""
+    looks_like: str | None = None
+    """The kind that a plain step's names suggest, though it could not be read as one."""
 
 
 class Span(Struct, array_like=True, gc=False):

@@ -12,18 +12,21 @@ _PAUSES = "GraphInterrupt NodeInterrupt Interrupt InterruptException ApprovalReq
 _DIVERSIONS = "ParentCommand Command GraphBubbleUp GeneratorExit StopIteration StopAsyncIteration StopAgentRun "
 _DIVERSIONS += "MiddlewareTermination SkipToolExecution SkipModelRequest"
 _CONTROL_FLOW = dict.fromkeys(_PAUSES.split(), PAUSED) | dict.fromkeys(_DIVERSIONS.split(), DIVERTED)
-_leading_class = re.compile(r"[(\[]?(?:\w+\.)*(\w+)(\(|:|$)").match
-_MESSAGE_LIMIT, _STACK_LIMIT = 1000, 6000
+_leading_class = re.compile(r"\s*(?:[(\[]|<class ')?(?:\w+\.)*(\w+)(\(|:|'>|\n|$)").match
+_class_above_stack = re.compile(r"\n\n(\w+)(?::|\n +at )").search
+"""JavaScript's instrumentations print the message, an empty line, and then the stack, which starts with the class."""
+_MESSAGE_LIMIT, _STACK_LIMIT, _SEARCH_LIMIT = 1000, 6000, 100_000
 
 
 def control_flow(kind: str | None, message: str | None) -> int:
-    """Named by the exception's type or, where that is lost, at the start of its message."""
+    """Named by the exception's type or, where that is lost, in its message."""
     if kind and (outcome := _CONTROL_FLOW.get(kind.rpartition(".")[2])):
         return outcome
     found = _leading_class(message[:200]) if message else None
-    if found and (found[2] == "(" or found[1] not in ("Command", "Interrupt")):
-        return _CONTROL_FLOW.get(found[1], FINE)
-    return FINE
+    if found and found[1] in _CONTROL_FLOW and (found[2] == "(" or found[1] not in ("Command", "Interrupt")):
+        return _CONTROL_FLOW[found[1]]
+    found = _class_above_stack(message, 0, _SEARCH_LIMIT) if message else None
+    return _CONTROL_FLOW.get(found[1], FINE) if found and found[1] not in ("Command", "Interrupt") else FINE
 
 
 def read_outcome(
@@ -40,7 +43,7 @@ def read_outcome(
             clip(str(exception.get("exception.message") or message or ""), _MESSAGE_LIMIT) or None,
             _tail(exception.get("exception.stacktrace")),
         )
-        outcome = control_flow(failure.type, failure.message)
+        outcome = control_flow(failure.type, str(exception.get("exception.message") or message or ""))
         # Closing a finished generator cancels it. That is a failure only where the span says so itself.
         if not outcome and not errored and str(failure.type).endswith("CancelledError"):
             outcome = DIVERTED

@@ -8,6 +8,7 @@ from spanlane.memo import Memo
 from spanlane.normalize.convention import FIELDS, POINTER, Fields, Keys
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.frameworks import RULES
+from spanlane.normalize.key_names import KeyNames, gaps_filled
 from spanlane.normalize.pointers import attribute_of
 from spanlane.normalize.rule import CLASSIFY, REFINE
 
@@ -38,12 +39,16 @@ class Plan:
                     found[name] += held(candidates)
             for name, candidates in each.details.items():
                 details[name] += held(candidates)
-        self.fields = fields = Fields(**found)
-        self.details = dict(details)
-        self.counts = bool(fields.input_tokens or fields.output_tokens or fields.usage)
         self.kinds: list[tuple[str, Mapping[str, str]]] = [
             (key, each.kinds[key]) for each in conventions for key in held(each.kinds)
         ]
+        claimed = {key for each in (*found.values(), *details.values()) for key in each}
+        self.names = KeyNames(keys, claimed, has_convention=bool(self.kinds))
+        self.recognised = gaps_filled(found, self.names)
+        """The fields whose keys are known only by their last words."""
+        self.fields = fields = Fields(**found | self.recognised)
+        self.details = dict(details)
+        self.counts = bool(fields.input_tokens or fields.output_tokens or fields.usage)
         self.span_names = [name for each in conventions for name in each.span_names]
         self.flat_input = flat_shapes(keys, tuple(prefix for each in conventions for prefix in each.flat_input))
         self.flat_output = flat_shapes(keys, tuple(prefix for each in conventions for prefix in each.flat_output))

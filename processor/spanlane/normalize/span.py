@@ -10,9 +10,11 @@ from spanlane.normalize import transfers
 from spanlane.normalize.content import Content, as_event
 from spanlane.normalize.convention import ANY
 from spanlane.normalize.conventions import CONVENTIONS
+from spanlane.normalize.inference import infer_kind, model_kind
 from spanlane.normalize.model import (
     AGENT,
     EMBEDDING,
+    FAILED,
     HANDOFF,
     LLM,
     NAME_LIMIT,
@@ -26,6 +28,7 @@ from spanlane.normalize.model import (
 )
 from spanlane.normalize.outcome import read_outcome
 from spanlane.normalize.record import BODY, REMOTE_PARENT, STATUS_ERROR, Part, Record, typed
+from spanlane.normalize.responses import read_response
 from spanlane.normalize.summaries import summarize_exchange, summarize_task, summarize_tool, tool_arguments
 from spanlane.normalize.usage import read_usage
 from spanlane.normalize.values import ABSENT, dumps, first_label, label, loads_object, shrink
@@ -70,7 +73,8 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
     plan, attributes = content.plan, content.attributes
     fields = plan.fields
     named_kind, in_name = _by_name(content) if plan.span_names else _UNNAMED
-    facts.kind = named_kind or _kind(record, content, facts.form == NOTE)
+    stated_kind = named_kind or _kind(record, content, facts.form == NOTE)
+    facts.kind = stated_kind or STEP
     if fields.session:
         facts.session = first_label(attributes, fields.session)
     if fields.user:
@@ -88,6 +92,8 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
     for rule in plan.classifiers:
         if rule.kind is None or rule.kind == facts.kind:
             rule.apply(content, facts)
+    if stated_kind is None and facts.kind == STEP:
+        infer_kind(record, content, facts)
 
     kind = facts.kind
     if kind in (LLM, EMBEDDING, AGENT) or (plan.counts and (fields.input_tokens or fields.output_tokens)):
@@ -102,6 +108,9 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
     elif kind == AGENT or not record.parent_id:
         summarize_task(content, facts)
 
+    flagged = facts.guessed and any(attributes[key].lower() == "true" for key in plan.names.failure_keys)
+    if flagged:
+        facts.outcome = FAILED
     if events or record.status == STATUS_ERROR or fields.error_type:
         read_outcome(record, attributes, events, fields, facts)
         facts.stated = tuple(_stated(event) for event in events if event.name in _STATED)
@@ -120,7 +129,8 @@ def _by_name(content: Content) -> tuple[str | None, dict[str, str]]:
     return _UNNAMED
 
 
-def _kind(record: Record, content: Content, is_note: bool) -> str:
+def _kind(record: Record, content: Content, is_note: bool) -> str | None:
+    """The kind that a convention gives it, if any does."""
     attributes, plan = content.attributes, content.plan
     for key, meanings in plan.kinds:
         if kind := meanings.get(_lowered[attributes[key]]):
@@ -130,14 +140,14 @@ def _kind(record: Record, content: Content, is_note: bool) -> str:
     if is_note:
         return LLM
     if plan.kinds:
-        return STEP
+        return None
     # Older spellings declare no kind, and some instrumentations lose it when a span fails.
     operation, _, subject = record.name.partition(" ")
     fields = plan.fields
-    has_model = fields.model or fields.requested_model
+    has_model = (fields.model or fields.requested_model) and "model" not in plan.recognised
     if has_model and (plan.counts or fields.provider or plan.flat_input or fields.input_messages):
-        return OPERATIONS.get(operation, LLM)
-    return OPERATIONS.get(operation, STEP) if subject and ("_" in operation or has_model) else STEP
+        return OPERATIONS.get(operation) or model_kind(record, content)
+    return OPERATIONS.get(operation) if subject and ("_" in operation or has_model) else None
 
 
 def _read_model(content: Content, facts: Facts) -> None:
@@ -151,6 +161,10 @@ def _read_model(content: Content, facts: Facts) -> None:
         facts.provider = first_label(attributes, fields.provider)
     if facts.kind == LLM:
         facts.call_id = first_label(attributes, fields.response_id)
+        if not facts.usage:
+            read_response(content, facts)
+        elif "input_tokens" in content.plan.recognised:
+            facts.guessed = True
 
 
 def _read_tool(record: Record, content: Content, facts: Facts) -> None:

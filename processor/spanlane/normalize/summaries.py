@@ -1,8 +1,6 @@
 """The few hundred characters of a span's content that assembly, lists and dashboards need."""
 
-import ast
 import re
-import warnings
 from itertools import islice
 from typing import Any
 
@@ -10,7 +8,7 @@ from spanlane.normalize.content import Content
 from spanlane.normalize.digests import CACHEABLE_TOKENS, digest, prefix_of
 from spanlane.normalize.messages import Json, message, plain, raw_messages, text_of
 from spanlane.normalize.model import PAUSED, Call, Facts
-from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, loads, shrink
+from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, literal, loads, shrink
 
 _MAX_CALLS = 200
 _WHOLE_ARGUMENTS = 1000
@@ -30,8 +28,6 @@ _REQUEST_KEYS = (
 _ANSWER_KEYS = ("raw", "final_output", "answer", "output", "outputs", "result", "response", "content", "text")
 _is_repr = re.compile(r"""[A-Za-z_.]+\((?:\w+=|\))|<[\w.]+ object|[\[{]+["']""").match
 _tool_message_repr = re.compile(r"""content=(['"])(.{0,2000}?)\1 name=""").match
-
-warnings.filterwarnings("ignore", module="<unknown>")  # what `literal_eval` says of escapes in senders' text
 
 
 def summarize_exchange(content: Content, facts: Facts) -> None:
@@ -110,25 +106,16 @@ def _find(text: str | None, role: str, keys: tuple[str, ...]) -> str | None:
 
 def tool_arguments(text: str) -> Any:
     """Without the envelopes that instrumentations put around a function's arguments."""
-    value = _literal(text)
+    value = literal(text)
     if type(value) is not dict:
         return value
     if value.keys() == {"tool_name", "tool_args"}:
         return value["tool_args"]
     if "input_str" in value:
-        return value.get("inputs") or _literal(str(value["input_str"]))
+        return value.get("inputs") or literal(str(value["input_str"]))
     if type(value.get("kwargs")) is dict and value.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
         return ({"args": value["args"]} if value.get("args") else {}) | value["kwargs"]
     return value
-
-
-def _literal(text: str) -> Any:
-    if text[:2] != "{'" or len(text) > 2 * _WHOLE_ARGUMENTS:
-        return loads(text)
-    try:
-        return loads(dumps(ast.literal_eval(text)))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return text
 
 
 def _bounded(arguments: Any) -> str:

@@ -9,6 +9,7 @@ _transfer = re.compile(
     r"(?:transfer(?:_back)?|hand_?off)[_ -]to[_ -](.*)|hand_?off|transferTo(.*)", re.I | re.S
 ).fullmatch
 _delegation = re.compile(r"(?:delegate|ask|transfer|forward)[_ ].*to[_ ](?:coworker|member)s?", re.I | re.S).fullmatch
+_namespace = re.compile(r"[^ ]{1,100}?(?:__|[-.:/ ])+").match
 _TARGET_KEYS = ("agent_name", "to_agent", "target_agent", "agent", "target")
 _DELEGATE_KEYS = ("coworker", "member_id", "agent_name")
 
@@ -17,9 +18,15 @@ def _named(arguments: Any, keys: tuple[str, ...]) -> str:
     return next(filter(None, (label(arguments.get(key)) for key in keys)), "") if type(arguments) is dict else ""
 
 
+def without_namespace(name: str) -> str:
+    """A name without the plugin, server or module before it, as in `billing-refund` or `tools.refund`."""
+    found = _namespace(name)
+    return name[found.end() :] if found else name
+
+
 def transfer_target(tool: str, arguments: Any) -> str | None:
     """Whom this tool hands over to: empty if it doesn't say, and None if it is no transfer."""
-    found = _transfer(tool)
+    found = _transfer(tool) or _transfer(without_namespace(tool))
     if not found:
         return None
     suffix = found[1] or found[2] or ""

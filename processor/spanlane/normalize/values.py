@@ -1,5 +1,7 @@
 """Read attribute text as names, counts and JSON, and cut it down to summaries."""
 
+import ast
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,9 +12,12 @@ SUMMARY_LIMIT = 200
 ABSENT = frozenset(("", "null", "None", "__REDACTED__", "[REDACTED]", "<redacted>", "<elided>", "<not specified>"))
 """What instrumentations write in place of a value that they lack or withhold."""
 
+_LITERAL_LIMIT = 20_000
 _MAX_COUNT = 10**12
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
+
+warnings.filterwarnings("ignore", module="<unknown>")  # what `literal_eval` says of escapes in senders' text
 
 
 def first(attributes: Mapping[str, str], keys: tuple[str, ...]) -> str | None:
@@ -47,6 +52,16 @@ def loads(text: str) -> Any:
         except (msgspec.DecodeError, RecursionError):
             pass
     return text
+
+
+def literal(text: str) -> Any:
+    """Like `loads`, but it also reads an object, or a list of them, as Python prints it."""
+    if not text.startswith(("{'", "[{'")) or len(text) > _LITERAL_LIMIT:
+        return loads(text)
+    try:
+        return loads(dumps(ast.literal_eval(text)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
 
 
 def loads_object(text: str | None) -> dict[str, Any]:

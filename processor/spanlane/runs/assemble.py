@@ -6,8 +6,10 @@ from operator import attrgetter
 from spanlane.normalize.model import FAILED, LLM, PAUSED, SKILL_TEST, STEP, TOOL, Span
 from spanlane.runs import model
 from spanlane.runs.agents import find_agents
+from spanlane.runs.answers import finishing_answer
 from spanlane.runs.calls import known_sum
 from spanlane.runs.clock import correct_clock
+from spanlane.runs.doubts import find_doubts
 from spanlane.runs.events import Events, milliseconds, request_of
 from spanlane.runs.failures import failure_origins
 from spanlane.runs.findings import fatal, find_faults
@@ -17,6 +19,7 @@ from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
 from spanlane.runs.nesting import find_callers, find_parallel
 from spanlane.runs.outcomes import run_status, settle_agents, settle_steps
 from spanlane.runs.prices import Prices
+from spanlane.runs.requested_tools import find_requested_tools
 from spanlane.runs.rounds import count_rounds
 from spanlane.runs.skill_calls import find_skill_calls
 from spanlane.runs.tree import MAX_SPANS, Agent, Node, Tree
@@ -39,6 +42,7 @@ def assemble(
         return Assembled(nothing, [], [], [], [], tree.record_count)
     settle_steps(tree)
     merge_layers(tree)
+    find_requested_tools(tree)
     agents = find_agents(tree)
     if len(agents) > 1:
         find_callers(tree, agents)
@@ -63,6 +67,7 @@ def assemble(
     if status == model.ERROR and origins:
         run.error = fatal(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
+    find_doubts(tree, run, agents, events.uses)
     sources = [node.span for node in tree.timeline]
     assembled = Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
     if any(map(attrgetter("skill"), steps)):
@@ -78,6 +83,7 @@ def _has_ai_step(assembled: Assembled) -> bool:
         any(step.kind != STEP for step in assembled.steps)
         or any(event.debug_type != "error" for event in assembled.events)
         or bool(assembled.skill_calls)
+        or any(finding.kind == "unread_spans" for finding in assembled.run.findings)
         or assembled.run.input_tokens is not None
         or assembled.run.output_tokens is not None
     )
@@ -192,4 +198,5 @@ def _run(run_id: str, tenant: str, tree: Tree, agents: list[Agent], status: str,
         call = (last and last.last_model_call) or next(inside, None)
         speakers = (top, last.node if last and not last.spanless else None, call)
         run.output_summary = next((node.facts.output for node in speakers if node and node.facts.output), None)
+        run.output_summary = run.output_summary or finishing_answer(last.work[-1] if last and last.work else call)
     return run

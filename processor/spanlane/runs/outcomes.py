@@ -47,8 +47,13 @@ def settle_agents(tree: Tree, agents: list[Agent]) -> bool:
         for node in tree.timeline
         if node.kind in (LLM, TOOL) and node.outcome != PAUSED
     }
+    latest = {_identity(node): node for node in tree.timeline}
     paused = False
     for node in waiting:
+        again = latest[_identity(node)]
+        # The same step of the same conversation ran again in a later call of its graph, so this pause is over.
+        if node.kind not in (LLM, TOOL) and again.start >= node.end and again.parent is not node.parent:
+            continue
         name = node.owner and node.owner.name
         later = [resumed.get((name, None), 0), resumed.get((name, node.facts.tool), 0)]
         if max(later if name else resumed.values(), default=0) < node.end:
@@ -56,6 +61,10 @@ def settle_agents(tree: Tree, agents: list[Agent]) -> bool:
             while agent_up and agent_up.outcome == FINE:
                 agent_up.outcome, agent_up = PAUSED, agent_up.parent
     return paused
+
+
+def _identity(node: Node) -> tuple[str | None, ...]:
+    return node.name, node.facts.session, node.owner.name if node.owner else None
 
 
 def run_status(tree: Tree, agents: list[Agent], paused: bool) -> str:

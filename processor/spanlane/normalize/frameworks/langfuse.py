@@ -20,3 +20,9 @@ def level(span: Reading, facts: Facts) -> None:
         facts.outcome = control_flow(None, message)
         if facts.outcome == FINE and span.detail("level") == "ERROR":
             facts.outcome, facts.failure = FAILED, Failure(None, message and clip(message), None)
+
+
+@rule(REFINE, conventions=("langfuse",), rank=INSTRUMENTATION)
+def app_root(span: Reading, facts: Facts) -> None:
+    """The SDK flags its topmost span, whose parent, such as a web request, it does not export."""
+    facts.remote_parent = facts.remote_parent or span.detail("is_root") == "true"

@@ -1,0 +1,184 @@
+"""Findings about the data: the signs that a run may have been misread, each with what the user can do about it."""
+
+from itertools import pairwise
+
+from spanlane.normalize.model import AGENT, FINE, HANDOFF, LLM, REDACTED_SCOPE, STEP, TOOL, WORKFLOW
+from spanlane.normalize.transfers import delegate, transfer_target
+from spanlane.normalize.values import fold
+from spanlane.runs import model
+from spanlane.runs.answers import is_finishing
+from spanlane.runs.events import ToolUse
+from spanlane.runs.layers import MODEL_KINDS
+from spanlane.runs.tree import Agent, Node, Tree
+
+_TEACH = "teach spanlane the sender's keys with a mapping file"
+_NOUNS = {LLM: "a model call", TOOL: "a tool call", AGENT: "an agent"}
+_EXPLAINED_BY = {LLM: MODEL_KINDS, TOOL: (TOOL, HANDOFF), AGENT: (AGENT, WORKFLOW)}
+_MAX_NAMES = 3
+
+
+def find_doubts(tree: Tree, run: model.Run, agents: list[Agent], uses: list[ToolUse]) -> None:
+    """A run has at most one finding of each kind. What is missing from a run in progress may still arrive."""
+    _find_unread(tree, run)
+    _find_guessed(tree)
+    if run.status == model.RUNNING or tree.nodes[0].facts.library == REDACTED_SCOPE:
+        return
+    calls = [node for node in tree.timeline if node.kind == LLM]
+    answered = [node for node in calls if node.outcome == FINE and not node.running]
+    _find_missing_usage(tree, answered)
+    _find_missing_content(tree, answered)
+    _find_missing_tools(tree, calls, agents, uses)
+    _find_doubles(tree, answered)
+    if run.status == model.OK:
+        _find_missing_calls(tree, calls, agents)
+    _find_missing_agents(tree, calls, agents)
+
+
+def _some(nodes: list[Node]) -> str:
+    others = len(nodes) - 1
+    return nodes[0].name + (f" (and {others:,} more)" if others else "")
+
+
+def _find_unread(tree: Tree, run: model.Run) -> None:
+    """A span is explained by a step of the kind that it looks like, above or beneath it."""
+    suspects = [node for node in tree.timeline if node.facts.looks_like and node.kind == STEP]
+    if not suspects:
+        return
+    explained = {
+        kind: _related(tree, _EXPLAINED_BY[kind]) for kind in {node.facts.looks_like or LLM for node in suspects}
+    }
+    unread = [
+        node
+        for node in suspects
+        if node not in explained[node.facts.looks_like or LLM] and not (node.facts.looks_like == AGENT and run.agents)
+    ]
+    if unread:
+        tree.find(
+            "unread_spans",
+            unread[0].span.span_id,
+            f"{_some(unread)} looks like {_NOUNS[unread[0].facts.looks_like or LLM]}, but was not understood and is "
+            f"not counted as one. Send the GenAI conventions' attributes, or {_TEACH}.",
+        )
+
+
+def _related(tree: Tree, kinds: tuple[str, ...]) -> set[Node | None]:
+    """The steps of these kinds, with their ancestors and descendants."""
+    above: set[Node | None] = set()
+    beneath: set[Node | None] = set()
+    for node in tree.nodes:
+        if node.kind in kinds or node.facts.kind in kinds or node.parent in beneath:
+            beneath.add(node)
+    for node in reversed(tree.nodes):
+        if node.kind in kinds or node in above:
+            above.add(node.parent)
+    return above | beneath
+
+
+def _find_guessed(tree: Tree) -> None:
+    if guessed := [node for node in tree.timeline if node.facts.guessed and node.kind != STEP]:
+        tree.find(
+            "guessed_spans",
+            guessed[0].span.span_id,
+            f"{_some(guessed)} follows no convention that spanlane knows, and was read by the names of its "
+            f"attributes. Check the agents and the counts. To be sure of them, {_TEACH}.",
+        )
+
+
+def _find_missing_usage(tree: Tree, answered: list[Node]) -> None:
+    summed: set[Node | None] = set()
+    if uncounted := [node for node in answered if not (node.usage and (node.usage.input or node.usage.output))]:
+        for node in tree.nodes:
+            if node.parent in summed or (node.usage and node.kind not in MODEL_KINDS):
+                summed.add(node)
+    if uncounted := [node for node in uncounted if node not in summed]:
+        tree.find(
+            "missing_tokens",
+            uncounted[0].span.span_id,
+            f"{len(uncounted):,} of {len(answered):,} model calls reported no tokens, so the run's tokens and cost "
+            "leave them out. If they are streamed, ask the provider for usage (with OpenAI, set "
+            f"stream_options.include_usage). If the span has the counts, {_TEACH}.",
+        )
+
+
+def _find_missing_content(tree: Tree, answered: list[Node]) -> None:
+    if answered and not any(
+        node.facts.input or node.facts.output or any(call.content for call in node.facts.calls) for node in answered
+    ):
+        tree.find(
+            "missing_content",
+            answered[0].span.span_id,
+            "No prompt or reply was found in the model calls, so tools and handoffs that have no span can't be "
+            "seen. To see them, turn on content capture in the instrumentation, and export its logs too.",
+        )
+
+
+def _find_missing_tools(tree: Tree, calls: list[Node], agents: list[Agent], uses: list[ToolUse]) -> None:
+    """A request in an agent's last reply may be its structured answer, or be left for a later run to carry out."""
+    last = {node.owner: node for node in calls}
+    requests = [
+        (node, call) for node in calls if node is not last[node.owner] for call in node.facts.calls if call.name
+    ]
+    if not requests:
+        return
+    ids = {node.facts.call_id for node in tree.timeline if node.facts.call_id}
+    names = {use.tool for use in uses} | {node.facts.tool for node in tree.timeline if node.facts.tool}
+    seen = {fold(name) for name in names | {agent.label for agent in agents}}
+    lost: dict[str, Node] = {}
+    for node, call in requests:
+        name = call.name or ""
+        if name in names or name in lost or call.id in ids or fold(name) in seen:
+            continue
+        if transfer_target(name, None) is None and delegate(name, None) is None and not is_finishing(name):
+            lost[name] = node
+    if lost:
+        tree.find(
+            "missing_tool_calls",
+            next(iter(lost.values())).span.span_id,
+            f"A model asked for {', '.join(list(lost)[:_MAX_NAMES])}, but the trace has no span or result for that, "
+            "so the run's tool calls leave it out. Instrument the tools, or record the prompts with their results.",
+        )
+
+
+def _find_doubles(tree: Tree, answered: list[Node]) -> None:
+    """Two instrumentations recorded calls with the same counts at the same time, and nothing proves them one call."""
+    for one, other in pairwise(answered):
+        alike = one.usage and other.usage and one.usage.output and one.usage.output == other.usage.output
+        if alike and one.facts.library != other.facts.library and other.start < one.end:
+            tree.find(
+                "repeated_calls",
+                other.span.span_id,
+                f"{one.facts.library} and {other.facts.library} may have recorded the same model call, which is then "
+                "counted twice. Turn one of them off.",
+            )
+            return
+
+
+def _find_missing_calls(tree: Tree, calls: list[Node], agents: list[Agent]) -> None:
+    advice = f"Instrument the model's client as well, or {_TEACH}."
+    if agents and not calls:
+        tree.find(
+            "missing_model_calls",
+            agents[0].node.span.span_id,
+            f"{agents[0].label} ran, but the trace shows no model call. {advice}",
+        )
+
+
+def _find_missing_agents(tree: Tree, calls: list[Node], agents: list[Agent]) -> None:
+    unnamed = next((agent for agent in agents if not agent.name and agent.work), None)
+    if unnamed:
+        tree.find(
+            "missing_agents",
+            unnamed.node.span.span_id,
+            f"An agent has no name in the trace, so it is shown as {unnamed.label}, and may be confused with others. "
+            "Name it in the framework, or set gen_ai.agent.name on its span.",
+        )
+    elif not agents:
+        claims = (node for node in tree.timeline if node.facts.agent or node.facts.transfer_to is not None)
+        asks = (n for n in calls if any(c.name and transfer_target(c.name, None) is not None for c in n.facts.calls))
+        if sign := next(claims, None) or next(asks, None):
+            tree.find(
+                "missing_agents",
+                sign.span.span_id,
+                f"{sign.name} names an agent or hands over to one, but no span was understood as an agent. "
+                f"Instrument the agent framework as well, or {_TEACH}.",
+            )
