@@ -1,6 +1,5 @@
 """The content of a step that counts in a comparison, and a digest of it that is small enough to keep for every step."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -10,13 +9,13 @@ from xxhash import xxh3_64_intdigest, xxh32_intdigest
 from spanlane.normalize.messages import Json, has_content
 from spanlane.normalize.model import AGENT, RETRIEVAL, TOOL, Span
 from spanlane.normalize.record import Record
+from spanlane.normalize.requests import parameters_of, settings_of, tools_of
 from spanlane.normalize.summaries import tool_arguments
-from spanlane.normalize.values import loads_object
 from spanlane.runs.call_layers import call_layers
 from spanlane.runs.detail import step_detail
 from spanlane.runs.diff import canonical
 from spanlane.runs.model import OK, Assembled, Step
-from spanlane.runs.prompt_diff import prompt_of, tools_of
+from spanlane.runs.prompt_diff import prompt_of
 from spanlane.runs.volatile import MARK, Masker
 
 INPUT_PARTS = ("system", "messages", "arguments", "input", "tools", "settings", "parameters")
@@ -27,10 +26,6 @@ _CAPTURED = _REQUESTS | {"system", "reply", "result", "output", "documents"}
 _DROPPED = "dropped"
 """Stands among the parts of a span whose sender dropped attributes or events. It is never compared."""
 _BORROWED = ("system", "messages", "arguments", "tools", "reply", "result")
-_MORE_INPUT = ("gen_ai.request.", "gen_ai.retrieval.top_k", "reranker.top_k", "reranker.input_documents")
-_SETTING = re.compile(
-    r"temperature|top_[pk]|max_\w*tokens|seed|stop|\w+_penalty|tool_choice|response_format|reasoning\w*"
-)
 
 
 class Part(NamedTuple):
@@ -142,11 +137,8 @@ def _own(step: Step, source: Span, records: list[Record], masker: Masker) -> Ess
         add("output", None if detail.documents else detail.output, False, is_state)
         if step.kind == AGENT:
             add("tools", tools_of(detail.attributes) or None, asked=True)
-    settings = {key: value for key, value in detail.attributes.items() if key.startswith(_MORE_INPUT)}
-    add("settings", settings or None)
-    # Some instrumentations put the whole response in this attribute.
-    parameters = loads_object(str(detail.attributes.get("llm.invocation_parameters", "")))
-    add("parameters", {key: value for key, value in parameters.items() if _SETTING.fullmatch(key)} or None, asked=True)
+    add("settings", settings_of(detail.attributes) or None)
+    add("parameters", parameters_of(detail.attributes) or None, asked=True)
     if source.facts.dropped:
         add(_DROPPED, True)
     if stated := source.facts.stated:

@@ -6,17 +6,16 @@ from itertools import islice
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from spanlane.normalize.messages import Json, message, raw_messages, text_of
+from spanlane.normalize.messages import text_of
 from spanlane.normalize.model import AGENT, LLM, TOOL
-from spanlane.normalize.values import dumps, loads, pruned
+from spanlane.normalize.requests import history_of
+from spanlane.normalize.values import dumps
 from spanlane.runs.calls import TOP, Calls
 from spanlane.runs.detail import StepDetail
 from spanlane.runs.model import ERROR, Assembled
 
 _MAX_READS = 16
 """How many other steps are read in search of an input."""
-_HISTORY = "pydantic_ai.all_messages"
-"""An agent's conversation. If a model call ended the agent, this is what that call was sent."""
 
 
 class Source(Struct):
@@ -51,7 +50,10 @@ def shown_step(run: Assembled, place: int, read: Callable[[int], StepDetail | No
         step.input = dumps(arguments)
         return step
     for other in filter(None, map(read, islice(_related(run, place), _MAX_READS))):
-        messages = other.input_messages or _history(other)
+        messages = other.input_messages or []
+        if not messages and other.status == ERROR:
+            # If a model call ended an agent, the agent's history is what that call was sent.
+            messages = history_of(other.scope, other.attributes)
         if other.input or messages:
             asked = (text_of(each) for each in reversed(messages) if each["role"] == "user")
             step.input = other.input or next(filter(None, asked), None) or dumps(messages)
@@ -59,13 +61,6 @@ def shown_step(run: Assembled, place: int, read: Callable[[int], StepDetail | No
             step.input_from = Source(other.span_id, other.name)
             break
     return step
-
-
-def _history(step: StepDetail) -> list[Json]:
-    recorded = step.attributes.get(_HISTORY) if step.status == ERROR else None
-    raws = raw_messages(loads(recorded) if isinstance(recorded, str) else recorded) if recorded else []
-    messages: list[Json] = pruned([message(raw, "user") for raw in raws])
-    return messages
 
 
 def _related(run: Assembled, place: int) -> Iterator[int]:

@@ -1,37 +1,17 @@
 """What a model call was sent, and how that changed since its agent's call before."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from spanlane.normalize.messages import Json, has_content, pick, text_of
+from spanlane.normalize.messages import Json, has_content, text_of
 from spanlane.normalize.model import AGENT, LLM
-from spanlane.normalize.values import loads
+from spanlane.normalize.requests import tool_definitions, tools_of
 from spanlane.runs.call_layers import call_layers
 from spanlane.runs.detail import StepDetail
 from spanlane.runs.diff import Change, Piece, diff_json, diff_text
 from spanlane.runs.model import Assembled
-
-_TOOL_LISTS = ("gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools", "gen_ai.request.tools", "tools")
-_SPREAD_TOOL = re.compile(r"llm\.(?:tools|request\.functions)\.(\d{1,6})\.(?:tool\.)?(\w+)")
-_REQUESTS = (
-    "llm.invocation_parameters",
-    "invocation_params",
-    "model_request_parameters",
-    "gcp.vertex.agent.llm_request",
-    "request_data",
-    "input.value",
-    "mlflow.spanInputs",
-    "langfuse.observation.input",
-    "gen_ai.prompt",
-    "response",
-)
-"""Attributes that hold a whole request, or a response that repeats its tools."""
-_HOLDERS = ("tools", "functions", "function_tools", "output_tools", "function_declarations", "tools_to_call_from")
-_ENVELOPES = ("config", "kwargs", "model_request_parameters")
-_SCHEMAS = ("parameters", "parameters_json_schema", "params_json_schema", "input_schema", "inputSchema")
 
 
 class Prompt(Struct):
@@ -81,51 +61,8 @@ def _defined_in(message: Json) -> dict[str, Any]:
         definition
         for part in message["parts"]
         if not part.get("id") and type(raw := part.get("response")) is dict and "function" in raw
-        for definition in _definitions(raw)
+        for definition in tool_definitions(raw)
     )
-
-
-def tools_of(attributes: dict[str, Any]) -> dict[str, Any]:
-    spread: dict[int, Json] = {}
-    for key, value in attributes.items():
-        if match := _SPREAD_TOOL.fullmatch(key):
-            spread.setdefault(int(match[1]), {})[match[2]] = _parsed(value)
-    sources = [
-        *map(attributes.get, _TOOL_LISTS),
-        list(spread.values()),
-        *(_held(attributes[key]) for key in _REQUESTS if key in attributes),
-        attributes.get("gen_ai.agent.tools"),
-    ]
-    return next(filter(None, (dict(_definitions(source)) for source in sources)), {})
-
-
-def _parsed(value: Any) -> Any:
-    return loads(value) if type(value) is str else value
-
-
-def _held(request: Any) -> list[Any]:
-    if type(request := _parsed(request)) is not dict:
-        return []
-    holders = [request, *(inner for key in _ENVELOPES if type(inner := request.get(key)) is dict)]
-    return [holder[key] for holder in holders for key in _HOLDERS if type(holder.get(key)) is list]
-
-
-def _definitions(raw: Any, depth: int = 0) -> Iterator[tuple[str, Json]]:
-    raw = _parsed(raw)
-    if type(raw) is list and depth < 5:
-        for each in raw:
-            yield from _definitions(each, depth + 1)
-    elif type(raw) is str and depth and re.fullmatch(r"[\w.-]+", raw):
-        yield raw, {}
-    elif type(raw) is dict and depth < 5:
-        inner = pick(raw, "function", "toolSpec", "json_schema")
-        if declared := raw.get("function_declarations"):
-            yield from _definitions(declared, depth + 1)
-        elif type(inner) is dict and "name" not in raw:
-            yield from _definitions(inner, depth + 1)
-        elif type(name := pick(raw, "name", "type")) is str:
-            rest = {key: value for key, value in raw.items() if key not in ("name", "type") and value is not None}
-            yield name, {"parameters" if key in _SCHEMAS else key: _parsed(value) for key, value in rest.items()}
 
 
 def previous_call(run: Assembled, index: int) -> int | None:
