@@ -14,13 +14,16 @@ RUN = "7e" * 16
 SPANS, LOGS = request([span(RUN)], scope={"name": "lib"}), request([log(RUN, 1)], "logs", scope={"name": "lib"})
 BY_SIGNAL = {"traces": SPANS, "logs": LOGS}
 JAEGER_SPAN = {"traceID": RUN, "spanID": "1", "operationName": "checkout"}
-OTHER_JSON = [
+IMPORTED = [
     ({"data": [{"traceID": RUN, "spans": [JAEGER_SPAN]}], "total": 0}, "Jaeger's JSON"),
     ({"traceID": RUN, "spans": [JAEGER_SPAN], "processes": {}}, "Jaeger's JSON"),
     ({"result": SPANS}, "Jaeger's API"),
     ({"batches": SPANS["resourceSpans"]}, "Tempo's JSON"),
     ({"trace": SPANS}, "Tempo's JSON"),
     ({"resourceSpans": [], "batches": SPANS["resourceSpans"]}, "Tempo's JSON"),
+    ([SPANS], "a list of requests"),
+]
+NOT_IMPORTED = [
     ([{"traceId": RUN, "id": "1"}], "Zipkin's JSON"),
     ({"streams": [{"values": [["1", "a line"]]}]}, "Loki's JSON"),
     ({"message": "hello"}, "neither resourceSpans nor resourceLogs"),
@@ -52,13 +55,14 @@ OTHER_PROTOBUF = [
 def test_other_formats_are_refused_by_name(server, signal):
     other = "logs" if signal == "traces" else "traces"
     misplaced = {next(iter(BY_SIGNAL[signal])): [{"records": [{"name": "x"}]}]}
-    in_json = [*OTHER_JSON, ({"resourceMetrics": [{}]}, "metrics"), (misplaced, ".records")]
+    in_json = [*IMPORTED, *NOT_IMPORTED, ({"resourceMetrics": [{}]}, "metrics"), (misplaced, ".records")]
     bodies = [(as_json(body), JSON, name) for body, name in [*in_json, (BY_SIGNAL[other], f"/v1/{other}")]]
     bodies += [(body, PROTOBUF, name) for body, name in [*OTHER_PROTOBUF, (as_protobuf(BY_SIGNAL[other]), other)]]
     for body, headers, name in bodies:
         reply = server.http.post(f"/v1/{signal}", content=body, headers=headers)
         text = reply.json()["message"] if headers is JSON else reply.text
         assert (reply.status_code, name in text) == (400, True), (body, text)
+        assert ("spanlane import" in text) == any(body == as_json(each) for each, _ in IMPORTED)
 
 
 def test_grpc_refuses_spans_sent_as_logs(server):
@@ -108,8 +112,8 @@ def test_import_succeeds_only_with_something_imported(server):
 
     assert "Imported 1 span" in run(with_old_names(request([span(new_id())])), 0).out
     assert "found no span" in run(b'{"resourceSpans": []}\n{"resourceMetrics": [{}]}\n', 1).err
-    complaints = run(b"\n".join(as_json(body) for body, _ in OTHER_JSON), 1).err.splitlines()
-    assert [name in line for (_, name), line in zip(OTHER_JSON, complaints, strict=True)] == [True] * len(OTHER_JSON)
+    complaints = run(b"\n".join(as_json(body) for body, _ in NOT_IMPORTED), 1).err.splitlines()
+    assert all(name in line for (_, name), line in zip(NOT_IMPORTED, complaints, strict=True))
 
 
 def test_an_erased_run_is_not_reported_as_stored(server):

@@ -23,15 +23,19 @@ _MAX_LISTED = 20
 
 
 def import_files(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="OTLP files, or - for standard input.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Files of traces or logs, or - for standard input.")
+    ],
     as_json: JsonFlag = False,
 ) -> None:
-    """Send OTLP files to the server, as the Collector's file exporter writes them.
+    """Send files of traces and logs to the server.
 
-    Reads traces and logs: JSON lines, indented JSON or length-prefixed protobuf, plain or compressed with gzip or zstd.
+    Reads OTLP as JSON or length-prefixed protobuf, Jaeger's and Tempo's JSON, and the output of Python's console
+    exporter, plain or compressed with gzip, zstd or xz.
     What can't be read is named, and the rest is imported. Importing a file twice does no harm.
     """
     from spanlane.cli.client import Client
+    from spanlane.cli.otlp_files import Notice
     from spanlane.cli.upload import NOUNS, Skipped, Stored
 
     client = Client()
@@ -48,6 +52,8 @@ def import_files(
                         stored[outcome.signal] += outcome.items
                     elif isinstance(outcome, Skipped):
                         skipped += 1
+                    elif isinstance(outcome, Notice):
+                        note(outcome.message)
                     else:
                         problems += 1
                         if problems - problems_before <= _MAX_LISTED:

@@ -1,4 +1,4 @@
-"""Reads OTLP requests out of files, one at a time.
+"""Reads OTLP requests out of files, one at a time. `formats` converts what other tools write.
 
 The Collector's file exporter writes JSON a request a line. With `format: proto` or `compression: zstd`, each request
 follows its length in four big-endian bytes and is compressed alone; newer releases can compress the whole file instead.
@@ -9,6 +9,7 @@ import gzip
 import io
 import itertools
 import json
+import lzma
 import re
 import sys
 import zlib
@@ -20,8 +21,9 @@ from typing import Any
 import msgspec
 from google.protobuf.message import DecodeError
 
+from spanlane.cli.formats import console, json_list, to_requests
 from spanlane.otlp import wire
-from spanlane.otlp.from_json import ResourceItems, repaired
+from spanlane.otlp.from_json import MAX_ITEMS, ResourceItems, check_items, repaired
 from spanlane.otlp.from_protobuf import parse, scopes_of, signal_of
 from spanlane.otlp.other_formats import check_empty
 from spanlane.otlp.request import MAX_BYTES, TooLarge
@@ -34,8 +36,21 @@ else:
 JSON_KEYS = {"traces": "resourceSpans", "logs": "resourceLogs", "metrics": "resourceMetrics"}
 
 _TOO_BIG = f"larger than the {MAX_BYTES >> 20} MiB that one request may have"
-_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-_BROKEN_STREAM = (OSError, EOFError, zlib.error, zstd.ZstdError)
+_GZIP, _ZSTD, _XZ = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zX"
+_UNREADABLE = {
+    rb"\xff\xfe|\xfe\xff": "UTF-16 text. OTLP files are UTF-8: save it as that",
+    rb"PK\x03\x04": "a zip archive. Unpack it, and import its files",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it, and import its files",
+    rb"BZh\d1AY": "compressed with bzip2. Unpack it first",
+    rb"PAR1": "a Parquet file, which spanlane can't import",
+}
+"""By how the file starts."""
+_NO_SCOPES = (
+    "The console exporter doesn't print which instrumentation made a span. Some frameworks' runs are misread without "
+    "that, and a call that two instrumentations traced may count twice. Sending OTLP avoids both."
+)
+_MAX_HELD = 10_000
+_BROKEN_STREAM = (OSError, EOFError, zlib.error, zstd.ZstdError, lzma.LZMAError)
 _REQUEST_START = re.compile(rb'\{\s*"resource_?(spans|logs|metrics)"', re.IGNORECASE)
 _OPENS_LIST = re.compile(rb'(\{|\],)("resource(?:Spans|Logs)":\[)\r?\n')
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
@@ -58,7 +73,14 @@ class Problem:
     message: str
 
 
-def read(file: io.BufferedIOBase) -> Iterator[Record | Problem]:
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should know, which is not a failure."""
+
+    message: str
+
+
+def read(file: io.BufferedIOBase) -> Iterator[Record | Problem | Notice]:
     """The file's requests, and a problem in place of each that can't be read."""
     try:
         head, stream = _peek(file)
@@ -66,14 +88,18 @@ def read(file: io.BufferedIOBase) -> Iterator[Record | Problem]:
             head, stream = _peek(gzip.GzipFile(fileobj=stream))
         elif head.startswith(_ZSTD):
             head, stream = _peek(zstd.ZstdFile(stream))
+        elif head.startswith(_XZ):
+            head, stream = _peek(lzma.LZMAFile(stream))  # noqa: SIM115
 
-        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            yield Problem("", "UTF-16 text. OTLP files are UTF-8: save it as that")
+        start = stream.peek()
+        if reason := next((reason for mark, reason in _UNREADABLE.items() if re.match(mark, start)), None):
+            yield Problem("", reason)
         elif head and head[0] < ord("\t"):  # No text starts so, and every length that we could take does.
             yield from _frames(stream)
         else:
-            for number, text in _json_texts(stream):
-                yield from _from_json(f"line {number}", text, number)
+            yield from _from_texts(_texts(stream))
+    except TooLarge:
+        yield Problem("", f"an item of its list is {_TOO_BIG}. The rest of the file is skipped")
     except _BROKEN_STREAM as error:
         yield Problem("", f"can't read to the end: {error}")
 
@@ -94,6 +120,9 @@ class _Rewound(io.RawIOBase):
 
 def _peek(stream: io.BufferedIOBase) -> tuple[bytes, io.BufferedReader]:
     head = stream.read(4)
+    with suppress(*_BROKEN_STREAM):  # The reader meets a break again, once it has used what came before.
+        while len(head) < 512 and (more := stream.read1(512)):
+            head += more
     return head, io.BufferedReader(_Rewound(head, stream), 1 << 18)
 
 
@@ -123,6 +152,54 @@ def _frames(stream: io.BufferedReader) -> Iterator[Record | Problem]:
             yield Problem(place, f"not OTLP: {error}")
 
 
+def _texts(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
+    """Each JSON text with the number of its first line. The items of a list that starts the file come one by one."""
+    first_line = 1
+    if start := json_list.START.match(stream.peek()):
+        reader = json_list.ListReader(stream, start)
+        yield from reader.items()
+        first_line, stream = reader.line, io.BufferedReader(_Rewound(bytes(reader.unread), stream))
+    yield from _json_texts(console.joined(_unrolled(_lines(stream), first_line)))
+
+
+def _from_texts(texts: Iterator[tuple[int, bytes]]) -> Iterator[Record | Problem | Notice]:
+    """Beside a console exporter's records, other text is the program's own output. Anywhere else it is a problem.
+
+    So problems are held back until the first record shows which kind of file this is.
+    """
+    held: list[Problem] = []
+    is_console = is_other = False
+    unlisted, failure = 0, None
+    try:
+        for number, text in texts:
+            place, python = f"line {number}", console.RECORD_START.match(text)
+            javascript = not (python or is_other) and console.JAVASCRIPT.search(text)
+            if (python or javascript) and not is_console:
+                is_console, held, unlisted = True, [], 0
+                if python:
+                    yield Notice(_NO_SCOPES)
+            if javascript:
+                yield Problem(place, "the output of JavaScript's console exporter, which cuts values short. Send OTLP")
+                continue
+            for each in _from_json(place, text, number):
+                is_other = is_other or (isinstance(each, Record) and not is_console)
+                if is_other or python or isinstance(each, Record) or _REQUEST_START.match(text):
+                    yield from held
+                    held.clear()
+                    yield each
+                elif not is_console and len(held) < _MAX_HELD:
+                    held.append(each)
+                elif not is_console:
+                    unlisted += 1
+    except (TooLarge, *_BROKEN_STREAM) as error:
+        failure = error
+    yield from held
+    if unlisted:
+        yield Problem("", f"{unlisted:,} more texts can't be read")
+    if failure:
+        raise failure
+
+
 def _lines(stream: io.BufferedReader) -> Iterator[bytes]:
     """Lines, of which an overlong one is cut just past the limit."""
     while text := stream.readline(MAX_BYTES + 2):
@@ -132,10 +209,10 @@ def _lines(stream: io.BufferedReader) -> Iterator[bytes]:
         yield text.removeprefix(codecs.BOM_UTF8)
 
 
-def _unrolled(lines: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+def _unrolled(lines: Iterator[bytes], first_line: int) -> Iterator[tuple[int, bytes]]:
     """Numbered lines. An export is one document of any size, with whole resources on each line: each is a request."""
     opening, number = b"", 0
-    for number, text in enumerate(lines, 1):
+    for number, text in enumerate(lines, first_line):
         if (found := _OPENS_LIST.fullmatch(text)) and (found[1] == b"{") != bool(opening):
             opening = b"{" + found[2]
         elif not opening:
@@ -155,11 +232,11 @@ def _unrolled(lines: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
         yield number, opening
 
 
-def _json_texts(stream: io.BufferedReader) -> Iterator[tuple[int, bytes]]:
+def _json_texts(lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
     """Each JSON text with the number of its first line: a line, or the lines up to where its brackets close."""
     pending, first, depth = bytearray(), 0, 0
-    for number, text in _unrolled(_lines(stream)):
-        starts_request = _REQUEST_START.match(text)
+    for number, text in lines:
+        starts_request = _REQUEST_START.match(text) or console.RECORD_START.match(text)
         if starts_request and pending:  # The line before was cut short: don't let it swallow this one.
             yield first, bytes(pending)
             pending.clear()
@@ -186,11 +263,9 @@ def _from_json(place: str, text: bytes, first_line: int = 1) -> Sequence[Record 
         with suppress(ValueError):
             if records := _from_strict_json(place, text):
                 return records
-        strict = repaired(text.rstrip())  # What the server would take, a file may hold too.
-        if strict.startswith(b"{") and (records := _from_strict_json(place, strict)):
-            return records
-        check_empty(msgspec.json.decode(strict))
-        return []
+        check_items(text, MAX_ITEMS, "a request")
+        document = json.loads(text.rstrip().decode("utf-8-sig", "replace"), strict=False)
+        return [record for request in to_requests(document) for record in _from_request(place, request)]
     except json.JSONDecodeError as error:
         within = f"line {first_line + error.lineno - 1}, " if error.lineno > 1 else ""
         return [Problem(place, f"not JSON: {error.msg.removesuffix(' at')} at {within}column {error.colno}")]
@@ -198,6 +273,18 @@ def _from_json(place: str, text: bytes, first_line: int = 1) -> Sequence[Record 
         return [Problem(place, str(error))]
     except (ValueError, RecursionError) as error:
         return [Problem(place, f"not an OTLP request: {error}")]
+
+
+def _from_request(place: str, request: Any) -> list[Record]:
+    text = json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
+    with suppress(ValueError):
+        if records := _from_strict_json(place, text):
+            return records
+    strict = repaired(text)  # What the server would take, a file may hold too.
+    if strict.startswith(b"{") and (records := _from_strict_json(place, strict)):
+        return records
+    check_empty(msgspec.json.decode(strict), suggest_import=False)
+    return []
 
 
 def _from_strict_json(place: str, text: bytes) -> list[Record]:

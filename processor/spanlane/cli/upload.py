@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from spanlane.cli.client import PROTOBUF, Client, Refused
-from spanlane.cli.otlp_files import JSON_KEYS, Problem, Record
+from spanlane.cli.otlp_files import JSON_KEYS, Notice, Problem, Record
 from spanlane.cli.terminal import CommandError
 from spanlane.cli.units import counted
 
@@ -37,10 +37,10 @@ class Skipped:
     """A request of a signal that spanlane doesn't store."""
 
 
-Outcome = Stored | Skipped | Problem
+Outcome = Stored | Skipped | Problem | Notice
 
 
-def upload(client: Client, records: Iterable[Record | Problem]) -> Iterator[Outcome]:
+def upload(client: Client, records: Iterable[Record | Problem | Notice]) -> Iterator[Outcome]:
     stopped = threading.Event()
     flying: deque[tuple[Future[list[Outcome]], int]] = deque()
     with ThreadPoolExecutor(_IN_FLIGHT) as pool:
@@ -60,10 +60,10 @@ def upload(client: Client, records: Iterable[Record | Problem]) -> Iterator[Outc
             stopped.set()
 
 
-def _batches(records: Iterable[Record | Problem]) -> Iterator[list[Record] | Skipped | Problem]:
+def _batches(records: Iterable[Record | Problem | Notice]) -> Iterator[list[Record] | Outcome]:
     filling: dict[tuple[str, bool], tuple[list[Record], int]] = {}
     for record in records:
-        if isinstance(record, Problem):
+        if isinstance(record, Problem | Notice):
             yield record
         elif record.signal not in NOUNS:
             yield Skipped()

@@ -22,7 +22,7 @@ _NULL = Raw(b"null")
 _HEX = re.compile("[0-9a-fA-F]*").fullmatch
 _ENUMS = {"OK": 1, "ERROR": 2, "INTERNAL": 1, "SERVER": 2, "CLIENT": 3, "PRODUCER": 4, "CONSUMER": 5}
 _U32, _U64 = 1 << 32, 1 << 64
-_MAX_ITEMS, _MAX_PARSED = 6_000_000, 1_500_000
+MAX_ITEMS, _MAX_PARSED = 6_000_000, 1_500_000
 
 
 class _Scope(Struct, rename="camel"):
@@ -62,7 +62,7 @@ _envelope = msgspec.json.Decoder(_Request).decode
 _parse = msgspec.json.Decoder().decode
 
 
-def _check_items(text: bytes | Raw, limit: int, what: str) -> None:
+def check_items(text: bytes | Raw, limit: int, what: str) -> None:
     """Parsed, three bytes of JSON can take a hundred, so its items are counted first, by the marks outside strings."""
     if len(text) <= limit or sum(map(bytes(text).count, b"{[,")) <= limit:
         return
@@ -72,12 +72,12 @@ def _check_items(text: bytes | Raw, limit: int, what: str) -> None:
 
 def _loads(text: bytes | Raw) -> Any:
     if len(text) > _MAX_PARSED:
-        _check_items(text, _MAX_PARSED, "a span, log record or resource")
+        check_items(text, _MAX_PARSED, "a span, log record or resource")
     return _parse(text)
 
 
 def decode(body: bytes, signal: Signal) -> tuple[list[Record], int]:
-    _check_items(body, _MAX_ITEMS, "a request")
+    check_items(body, MAX_ITEMS, "a request")
     try:
         if not re.match(rb'\s*\{\s*"resource_', body):
             with suppress(msgspec.DecodeError, UnicodeError):
@@ -100,7 +100,7 @@ def repaired(body: bytes) -> bytes:
     def camel(pairs: list[tuple[str, Any]]) -> Json:
         return {re.sub("_(.)", lambda m: m[1].upper(), key) if "_" in key else key: value for key, value in pairs}
 
-    _check_items(body, _MAX_PARSED, "a request that is not strict OTLP/JSON")
+    check_items(body, _MAX_PARSED, "a request that is not strict OTLP/JSON")
     text = body.decode("utf-8-sig", "replace")
     value = json.loads(text, object_pairs_hook=camel, parse_constant=str, parse_float=_finite, strict=False)
     return json.dumps(value, ensure_ascii=False).encode("utf-8", "replace")

@@ -16,6 +16,8 @@ _FORMATS = {
     _METRICS: "OTLP metrics",
 }
 """By a field at the top level."""
+_NOT_IMPORTED = ("streams", _METRICS)
+_IMPORT = ". Save it to a file, and read that with `spanlane import`"
 
 _SPAN_SCOPE = {"scope": None, "instrumentationLibrary": None, "spans": None}
 _LOG_SCOPE = {"scope": None, "instrumentationLibrary": None, "logRecords": None, "logs": None}
@@ -32,12 +34,15 @@ def wrong_signal(held: str, route: Signal) -> BadRequest:
     return BadRequest(f"the body holds {held}: send those to /v1/{held}")
 
 
-def check_empty(request: Any) -> None:
+def check_empty(request: Any, suggest_import: bool = True) -> None:
     """Given parsed JSON in which no span or log record was found, raise `ValueError` unless it is empty OTLP."""
-    if not isinstance(request, dict):
-        first = request[0] if isinstance(request, list) and request else None
-        if isinstance(first, dict) and "traceId" in first and "id" in first:
+    advice = _IMPORT if suggest_import else ""
+    match request:
+        case [{"traceId": _, "id": _}, *_] | {"traceId": _, "id": _}:
             raise ValueError("it looks like Zipkin's JSON")
+        case [{"resourceSpans": _} | {"resourceLogs": _}, *_]:
+            raise ValueError(f"it is a list of requests{advice}")
+    if not isinstance(request, dict):
         raise ValueError("it is not a JSON object")
     unread = _unread_field(request, _ENVELOPE)
     if request and request.keys().isdisjoint(_ENVELOPE) and (unread or _METRICS not in request):
@@ -46,8 +51,9 @@ def check_empty(request: Any) -> None:
         reason = f"its content is in {unread[:100]!r}, which OTLP doesn't have there"
     else:
         return
-    name = next((name for field, name in _FORMATS.items() if field in request), None)
-    raise ValueError(f"{reason}. It looks like {name}" if name else reason)
+    if field := next((field for field in _FORMATS if field in request), None):
+        reason += f". It looks like {_FORMATS[field]}{'' if field in _NOT_IMPORTED else advice}"
+    raise ValueError(reason)
 
 
 def _unread_field(holder: dict[str, Any], known: dict[str, Any]) -> str | None:
