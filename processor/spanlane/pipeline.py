@@ -4,12 +4,14 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from spanlane import metrics
+from spanlane import metrics, normalize
 from spanlane.access.keys import REFRESH_SECONDS, Keys
 from spanlane.capture.control import SYNC_SECONDS, Control
 from spanlane.capture.limits import Limits
 from spanlane.capture.snapshots import Snapshots
 from spanlane.forward import Forwarding
+from spanlane.normalize import mapping
+from spanlane.normalize.convention import BadConvention
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
 from spanlane.scores.keeper import Scores
@@ -50,8 +52,9 @@ class Pipeline:
     def __init__(self, settings: Settings) -> None:
         prices = Prices(read_prices(settings.prices) if settings.prices else ())
         try:
+            normalize.use_mapping(mapping.read(settings.mapping) if settings.mapping else None)
             self.engine = open_engine(settings)
-        except StoreError as error:
+        except (BadConvention, StoreError) as error:
             raise StartupError(str(error)) from error
         try:
             check_grants(self.engine)

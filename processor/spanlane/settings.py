@@ -20,6 +20,7 @@ class Settings:
     sql_port: int = 8123
     decoders: int = 0
     prices: Path | None = None
+    mapping: Path | None = None
     retention_days: float | None = None
     capture_steps: int = 100
     capture_field_chars: int = 20_000

@@ -81,6 +81,10 @@ def serve(
         Path | None,
         typer.Option(envvar="SPANLANE_PRICES", metavar="FILE", help="Your own model prices, over the built-in ones."),
     ] = None,
+    mapping: Annotated[
+        Path | None,
+        typer.Option(envvar="SPANLANE_MAPPING", metavar="FILE", help="What your own attributes and span names mean."),
+    ] = None,
     retention_days: Annotated[
         float | None,
         typer.Option(
@@ -151,6 +155,7 @@ def serve(
                 sql_port=sql_port,
                 decoders=min(max((os.cpu_count() or 0) - 2, 0), 2) if decoders is None else decoders,
                 prices=prices,
+                mapping=mapping,
                 retention_days=retention_days,
                 capture_steps=capture_steps,
                 capture_field_chars=capture_field_chars,

@@ -14,8 +14,6 @@ from spanlane.normalize.transfers import transfer_target
 from spanlane.normalize.values import fold, label, loads, loads_object
 from spanlane.runs.model import OK, Assembled
 
-_NAME_KEYS = {key for each in CONVENTIONS for key in each.fields.agent + each.fields.own_name + each.fields.tool}
-_NAME_KEYS |= {"executor.id"}
 _DESCRIPTIONS = ("gen_ai.tool.description", "tool.description")
 _is_definition = re.compile(
     r"gen_ai\.tool\.definitions|ai\.prompt\.tools|mlflow\.chat\.tools|llm\.tools\.\d+\.tool\.json_schema"
@@ -33,11 +31,13 @@ def declared_names(run: Assembled, evidence: Evidence, records: Iterable[Record]
     # A framework may open a span for a tool that a model only imagined. Such a call never succeeds.
     doubtful = evidence.asked - worked
     tools -= evidence.asked & worked
+    name_keys = {key for each in CONVENTIONS for key in each.fields.agent + each.fields.own_name + each.fields.tool}
+    name_keys.add("executor.id")
     for record in records:
         if not (agents or tools):
             break
         attributes = record.attributes
-        stated = {label(attributes[key]) for key in _NAME_KEYS.intersection(attributes)}
+        stated = {label(attributes[key]) for key in name_keys.intersection(attributes)}
         if found := _conventional(record.name):
             stated.add(found[1])
         agents.difference_update(_graph_nodes(attributes))

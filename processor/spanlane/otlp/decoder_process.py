@@ -1,5 +1,6 @@
 """A process that prepares requests of spans on another core. It stores nothing, and ends when its socket closes."""
 
+import pickle
 import signal
 import socket
 import struct
@@ -10,7 +11,8 @@ from contextlib import suppress
 import msgspec
 import pyarrow as pa
 
-from spanlane import process
+from spanlane import normalize, process
+from spanlane.normalize import mapping
 from spanlane.normalize.model import Span
 from spanlane.otlp.prepare import into_columns, prepare
 from spanlane.otlp.request import BadRequest
@@ -50,7 +52,8 @@ class DecoderProcess:
             # -P, so that a file in the working folder can't stand in for a module.
             self._process = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=theirs.fileno())
         try:
-            _send(self._channel, marks.current_key(), b"")
+            # The mapping itself is sent, since its file may have changed since the server read it.
+            _send(self._channel, marks.current_key(), pickle.dumps(mapping.current()))
             _receive(self._channel)
         except OSError:
             self.close()
@@ -90,7 +93,9 @@ if __name__ == "__main__":
         signal.signal(number, signal.SIG_IGN)
     process.set_up()
     with socket.socket(fileno=0) as server, suppress(ConnectionError):
-        marks.use_key(_receive(server)[0])
+        key, pickled_mapping = _receive(server)
+        marks.use_key(key)
+        normalize.use_mapping(pickle.loads(pickled_mapping))
         _send(server, b"", b"")
         while True:
             _send(server, *_answer(*_receive(server)))

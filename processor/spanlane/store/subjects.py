@@ -12,22 +12,21 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spanlane.normalize import mapping
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.record import NO_TRACE, Part
 from spanlane.normalize.values import label, loads_object
 from spanlane.store import wire
 from spanlane.store.arrival import Arrival, to_columns
 from spanlane.store.engine import Engine
+from spanlane.store.mapped_ids import mapped_ids
 from spanlane.store.records import rows
 from spanlane.store.schema import RECORDS
 from spanlane.store.sharing import Piece
 
 USER, SESSION = "user", "session"
 
-# A key without a namespace means a session only under one library, whose records have it in their facts.
-_KINDS = {
-    key: kind for kind in (USER, SESSION) for each in CONVENTIONS for key in getattr(each.fields, kind) if "." in key
-} | {"langfuse.observation.metadata.user_id": USER, "langfuse.trace.metadata.user_id": USER}
+_LANGFUSE_USERS = ("langfuse.observation.metadata.user_id", "langfuse.trace.metadata.user_id")
 _METADATA, _METADATA_USER = "metadata", "user_id"
 """OpenInference sends as one JSON object the metadata that other conventions spread over attributes."""
 _SMALL_BLOCKS = "SETTINGS max_threads = 2, max_block_size = 2048"
@@ -63,9 +62,21 @@ class LooseLog(NamedTuple):
     fingerprint: int
 
 
+def _kinds() -> dict[str, str]:
+    """The keys that name a user or a session wherever they stand."""
+    own = mapping.current()
+    ours = [each for each in CONVENTIONS if each is not own]
+    # A key without a namespace means a session only under one library, whose records have it in their facts.
+    kinds = {key: kind for kind in (USER, SESSION) for each in ours for key in getattr(each.fields, kind) if "." in key}
+    kinds |= dict.fromkeys(_LANGFUSE_USERS, USER)
+    if own and not (own.markers or own.scopes):
+        kinds |= dict.fromkeys(own.fields.session, SESSION) | dict.fromkeys(own.fields.user, USER)
+    return kinds
+
+
 def _ids(kind: str) -> str:
     """SQL for the ids of this kind that a record names, in the form that `label` gives them."""
-    keys = wire.param_text([key for key, meaning in _KINDS.items() if meaning == kind])
+    keys = wire.param_text([key for key, meaning in _kinds().items() if meaning == kind])
 
     def in_part(json: str) -> str:
         pairs = f"JSONExtractKeysAndValues({json}, 'attributes', 'String')"
@@ -80,6 +91,8 @@ def _ids(kind: str) -> str:
         f"arrayFlatten(arrayMap(event -> {in_part('event')}, JSONExtractArrayRaw({if_named('events')})))",
         f"[JSONExtractString(facts, '{kind}')]",
     ]
+    if own := mapping.current():
+        sources.append(mapped_ids(own, kind))
     if kind == USER:
         sources.append(f"[JSONExtractString(attributes['{_METADATA}'], '{_METADATA_USER}')]")
     unquoted = """if(startsWith(id, '"') AND isValidJSON(id), JSONExtractString(id), id)"""
@@ -130,22 +143,22 @@ def _mentions(arrival: Arrival) -> Iterator[tuple[int, str, str | None]]:
         yield row, USER, span.facts.user
         yield row, SESSION, span.facts.session
     columns = to_columns(arrival.records, arrival.spans) if arrival.columns is None else arrival.columns
-    attributes = columns["attributes"].combine_chunks()
+    attributes, kinds = columns["attributes"].combine_chunks(), _kinds()
     for key in pc.unique(attributes.keys).to_pylist():
-        if key in _KINDS or key == _METADATA:
+        if key in kinds or key == _METADATA:
             for row, text in enumerate(pc.map_lookup(attributes, pa.scalar(key), "first").to_pylist()):
-                if key in _KINDS:
-                    yield row, _KINDS[key], text
+                if key in kinds:
+                    yield row, kinds[key], text
                 elif text and _METADATA_USER in text:
                     yield row, USER, label(loads_object(text).get(_METADATA_USER))
     resources = columns["resource"].combine_chunks()
-    of_resource = [_in_parts([_resource(text)]) for text in resources.dictionary.to_pylist()]
+    of_resource = [_in_parts([_resource(text)], kinds) for text in resources.dictionary.to_pylist()]
     for row, (index, events) in enumerate(
         zip(resources.indices.to_pylist(), columns["events"].to_pylist(), strict=True)
     ):
-        for kind, text in of_resource[index] + _in_parts(_events(events)):
+        for kind, text in of_resource[index] + _in_parts(_events(events), kinds):
             yield row, kind, text
 
 
-def _in_parts(parts: list[Part]) -> list[tuple[str, str]]:
-    return [(_KINDS[key], text) for part in parts for key, text in part.attributes.items() if key in _KINDS]
+def _in_parts(parts: list[Part], kinds: dict[str, str]) -> list[tuple[str, str]]:
+    return [(kinds[key], text) for part in parts for key, text in part.attributes.items() if key in kinds]
