@@ -2,13 +2,15 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from serving import Server, clean_environment
 from spanlane import normalize
 from spanlane.normalize import mapping
-from spanlane.normalize.convention import BadConvention
+from spanlane.normalize.convention import BadConvention, Fields
+from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.otlp.decoder_process import DecoderProcess
 from spanlane.otlp.prepare import prepare
 from spans import as_json, new_id, request, send, span
@@ -84,6 +86,18 @@ def test_the_user_s_keys_win(use):
     use(f"rank = 99\n{EXAMPLE}")
     [facts] = facts_of(spans)
     assert (facts.kind, facts.model, facts.user) == ("llm", "a", "b")
+
+
+def test_the_user_s_kinds_beat_our_span_names_and_their_usage_our_counts(use):
+    use(EXAMPLE)
+    CONVENTIONS.append(replace(mapping.current(), name="ours", kinds={}, fields=Fields()))
+    try:
+        theirs = {"acme.type": "generation", "acme.usage": '{"input_tokens": 5}', "gen_ai.usage.input_tokens": 9}
+        use('[kinds."acme.type"]\ngeneration = "llm"\n[fields]\nusage = "acme.usage"')
+        [facts] = facts_of([span(new_id(), name="run tool track", attributes=theirs)])
+    finally:
+        CONVENTIONS.pop()
+    assert (facts.kind, facts.usage.input) == ("llm", 5)
 
 
 def test_the_version_follows_what_the_mapping_means(use):

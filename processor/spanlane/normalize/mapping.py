@@ -5,10 +5,8 @@ from pathlib import Path
 
 from spanlane.normalize.convention import BadConvention, Convention, Fields, load
 from spanlane.normalize.conventions import CONVENTIONS
-from spanlane.normalize.plan import PLANS
+from spanlane.normalize.plan import MAPPING, PLANS
 
-_NAME = "your mapping"
-"""Rules choose conventions by name, so what the user calls the file must not count."""
 _MAX_BYTES = 1 << 20
 
 
@@ -19,11 +17,12 @@ def read(path: Path) -> Convention:
     prefixes = mapping.flat_input + mapping.flat_output + mapping.metadata
     if mapping.fields == Fields() and not (mapping.kinds or mapping.span_names or prefixes or mapping.details):
         raise BadConvention(f"{path} maps nothing. Give it [fields], [kinds] or [span_names].")
-    return replace(mapping, name=_NAME, title=_NAME, rank=0)
+    # Rules choose conventions by name, so what the user calls the file must not count.
+    return replace(mapping, name=MAPPING, title=MAPPING, rank=0)
 
 
 def current() -> Convention | None:
-    return CONVENTIONS[0] if CONVENTIONS[0].name == _NAME else None
+    return CONVENTIONS[0] if CONVENTIONS[0].name == MAPPING else None
 
 
 def install(mapping: Convention | None) -> None:

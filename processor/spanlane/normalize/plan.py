@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from spanlane.memo import Memo
@@ -14,6 +15,9 @@ from spanlane.normalize.rule import CLASSIFY, REFINE
 
 Flat = list[Any]
 """Messages in order, each in its own shape, with the key of an attribute in place of each text."""
+
+MAPPING = "your mapping"
+"""The name of the user's own convention."""
 
 _WRAPPERS = frozenset(("message", "message_content", "tool_call"))
 _MAX_PATH = 12
@@ -50,6 +54,14 @@ class Plan:
         self.details = dict(details)
         self.counts = bool(fields.input_tokens or fields.output_tokens or fields.usage)
         self.span_names = [name for each in conventions for name in each.span_names]
+        if conventions and (own := conventions[0]).name == MAPPING:
+            # Names are read before kinds, and single counts before an object of them. Ours must not win by that.
+            if held(own.kinds):
+                self.span_names = list(own.span_names)
+            if held(own.fields.usage):
+                self.fields = replace(
+                    fields, input_tokens=held(own.fields.input_tokens), output_tokens=held(own.fields.output_tokens)
+                )
         self.flat_input = flat_shapes(keys, tuple(prefix for each in conventions for prefix in each.flat_input))
         self.flat_output = flat_shapes(keys, tuple(prefix for each in conventions for prefix in each.flat_output))
 

@@ -21,7 +21,7 @@ def to_request(trace: Json) -> Json:
         if process_id not in resources:
             attributes = {"service.name": process["serviceName"]} | _values(process.get("tags"))
             resources[process_id] = {"attributes": key_values(attributes)}
-        tags = _values(span.get("tags"))
+        tags = _values([tag for tag in span.get("tags") or () if not _marks_error(tag)])
         scope = _take_scope(tags, "name"), _take_scope(tags, "version")
         scopes[process_id][scope].append(_span(span, tags))
     return {
@@ -69,7 +69,7 @@ def _span(span: Json, tags: Json) -> Json:
         "kind": _KINDS.get(tags.pop("span.kind", ""), 0),
         "startTimeUnixNano": start * 1000,
         "endTimeUnixNano": (start + int(span["duration"])) * 1000,
-        "status": _take_status(tags),
+        "status": _take_status(tags, any(map(_marks_error, span.get("tags") or ()))),
         "traceState": tags.pop("w3c.tracestate", ""),
         "attributes": key_values(tags),
         "events": [_event(log) for log in span.get("logs") or ()],
@@ -77,10 +77,14 @@ def _span(span: Json, tags: Json) -> Json:
     }
 
 
-def _take_status(tags: Json) -> Json:
+def _marks_error(tag: Json) -> bool:
+    """A span may have an attribute of its own with this name too."""
+    return tag["key"] == "error" and tag.get("value") in (True, "true")
+
+
+def _take_status(tags: Json, failed: bool) -> Json:
     code = _STATUS_CODES.get(tags.pop("otel.status_code", ""), 0)
-    if tags.get("error") in (True, "true"):
-        del tags["error"]
+    if failed:
         code = _STATUS_CODES["ERROR"]
     return {"code": code, "message": tags.pop("otel.status_description", "")}
 
