@@ -104,6 +104,8 @@ class Facts(Struct, omit_defaults=True, gc=False):
     provider: str | None = None
     usage: Usage | None = None
     calls: tuple[Call, ...] = ()
+    past_calls: tuple[Call, ...] = ()
+    """The latest tool calls and results in the prompt, from a sender whose replies leave their calls out."""
     requested_model: str | None = None
     user: str | None = None
     title: str | None = None

@@ -18,6 +18,7 @@ from spanlane.runs.layers import MODEL_KINDS, merge_layers
 from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
 from spanlane.runs.nesting import find_callers, find_parallel
 from spanlane.runs.outcomes import run_status, settle_agents, settle_steps
+from spanlane.runs.past_calls import restore_past_calls
 from spanlane.runs.prices import Prices
 from spanlane.runs.requested_tools import find_requested_tools
 from spanlane.runs.rounds import count_rounds
@@ -42,6 +43,7 @@ def assemble(
         return Assembled(nothing, [], [], [], [], tree.record_count)
     settle_steps(tree)
     merge_layers(tree)
+    restore_past_calls(tree)
     find_requested_tools(tree)
     agents = find_agents(tree)
     if len(agents) > 1:

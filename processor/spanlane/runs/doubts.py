@@ -15,6 +15,7 @@ _TEACH = "teach spanlane the sender's keys with a mapping file"
 _NOUNS = {LLM: "a model call", TOOL: "a tool call", AGENT: "an agent"}
 _EXPLAINED_BY = {LLM: MODEL_KINDS, TOOL: (TOOL, HANDOFF), AGENT: (AGENT, WORKFLOW)}
 _MAX_NAMES = 3
+_SELF_TRACING_SDK = "com.anthropic.sdk"
 
 
 def find_doubts(tree: Tree, run: model.Run, agents: list[Agent], uses: list[ToolUse]) -> None:
@@ -29,6 +30,7 @@ def find_doubts(tree: Tree, run: model.Run, agents: list[Agent], uses: list[Tool
     _find_missing_content(tree, answered)
     _find_missing_tools(tree, calls, agents, uses)
     _find_doubles(tree, answered)
+    _find_stray_call(tree, answered)
     if run.status == model.OK:
         _find_missing_calls(tree, calls, agents)
     _find_missing_agents(tree, calls, agents)
@@ -151,6 +153,18 @@ def _find_doubles(tree: Tree, answered: list[Node]) -> None:
                 "counted twice. Turn one of them off.",
             )
             return
+
+
+def _find_stray_call(tree: Tree, answered: list[Node]) -> None:
+    """Anthropic's SDK traces itself unasked. Where a framework sets no current span, each call is a trace apart."""
+    if answered and not (call := answered[0]).span.parent_id and call.facts.library.startswith(_SELF_TRACING_SDK):
+        tree.find(
+            "repeated_calls",
+            call.span.span_id,
+            "Anthropic's SDK recorded this call by itself, outside any trace. If a framework such as LangChain "
+            "recorded it in another run, totals count it twice. Start a span around the agent, or set "
+            "ANTHROPIC_OPEN_TELEMETRY=false.",
+        )
 
 
 def _find_missing_calls(tree: Tree, calls: list[Node], agents: list[Agent]) -> None:

@@ -1,0 +1,22 @@
+"""Restore the tool calls that a reply left out, from the history in the next prompt."""
+
+from msgspec.structs import replace
+
+from spanlane.normalize.model import LLM
+from spanlane.runs.tree import Node, Tree
+
+
+def restore_past_calls(tree: Tree) -> None:
+    """A call that is new in a prompt was asked for by the model call before. The first prompt's predate the run."""
+    seen: set[str | None] = set()
+    previous: Node | None = None
+    for node in tree.timeline:
+        if node.kind != LLM:
+            continue
+        if new := [call for call in node.facts.past_calls if call.id not in seen]:
+            seen.update(call.id for call in new)
+            if previous:
+                requests = [call for call in new if call.name]
+                previous.facts = replace(previous.facts, calls=(*previous.facts.calls, *requests))
+                node.facts = replace(node.facts, calls=tuple(call for call in new if not call.name))
+        previous = node
