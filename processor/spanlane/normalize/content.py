@@ -102,8 +102,8 @@ class Content:
             or self._from_events(output=True)
             or self._listed(fields.output, output=True)
         )
-        if fields.output_calls and (calls := first(self.attributes, fields.output_calls)):
-            raws = [*raws, {"role": "assistant", "tool_calls": loads(calls)}]
+        if fields.output_calls and (calls := loads(first(self.attributes, fields.output_calls) or "[]")):
+            raws = [*raws, {"role": "assistant", "tool_calls": calls}]
         return [message(raw, "assistant") for raw in raws]
 
     def system_message(self) -> Json | None:

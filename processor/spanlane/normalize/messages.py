@@ -202,7 +202,7 @@ def _call(raw: Json) -> Json:
     arguments = pick(function, "arguments", "args", "input", "tool_kwargs")
     return {
         "type": "tool_call",
-        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_call_id", "id"),
+        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_call_id", "id", "ref"),
         "name": pick(function, "name", "toolName", "tool_name"),
         "arguments": loads(arguments) if type(arguments) is str else arguments,
     }
@@ -211,6 +211,6 @@ def _call(raw: Json) -> Json:
 def _result(raw: Json) -> Json:
     return {
         "type": "tool_call_response",
-        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id"),
+        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id", "ref"),
         "response": pick(raw, "response", "result", "output", "content"),
     } | ({"is_error": True} if raw.get("is_error") is True else {})

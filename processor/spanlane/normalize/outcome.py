@@ -9,24 +9,23 @@ from spanlane.normalize.record import STATUS_ERROR, Part, Record
 from spanlane.normalize.values import clip, first, first_label, label, loads_object
 
 _PAUSES = "GraphInterrupt NodeInterrupt Interrupt InterruptException ApprovalRequired CallDeferred WaitingForEvent"
+_PAUSES += " ToolInterruptError"
 _DIVERSIONS = "ParentCommand Command GraphBubbleUp GeneratorExit StopIteration StopAsyncIteration StopAgentRun "
 _DIVERSIONS += "MiddlewareTermination SkipToolExecution SkipModelRequest"
 _CONTROL_FLOW = dict.fromkeys(_PAUSES.split(), PAUSED) | dict.fromkeys(_DIVERSIONS.split(), DIVERTED)
 _leading_class = re.compile(r"\s*(?:[(\[]|<class ')?(?:\w+\.)*(\w+)(\(|:|'>|\n|$)").match
-_class_above_stack = re.compile(r"\n\n(\w+)(?::|\n +at )").search
-"""JavaScript's instrumentations print the message, an empty line, and then the stack, which starts with the class."""
-_MESSAGE_LIMIT, _STACK_LIMIT, _SEARCH_LIMIT = 1000, 6000, 100_000
+_stack_openings = re.compile(r"\n\n([A-Z]\w*)(?:: |$)").finditer
+_MESSAGE_LIMIT, _STACK_LIMIT = 1000, 6000
 
 
 def control_flow(kind: str | None, message: str | None) -> int:
-    """Named by the exception's type or, where that is lost, in its message."""
+    """Named by the exception's type or, where that is lost, at the start of its message."""
     if kind and (outcome := _CONTROL_FLOW.get(kind.rpartition(".")[2])):
         return outcome
     found = _leading_class(message[:200]) if message else None
     if found and found[1] in _CONTROL_FLOW and (found[2] == "(" or found[1] not in ("Command", "Interrupt")):
         return _CONTROL_FLOW[found[1]]
-    found = _class_above_stack(message, 0, _SEARCH_LIMIT) if message else None
-    return _CONTROL_FLOW.get(found[1], FINE) if found and found[1] not in ("Command", "Interrupt") else FINE
+    return FINE
 
 
 def read_outcome(
@@ -38,12 +37,13 @@ def read_outcome(
     errored = record.status == STATUS_ERROR or kind is not None
     raised = [event.attributes for event in events if event.name == "exception"]
     for exception in reversed(raised) if raised else [{}] * errored:
+        text, named, stack = _split_stack(str(exception.get("exception.message") or message or ""))
         failure = Failure(
-            label(exception.get("exception.type")) or kind,
-            clip(str(exception.get("exception.message") or message or ""), _MESSAGE_LIMIT) or None,
-            _tail(exception.get("exception.stacktrace")),
+            label(exception.get("exception.type")) or kind or label(named),
+            clip(text, _MESSAGE_LIMIT) or None,
+            _tail(exception.get("exception.stacktrace") or stack),
         )
-        outcome = control_flow(failure.type, str(exception.get("exception.message") or message or ""))
+        outcome = control_flow(failure.type, failure.message)
         # Closing a finished generator cancels it. That is a failure only where the span says so itself.
         if not outcome and not errored and str(failure.type).endswith("CancelledError"):
             outcome = DIVERTED
@@ -52,6 +52,17 @@ def read_outcome(
             return
         if facts.outcome != PAUSED:
             facts.outcome = outcome
+
+
+def _split_stack(text: str) -> tuple[str, str | None, str | None]:
+    """The message, class and stack of a JavaScript error that was recorded as its message and then its stack."""
+    head, has_frames, _ = text.partition("\n    at ")
+    if has_frames:
+        for opening in _stack_openings(head):
+            # A stack opens with the class and then the message again.
+            if head.startswith(head[opening.end() : opening.end() + 40]):
+                return head[: opening.start()], opening[1], text[opening.start(1) :]
+    return text, None, None
 
 
 def _tail(stack: str | None) -> str | None:

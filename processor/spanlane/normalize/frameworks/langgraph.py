@@ -12,6 +12,8 @@ from spanlane.normalize.rule import CLASSIFY, Reading, rule
 from spanlane.normalize.values import label
 
 _SCOPES, _METADATA = ("langchain",), ("lc_agent_name", "langgraph_node")
+_MODEL_NODES = ("model", "model_request")
+"""The node that calls the model, in Python and in JavaScript."""
 _goto = re.compile(r"""goto["']?(?:=|: ?)\[?["']([^"'\\]{1,200})["']""").match
 
 
@@ -31,7 +33,7 @@ def node(span: Reading, facts: Facts) -> None:
             facts.graph = "langchain" in facts.library or span.metadata("ls_integration") is not None
     if node == "agent" and (name or span.name) == "call_model":
         facts.agent_above = 2  # create_react_agent
-    elif node == (name or span.name) == "model" and span.metadata("ls_integration") == "langchain_create_agent":
+    elif node == (name or span.name) in _MODEL_NODES and span.metadata("ls_integration") == "langchain_create_agent":
         facts.agent_above = 1
 
 
