@@ -24,6 +24,7 @@ USUAL = {
     "inferred": False,
     "errors": 0,
     "unpriced_calls": 0,
+    "cost_source": "estimated",
     "depth": 0,
 }
 RAW = ("attributes", "events", "links", "resource", "scope")

@@ -23,7 +23,7 @@ def print_step(step: dict[str, Any]) -> None:
         "started": units.moment(step["started_at"]),
         "duration": units.duration(step["duration_ms"]),
         "tokens": units.tokens(step["input_tokens"], step["output_tokens"], step["cached_input_tokens"]),
-        "cost": units.cost(step["cost_usd"]),
+        "cost": units.step_cost(step),
         "error": step["error"],
     }
     for label, value in facts.items():

@@ -49,10 +49,26 @@ def cost(usd: float | None) -> str:
     return f"${usd:.4f}" if usd < 1 else f"${usd:,.2f}"
 
 
+_COST_SOURCES = {
+    "billed": "billed",
+    "estimated": "estimated",
+    "price_file": "at your prices",
+    "mixed": "from mixed sources",
+    "unknown": "no price",
+}
+
+
+def step_cost(step: Mapping[str, Any]) -> str:
+    source = _COST_SOURCES.get(step.get("cost_source", ""))
+    return f"{cost(step['cost_usd'])} {source}" if source else cost(step["cost_usd"])
+
+
 def total_cost(total: Mapping[str, Any], explained: bool = False) -> str:
-    """A plus marks a total that leaves out calls with no price. `explained` adds how many."""
+    """A plus marks a total that leaves out calls with no price. `explained` adds how many, and its source."""
     usd, unpriced = total["cost_usd"], total["unpriced_calls"]
     text = f"{cost(usd)}+" if unpriced and usd is not None else cost(usd)
+    if explained and usd is not None and (source := _COST_SOURCES.get(total.get("cost_source", ""))):
+        text = f"{text} {source}"
     return f"{text} ({counted(unpriced, 'call')} with no price)" if unpriced and explained else text
 
 

@@ -105,7 +105,7 @@ def build(get: Get) -> MCPServer:
         # The long ones repeat the messages.
         parts["attributes"] = {k: clip(v, 100) if type(v) is str else v for k, v in step["attributes"].items()}
         parts |= {key: step.get(key) for key in ("stack", "input_from")}
-        return compact(only(step, f"{_STEP} model tool started_at cached_input_tokens cost_usd") | parts)
+        return compact(only(step, f"{_STEP} model tool started_at cached_input_tokens cost_usd cost_source") | parts)
 
     @tool
     async def compare_runs(context: Context, run_id: RunId, other_run_id: RunId, cursor: Cursor = None) -> str:

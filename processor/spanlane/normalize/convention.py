@@ -37,9 +37,32 @@ class Fields:
     provider: Keys = ()
     response_id: Keys = ()
     input_tokens: Keys = ()
+    uncached_input_tokens: Keys = ()
+    """Input that leaves out the tokens read from and written to the cache."""
+    running_input_tokens: Keys = ()
+    """Input from a sender that adds the counts of a tool loop's earlier calls to each later one."""
     output_tokens: Keys = ()
+    answer_tokens: Keys = ()
+    """Output that leaves out the reasoning."""
+    reasoning_tokens: Keys = ()
+    total_tokens: Keys = ()
     cache_read: Keys = ()
     cache_write: Keys = ()
+    cache_write_1h_tokens: Keys = ()
+    cache_audio_read_tokens: Keys = ()
+    cache_image_read_tokens: Keys = ()
+    input_audio_tokens: Keys = ()
+    input_image_tokens: Keys = ()
+    input_video_tokens: Keys = ()
+    output_audio_tokens: Keys = ()
+    output_image_tokens: Keys = ()
+    output_video_tokens: Keys = ()
+    audio_seconds: Keys = ()
+    input_characters: Keys = ()
+    web_searches: Keys = ()
+    service_tier: Keys = ()
+    billed_cost: Keys = ()
+    """Dollars that were really charged. A cost that an instrumentation worked out is not one."""
     usage: Keys = ()
     """A JSON object of counts."""
     session: Keys = ()

@@ -1,58 +1,95 @@
-"""A span's token counts. Several spellings on one span are one number."""
+"""A span's usage, on one footing whoever sent it: input includes the cache, and output includes reasoning."""
 
+import re
 from collections.abc import Mapping
-from typing import Any
+from itertools import compress
+from operator import attrgetter
 
-from spanlane.normalize.convention import Fields, Keys
+from spanlane.normalize.convention import Fields
 from spanlane.normalize.model import Usage
+from spanlane.normalize.usage_object import Counts, amount, read_object
 from spanlane.normalize.values import count, first, loads_object
 
-_INPUT = ("input_tokens", "prompt_tokens", "input", "inputTokens", "promptTokens", "prompt_token_count")
-_OUTPUT = ("output_tokens", "completion_tokens", "output", "outputTokens", "completionTokens")
-_READ = ("cache_read_input_tokens", "cached_tokens", "cache_read", "cache_read_tokens", "cached_input_tokens")
-_WRITE = ("cache_creation_input_tokens", "cache_write_tokens", "cache_creation")
-_DETAILS = ("input_tokens_details", "prompt_tokens_details", "input_token_details")
+_INPUTS = ("input_tokens", "uncached_input_tokens", "running_input_tokens")
+_OUTPUTS = ("output_tokens", "answer_tokens")
+_OTHER_MEASURES = ("audio_seconds", "input_characters", "billed_cost")
+MEASURES = (*_INPUTS, *_OUTPUTS, *_OTHER_MEASURES)
+"""A span has usage if it has one of these fields."""
+
+_TELLING_ZEROS = ("cache_audio_read_tokens", "cache_image_read_tokens", "output_audio_tokens", "output_image_tokens")
+"""Some prices can't be worked out without these counts, so a zero is kept."""
+_UNITS = (
+    *_TELLING_ZEROS,
+    *("input_audio_tokens", "input_image_tokens", "input_video_tokens", "output_video_tokens"),
+    *("cache_write_1h_tokens", "audio_seconds", "input_characters", "web_searches"),
+)
+_FIELDS = dict.fromkeys((*MEASURES, *_UNITS, "cache_read", "cache_write", "reasoning_tokens", "total_tokens"))
+_spellings = attrgetter(*_FIELDS)
+_FRACTIONS = ("audio_seconds", "billed_cost")
+
+_STANDARD_TIERS = frozenset(
+    ("", "default", "auto", "standard", "standard_only", "on_demand", "unspecified", "none", "null")
+)
+_THINKS_APART = re.compile("gemini|grok", re.IGNORECASE)
+"""The APIs of these models count thinking in the total, and not in the output."""
+
+
+def service_tier(text: str | None) -> str | None:
+    """None stands for the standard tier."""
+    tier = (text or "").strip(' "').lower().removeprefix("service_tier_")[:32]
+    return None if tier in _STANDARD_TIERS else tier
 
 
 def read_usage(attributes: Mapping[str, str], fields: Fields) -> Usage | None:
-    read, written = _stated(attributes, fields.cache_read), _stated(attributes, fields.cache_write)
-    fresh, output = _stated(attributes, fields.input_tokens), _stated(attributes, fields.output_tokens)
-    if fresh is None and output is None:
-        fresh, output, read, written = _from_object(loads_object(first(attributes, fields.usage)))
-        if fresh is None and output is None:
-            return None
-    cached = (read or 0) + (written or 0)
-    # More cached than input can only mean that the sender left the cached tokens out, as Anthropic's API does.
-    return Usage(fresh + cached if fresh is not None and cached > fresh else fresh, output, read, written)
+    """Several spellings on one span are one number."""
+    counts: Counts = {}
+    spellings = _spellings(fields)
+    for name, keys in compress(zip(_FIELDS, spellings, strict=True), spellings):
+        read_number = amount if name in _FRACTIONS else count
+        for key in keys:
+            if (number := read_number(attributes[key])) is not None:
+                counts[name] = number
+                break
+    tier = None
+    if fields.service_tier:
+        tier = service_tier(first(attributes, fields.service_tier))
+    if fields.usage:
+        counts, tier = _with_object(counts, tier, first(attributes, fields.usage))
+    if counts.keys().isdisjoint(MEASURES):
+        return None
+    sent, received = _whole_counts(counts, attributes, fields)
+    read, written = _whole(counts.get("cache_read")), _whole(counts.get("cache_write"))
+    return Usage(_whole(sent), _whole(received), read, written)
 
 
-def _stated(attributes: Mapping[str, str], keys: Keys) -> int | None:
-    for key in keys:
-        if (number := count(attributes[key])) is not None:
-            return number
-    return None
+def _whole(number: float | None) -> int | None:
+    return None if number is None else int(number)
 
 
-def _first(holder: Mapping[str, Any], keys: Keys) -> int | None:
-    for key in keys:
-        if key in holder and (number := count(holder[key])) is not None:
-            return number
-    return None
+def _with_object(counts: Counts, tier: str | None, text: str | None) -> tuple[Counts, str | None]:
+    """Attributes come first. An object adds details to them only if it agrees with them on the input."""
+    more, its_tier = read_object(loads_object(text))
+    if counts.keys().isdisjoint(_INPUTS + _OUTPUTS) or counts.get("input_tokens", -1) == more.get("input_tokens"):
+        counts = more | counts
+    return counts, tier or service_tier(its_tier)
 
 
-def _from_object(usage: dict[str, Any]) -> tuple[int | None, int | None, int | None, int | None]:
-    details = next((usage[key] for key in _DETAILS if type(usage.get(key)) is dict), usage)
-    total, output = _first(usage, _INPUT), _first(usage, _OUTPUT)
-    read, written = _first(details, _READ), _first(details, _WRITE)
-    if "input" in usage:
-        # Langfuse's buckets don't overlap: `input` is what the other `input_…` buckets leave.
-        read = _first(usage, ("input_cache_read", "input_cached_tokens", *_READ))
-        written = _first(usage, ("input_cache_creation", *_WRITE))
-        whole = (total or 0) + (output or 0) == count(usage.get("total"))
-        if total is not None and not whole:
-            total += (read or 0) + (written or 0)
-        if output is not None and not whole:
-            output += _first(usage, ("output_reasoning", "output_reasoning_tokens")) or 0
-    elif total is not None and "cache_read_input_tokens" in usage and "total_tokens" not in usage:
-        total += (read or 0) + (written or 0)  # Anthropic's own object, passed on as it came
-    return total, output, read, written
+def _whole_counts(counts: Counts, attributes: Mapping[str, str], fields: Fields) -> tuple[float | None, float | None]:
+    """The input with its cache and the output with its reasoning, by what the convention or the numbers say."""
+    sent = counts.get("uncached_input_tokens", counts.get("input_tokens", counts.get("running_input_tokens")))
+    received = counts.get("answer_tokens", counts.get("output_tokens"))
+    cached, reasoning = counts.get("cache_read", 0) + counts.get("cache_write", 0), counts.get("reasoning_tokens", 0)
+    unexplained = counts.get("total_tokens", 0) - (sent or 0) - (received or 0)
+    if sent is not None and cached:
+        is_only_in_total = unexplained in (cached, cached + reasoning) and unexplained != reasoning
+        if "uncached_input_tokens" in counts or cached > sent or is_only_in_total:
+            sent, unexplained = sent + cached, unexplained - cached
+    if received is None:
+        return sent, None
+    if "reasoning_tokens" in counts:
+        if "answer_tokens" in counts or reasoning > received or unexplained >= reasoning:
+            received += reasoning
+    elif sent is not None and unexplained > 0:
+        model = first(attributes, fields.model + fields.requested_model)
+        received += unexplained if _THINKS_APART.search(model or "") else 0
+    return sent, received

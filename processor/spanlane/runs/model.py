@@ -11,6 +11,9 @@ from spanlane.normalize.model import Span
 OK, ERROR, PAUSED, RUNNING, INCOMPLETE = "ok", "error", "paused", "running", "incomplete"
 SKIPPED = "skipped"
 
+BILLED, ESTIMATED, PRICE_FILE, MIXED, UNKNOWN_COST = "billed", "estimated", "price_file", "mixed", "unknown"
+"""Where a cost comes from."""
+
 PATIENCE_SECONDS = 600
 """How long after its last arrival a run with no root still reads as running."""
 
@@ -59,12 +62,13 @@ class Step(Struct, gc=False):
     skill: str | None = None
     """As `name@version`."""
     skill_outcome: str | None = None
+    cost_source: str | None = None
 
     @property
     def unpriced_calls(self) -> int:
-        """One if it has tokens and no cost, so that it can be summed like a total's count."""
+        """One if it used something and has no cost, so that it can be summed like a total's count."""
         has_tokens = (self.input_tokens or 0) > 0 or (self.output_tokens or 0) > 0
-        return 1 if has_tokens and self.cost_usd is None else 0
+        return 1 if self.cost_usd is None and (has_tokens or self.cost_source == UNKNOWN_COST) else 0
 
 
 class SkillCall(Struct, gc=False):
@@ -141,6 +145,7 @@ class Run(Struct):
     """Model calls that have tokens and no cost. With any, `cost_usd` is only a part of what the run cost."""
     has_ai_step: bool = False
     """Without one it is a plain trace, such as a web request's, which lists and totals leave out."""
+    cost_source: str | None = None
 
 
 class Assembled(Struct):

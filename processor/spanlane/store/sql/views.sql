@@ -9,7 +9,7 @@ SELECT
     CAST(arrayZip(`findings.kind`, `findings.span_id`, `findings.message`),
         'Array(Tuple(kind String, span_id String, message String))') AS findings,
     CAST(r.hooks, 'Map(String, UInt32)') AS hooks, received_at, assembled_at,
-    r.root_tenant AS tenant, unpriced_calls, has_ai_step
+    r.root_tenant AS tenant, unpriced_calls, has_ai_step, cost_source
 FROM spanlane_store.runs AS r FINAL
 WHERE r.whole AND span_count > 0;
 
@@ -27,8 +27,10 @@ SELECT
     s.cost_usd AS cost_usd, s.error AS error, s.skill AS skill, s.skill_outcome AS skill_outcome,
     r.app AS app, r.environment AS environment, r.session_id AS session_id, r.user_id AS user_id,
     r.started_at AS run_started_at, r.root_tenant AS tenant,
-    toUInt32(s.cost_usd IS NULL AND (ifNull(s.input_tokens, 0) > 0 OR ifNull(s.output_tokens, 0) > 0)) AS unpriced_calls,
-    r.has_ai_step AS has_ai_step
+    toUInt32(s.cost_usd IS NULL AND (
+        ifNull(s.input_tokens, 0) > 0 OR ifNull(s.output_tokens, 0) > 0 OR ifNull(s.cost_source, '') = 'unknown'
+    )) AS unpriced_calls,
+    r.has_ai_step AS has_ai_step, s.cost_source AS cost_source
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN steps AS s
 WHERE r.whole;

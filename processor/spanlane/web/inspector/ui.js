@@ -75,6 +75,19 @@ export const tokens = ({ input_tokens: input, output_tokens: output }) =>
 
 export const cost = (usd) => (usd == null ? UNKNOWN : `$${usd < 0.1 ? small.format(usd) : usd.toFixed(2)}`);
 
+const COST_SOURCES = {
+  billed: ["billed", "The sender reported this charge"],
+  estimated: ["estimated", "Worked out from the usage and public list prices"],
+  price_file: ["at your prices", "Worked out from the usage and your price file"],
+  mixed: ["from mixed sources", "Each step says whether its cost is billed, estimated or at your prices"],
+};
+
+/** A run's or a step's cost as `figure` shows it, and where it comes from. */
+export function withCostSource(figure, { cost_source: source }) {
+  const [words, title] = COST_SOURCES[source] ?? [];
+  return words ? el("span", "", figure, el("span", { class: "muted", title }, ` ${words}`)) : figure;
+}
+
 /** The cost of a run, a session or any other total. A plus marks one that leaves out calls with no price. */
 export function totalCost({ cost_usd: usd, unpriced_calls: unpriced }, explained = false) {
   if (!unpriced) return cost(usd);

@@ -2,7 +2,7 @@
 
 import { el } from "../../dom.js";
 import { count, duration, text } from "../../format.js";
-import { badge, button, cost, empty, failure, href, loading, number, stats, status, tokens } from "../ui.js";
+import { badge, button, cost, empty, failure, href, loading, number, stats, status, tokens, withCostSource } from "../ui.js";
 import { Content, folded } from "./content.js";
 import { inTurn } from "./state.js";
 
@@ -88,7 +88,7 @@ function heading(step, state) {
     ["Starts at", duration(state.since(step.started_at))],
     ["Tokens", (step.input_tokens ?? step.output_tokens) != null && tokens(step)],
     ["Cached", step.cached_input_tokens && number(step.cached_input_tokens)],
-    ["Cost", step.cost_usd != null && cost(step.cost_usd)],
+    ["Cost", step.cost_usd != null ? withCostSource(cost(step.cost_usd), step) : step.cost_source && "no price"],
     ["Agent", step.agent],
     ["Skill", step.skill],
     ["Outcome", step.skill_outcome?.replace("_", " ")],
