@@ -12,6 +12,8 @@ KNOWN_MISSES = {
     ("crewai+openlit", "failed"): "tool_calls",
     # The stream dies of a tool's error, and no span but the tool's says so.
     ("vercel-ai+v4", "tool_error_streaming"): "status",
+    # The pipeline outlives the failed call and ends normally. The run gets a `swallowed_error` finding.
+    ("pipecat", "failed"): "status",
     # generateObject exports no session.
     ("vercel-ai+v7-legacy", "structured_output"): "session_id",
     ("vercel-ai+v7-supplemental", "structured_output"): "session_id",
