@@ -86,7 +86,7 @@ FORMS = {
     "two Jaeger answers": lambda requests: other_tools.jaeger(requests[:1]) + other_tools.jaeger(requests[1:]),
     "Jaeger's third API": lambda requests: as_lines({"result": each} for each in requests),
     "Tempo's second API": lambda requests: as_lines({"trace": each, "metrics": {}} for each in requests),
-    "console on Windows": lambda requests: other_tools.console(requests, NOISE).replace(b"\n", b"\r\n"),
+    "console on Windows": lambda requests: other_tools.console(requests, NOISE).replace(b"\n", b" \r\n"),
     "console of two containers": lambda requests: b"".join(
         line
         for pair in zip(
@@ -142,6 +142,11 @@ def test_a_cut_is_reported_and_what_precedes_it_is_kept(write):
 def test_what_cannot_be_read_is_named(content, name):
     [problem] = problems_in(content)
     assert name in problem
+
+
+def test_a_span_that_other_output_broke_into_is_reported():
+    whole = other_tools.console(three(new_id())[:1])
+    assert len(problems_in(whole + whole.replace(b"{\n", b"{\nhello\n", 1) + whole)) == 1
 
 
 def test_a_list_is_not_held_in_memory():

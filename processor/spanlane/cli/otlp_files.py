@@ -183,7 +183,8 @@ def _from_texts(texts: Iterator[tuple[int, bytes]]) -> Iterator[Record | Problem
                 continue
             for each in _from_json(place, text, number):
                 is_other = is_other or (isinstance(each, Record) and not is_console)
-                if is_other or python or isinstance(each, Record) or _REQUEST_START.match(text):
+                is_telemetry = python or _REQUEST_START.match(text) or console.SPAN_CONTEXT.search(text)
+                if is_other or is_telemetry or isinstance(each, Record):
                     yield from held
                     held.clear()
                     yield each

@@ -9,6 +9,8 @@ from spanlane.otlp.request import MAX_BYTES
 
 RECORD_START = re.compile(rb'\{"name": "(?:[^"\\]|\\.)*+", ?"context": \{"trace_id"|\{"body": .*"severity_number": ')
 """The start of a record that is on one line."""
+SPAN_CONTEXT = re.compile(rb'"context": \{\s*"trace_id": "0x')
+"""Text that has this is a span, however damaged, and not the program's own output."""
 JAVASCRIPT = re.compile(rb"^ +traceId: (?:\x1b\[\d+m)?'[0-9a-f]{32}'", re.MULTILINE)
 """Node prints a span for people to read: it cuts long texts and lists short, and leaves out what is nested deeply."""
 
@@ -32,7 +34,7 @@ def joined(lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
                 yield _finished(*records[container])
             records[container] = number - 1, bytearray(b"{")
         # The program may have left its own line unfinished before the record's opening brace.
-        if text.endswith((b"{\n", b"{\r\n")) and not text.startswith((b" ", b"\t")):
+        if text[-64:].rstrip().endswith(b"{") and not text.startswith((b" ", b"\t")):
             opened.add(container)
         else:
             opened.discard(container)
