@@ -181,7 +181,7 @@ def _table(value: Any, place: str, allowed: Collection[str] = ()) -> dict[str, A
 
 
 def _choices(name: str, allowed: Collection[str]) -> str:
-    nearest = difflib.get_close_matches(name, allowed, 1)
+    nearest = difflib.get_close_matches(name.lower(), allowed, 1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Use one of: {', '.join(allowed)}."
 
 
