@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -13,11 +14,13 @@ from pydantic import BaseModel, FiniteFloat, StringConstraints
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
+from spanlane.normalize.record import Record
 from spanlane.pipeline import Pipeline
 from spanlane.runs.abridge import AbridgedStep, abridge
 from spanlane.runs.detail import StepDetail, sources_of, step_detail, with_layers
 from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
 from spanlane.runs.origin import shown_step
+from spanlane.runs.reasons import read_as
 from spanlane.store import ids, run_rows, search
 from spanlane.store.run_rows import Place
 
@@ -144,17 +147,19 @@ def router(pipeline: Pipeline) -> APIRouter:
         """One step, whole unless `max_chars` cuts its texts. `nth` chooses among different spans that share an id."""
         span_id = span_id.lower()
         matches = [n for n, step in enumerate(found.steps) if step.span_id == span_id]
-        shown = shown_step(found, matches[nth], partial(read_step, found)) if nth < len(matches) else None
+        read = cache(partial(pipeline.reader.records, found))
+        shown = shown_step(found, matches[nth], partial(read_step, found, read)) if nth < len(matches) else None
         if shown is None:
             raise HTTPException(404, "This run has no such span")
+        shown.read_as = read_as(shown, found.sources[matches[nth]], read(span_id))
         return reply(abridge(shown, max_chars) if max_chars else shown)
 
-    def read_step(run: Assembled, place: int) -> StepDetail | None:
+    def read_step(run: Assembled, read: Callable[[str], list[Record]], place: int) -> StepDetail | None:
         step = run.steps[place]
         nth = sum(earlier.span_id == step.span_id for earlier in run.steps[:place])
-        records = pipeline.reader.records(run, step.span_id)
+        records = read(step.span_id)
         sources = sources_of(records)
         detail = step_detail(step, sources[nth], records) if nth < len(sources) else None
-        return detail and with_layers(detail, run, place, lambda span_id: pipeline.reader.records(run, span_id))
+        return detail and with_layers(detail, run, place, read)
 
     return routes

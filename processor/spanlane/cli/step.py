@@ -30,6 +30,11 @@ def print_step(step: dict[str, Any]) -> None:
         if value and value != units.UNKNOWN:
             print_field(Text(label, "dim"), block(value), _INDENT)
 
+    if reasons := step.get("read_as"):
+        _print_heading("How it was read")
+        print_lines(
+            line(each["text"] + (f" (rule {each['name']})" if each["by"] == "rule" else "")) for each in reasons
+        )
     if step["attributes"]:
         _print_heading("Attributes")
         _print_attributes(step["attributes"])

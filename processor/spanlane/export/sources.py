@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
+from spanlane.normalize.evidence import TurnOf
 from spanlane.normalize.model import Call, Facts, Failure, Span
 from spanlane.runs.layers import merge_layers
 from spanlane.runs.model import Step
@@ -64,7 +65,8 @@ def sources_of(steps: list[Step], spans: Iterable[Span]) -> tuple[list[Source], 
     merge_layers(tree)
     facts = [node.facts for node in tree.nodes]
     evidence = Evidence(
-        {name for each in facts for name in (each.within, each.turn_of)},
+        {each.within for each in facts}
+        | {turn.agent for each in facts if isinstance(turn := each.agent_evidence, TurnOf)},
         {call.name for each in facts for call in each.calls},
         {name for each in facts for name in (each.user, each.session) if name},
     )

@@ -105,6 +105,7 @@ def build(get: Get) -> MCPServer:
         # The long ones repeat the messages.
         parts["attributes"] = {k: clip(v, 100) if type(v) is str else v for k, v in step["attributes"].items()}
         parts |= {key: step.get(key) for key in ("stack", "input_from")}
+        parts["read_as"] = [reason["text"] for reason in step.get("read_as", ())]
         return compact(only(step, f"{_STEP} model tool started_at cached_input_tokens cost_usd cost_source") | parts)
 
     @tool

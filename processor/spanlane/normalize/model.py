@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from spanlane.normalize.evidence import AgentEvidence, HandoffEvidence
+
 AGENT, LLM, TOOL, HANDOFF = "agent", "llm", "tool", "handoff"
 EMBEDDING, RETRIEVAL, WORKFLOW, STEP = "embedding", "retrieval", "workflow", "step"
 HANDLER = "handler"
@@ -112,32 +114,20 @@ class Facts(Struct, omit_defaults=True, gc=False):
     """A better name than the span's own."""
     outcome: int = FINE
     failure: Failure | None = None
-    graph: bool = False
-    """A graph that its instrumentation calls an agent whether or not it is one."""
+    agent_evidence: AgentEvidence | None = None
     hides_failure: bool = False
     """An agent span that reports success even when its last model call killed it."""
-    turn_of: str | None = None
-    """An agent without a span, which owns this step and the siblings that follow."""
-    agent_above: int = 0
-    """This step only occurs inside an agent, whose span is this many levels up."""
     delegates_to: str | None = None
     """The agent that this tool asks to work for it, wherever that agent's spans are; empty if it names none."""
-    handed_back: bool = False
-    """This model call's history ends with another agent's giving control back."""
     transfer_to: str | None = None
     """The agent that this step may be handing over to; empty if it names none."""
     transfer_from: str | None = None
-    addressee: str | None = None
-    """Where a message went. It is a handoff when the step that sent it has `transfer_from`."""
-    pseudo_tool: bool = False
-    """It returns the agent's result, and is a handoff if it runs an agent."""
+    handoff_evidence: HandoffEvidence | None = None
     stated: tuple[Stated, ...] = ()
     remote_parent: bool = False
     dropped: int = 0
     started_as: tuple[str, str] | None = None
     """The parent's id and the name of a span that has only started."""
-    may_take_over: bool = False
-    """An agent that, if it runs with no tool between as another's last act, was handed that one's work."""
     only_request: bool = False
     """This model call's prompt has no text or tool result after the latest request."""
     digest: int | None = None

@@ -32,6 +32,7 @@ from spanlane.normalize.responses import read_response
 from spanlane.normalize.summaries import summarize_exchange, summarize_task, summarize_tool, tool_arguments
 from spanlane.normalize.usage import read_usage
 from spanlane.normalize.values import ABSENT, dumps, first_label, label, loads_object, shrink
+from spanlane.normalize.witness import Witness
 
 log = logging.getLogger(__name__)
 
@@ -44,23 +45,23 @@ _UNNAMED: tuple[None, dict[str, str]] = (None, {})
 _lowered: Memo[str, str] = Memo(lambda text: text.strip('"').lower(), len)
 
 
-def normalize(record: Record) -> Span:
+def normalize(record: Record, witness: Witness | None = None) -> Span:
     origin = record.origin
     facts = Facts(origin.service, origin.environment, origin.scope.name[:NAME_LIMIT])
     try:
         if not record.is_log:
-            _read(record, record.events, facts)
+            _read(record, record.events, facts, witness)
         elif (event := as_event(record)).name == START_EVENT:
             name, parent = record.attributes.get(START_NAME, ""), record.attributes.get(START_PARENT, "")
             facts.form, facts.started_as = (
                 STARTED,
                 (parent[:16].lower() if parent.strip("0") else "", name[:NAME_LIMIT]),
             )
-            _read(replace(record, name=name, parent_id=parent, message=""), (), facts)
+            _read(replace(record, name=name, parent_id=parent, message=""), (), facts, witness)
         else:
             facts.form = NOTE
             if event.name.startswith(("gen_ai.", "agent.")):
-                _read(replace(record, name="", message=""), (event,), facts)
+                _read(replace(record, name="", message=""), (event,), facts, witness)
     except Exception:
         # The record is stored whole all the same, and a later normalizer will read it again.
         log.exception("Could not read all of span %s in run %s", record.span_id, record.trace_id)
@@ -68,8 +69,10 @@ def normalize(record: Record) -> Span:
     return Span(record.span_id, record.parent_id, name, record.start, record.end, record.fingerprint, facts)
 
 
-def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
+def _read(record: Record, events: Sequence[Part], facts: Facts, witness: Witness | None) -> None:
     content = Content(record, events)
+    if witness:
+        witness.content = content
     plan, attributes = content.plan, content.attributes
     fields = plan.fields
     named_kind, in_name = _by_name(content) if plan.span_names else _UNNAMED
@@ -91,7 +94,10 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
         facts.tool = first_label(attributes, fields.tool + fields.own_name) or in_name.get("tool")
     for rule in plan.classifiers:
         if rule.kind is None or rule.kind == facts.kind:
-            rule.apply(content, facts)
+            if witness:
+                witness.apply(rule, content, facts)
+            else:
+                rule.apply(content, facts)
     if stated_kind is None and facts.kind == STEP:
         infer_kind(record, content, facts)
 
@@ -118,7 +124,10 @@ def _read(record: Record, events: Sequence[Part], facts: Facts) -> None:
     facts.dropped = record.dropped_attributes + record.dropped_events + record.dropped_links
     for rule in plan.refiners:
         if rule.kind is None or rule.kind == facts.kind:
-            rule.apply(content, facts)
+            if witness:
+                witness.apply(rule, content, facts)
+            else:
+                rule.apply(content, facts)
 
 
 def _by_name(content: Content) -> tuple[str | None, dict[str, str]]:

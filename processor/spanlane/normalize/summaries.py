@@ -6,6 +6,7 @@ from typing import Any
 
 from spanlane.normalize.content import Content
 from spanlane.normalize.digests import CACHEABLE_TOKENS, digest, prefix_of
+from spanlane.normalize.evidence import HandedBack
 from spanlane.normalize.messages import Json, message, plain, raw_messages, text_of
 from spanlane.normalize.model import PAUSED, Call, Facts
 from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, literal, loads, shrink
@@ -46,7 +47,8 @@ def summarize_exchange(content: Content, facts: Facts) -> None:
         newest = role != "assistant"
         for part in parts:
             if not newest:
-                facts.handed_back |= str(part.get("name")).startswith("transfer_back_to_")
+                if str(part.get("name")).startswith("transfer_back_to_"):
+                    facts.handoff_evidence = HandedBack()
             elif part["type"] == "tool_call_response" and part["id"] and part["response"] is not None:
                 calls.append(Call(label(part["id"]), None, clip(plain(part["response"])), "is_error" in part))
     replies = content.output_messages()

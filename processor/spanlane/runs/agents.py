@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 
+from spanlane.normalize.evidence import AgentAbove, MaybeAgent, TurnOf
 from spanlane.normalize.model import AGENT, HANDOFF, LLM, STEP, TOOL, WORKFLOW
 from spanlane.normalize.values import fold
 from spanlane.runs.tree import Agent, Node, Tree, by_time
@@ -31,7 +32,7 @@ def find_agents(tree: Tree) -> list[Agent]:
 
 
 def _open_agents(tree: Tree) -> list[Agent]:
-    implied = {top for node in tree.nodes if node.facts.agent_above and (top := _above(node))}
+    implied = {top for node in tree.nodes if node.facts.agent_evidence and (top := _above(node))}
     graphs_say = bool(implied) or any(node.facts.within for node in tree.nodes)
     agents: list[Agent] = []
     lost = _lost_agents(tree, agents)
@@ -42,18 +43,20 @@ def _open_agents(tree: Tree) -> list[Agent]:
         facts, parent = node.facts, node.parent
         within, tool = context[parent]
         owner = parent.owner if parent else lost.get(node)
-        if facts.turn_of or parent in turns:
+        evidence = facts.agent_evidence
+        turn_of = evidence.agent if isinstance(evidence, TurnOf) else None
+        if turn_of or parent in turns:
             turn = turns.get(parent)
-            if facts.turn_of and not (turn and turn.name == facts.turn_of):
-                turn = turns[parent] = Agent(facts.turn_of, node, owner, tool, inferred=True)
+            if turn_of and not (turn and turn.name == turn_of):
+                turn = turns[parent] = Agent(turn_of, node, owner, tool, inferred=True)
                 turn.spanless = True
                 agents.append(turn)
             if turn:
                 turn.end = max(turn.end, node.end)
-                turn.spans = [node] if facts.turn_of else turn.spans
+                turn.spans = [node] if turn_of else turn.spans
                 owner, tool = turn, None
 
-        declared = node.kind == AGENT and not (facts.graph and graphs_say)
+        declared = node.kind == AGENT and not (graphs_say and isinstance(evidence, MaybeAgent))
         if node.kind == AGENT:
             node.kind = STEP if declared else WORKFLOW
         name = facts.agent if declared else None
@@ -79,8 +82,10 @@ def _open_agents(tree: Tree) -> list[Agent]:
 
 
 def _above(node: Node) -> Node | None:
+    if not isinstance(evidence := node.facts.agent_evidence, AgentAbove):
+        return None
     top: Node | None = node
-    for _ in range(node.facts.agent_above):
+    for _ in range(evidence.levels):
         top = top and top.parent
     return top
 

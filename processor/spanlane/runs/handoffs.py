@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from spanlane.normalize.evidence import HandedBack, MayTakeOver, ReturnsResult, SentTo
 from spanlane.normalize.model import FAILED, HANDOFF, LLM, PAUSED, STEP, TOOL, Stated
 from spanlane.normalize.transfers import transfer_target
 from spanlane.normalize.values import fold, label, loads_object
@@ -53,7 +54,7 @@ def find_handoffs(tree: Tree, agents: list[Agent]) -> list[Handoff]:
         sign.target = sign.target or cast.target(sign)
         node, source, target = sign.node, sign.source, sign.target
         if sign.strength < _SPAN and not (source and target):
-            if node.facts.pseudo_tool:
+            if isinstance(node.facts.handoff_evidence, ReturnsResult):
                 node.kind = STEP
             elif node.kind == TOOL and fold(sign.target_name) in ("user", "human"):
                 node.kind, node.outcome = STEP, PAUSED
@@ -98,27 +99,27 @@ def _signs(tree: Tree, agents: list[Agent]) -> Iterator[Handoff]:
             if node.outcome != FAILED:
                 yield Handoff(node, _SPAN, node.start, node.owner, facts.transfer_to or "", None, facts.transfer_from)
         elif node.kind == TOOL:
-            if facts.pseudo_tool or facts.transfer_to is not None:
+            if isinstance(facts.handoff_evidence, ReturnsResult) or facts.transfer_to is not None:
                 yield Handoff(node, _TOOL, node.start, node.owner, facts.transfer_to or "", _shared(facts.input))
         elif node.kind == LLM:
             for call in facts.calls:
                 if call.name and transfer_target(call.name, None) is not None:
                     target = transfer_target(call.name, loads_object(call.content)) or ""
                     yield Handoff(node, _ASKED, node.start, node.owner, target, _shared(call.content))
-        elif facts.addressee and node.parent and (sender := node.parent.facts.transfer_from):
-            yield Handoff(node, _TOOL, node.start, None, facts.addressee, None, sender)
+        elif isinstance(facts.handoff_evidence, SentTo) and node.parent and (sender := node.parent.facts.transfer_from):
+            yield Handoff(node, _TOOL, node.start, None, facts.handoff_evidence.agent, None, sender)
         if facts.stated:
             yield from _stated(node)
     for note in tree.loose_notes:
         if note.facts.stated:
             yield from _stated(Node(note, 0))
     for before, agent in pairwise(agents):
-        if agent.work and agent.work[0].facts.handed_back:
+        if agent.work and isinstance(agent.work[0].facts.handoff_evidence, HandedBack):
             source: Agent | None = before
             while source and source.parent is not agent.parent:
                 source = source.parent
             yield Handoff(agent.node, _ASKED, agent.start, source, agent.label, target=agent)
-        elif agent.node.facts.may_take_over and not agent.caller:
+        elif isinstance(agent.node.facts.handoff_evidence, MayTakeOver) and not agent.caller:
             above = agent.parent
             if above and above.last_model_call and not _goes_on(above, agent.start):
                 yield Handoff(agent.node, _ASKED, agent.start, above, agent.label, target=agent)
@@ -152,7 +153,7 @@ class _Cast:
 
     def target(self, sign: Handoff) -> Agent | None:
         node, source, name = sign.node, sign.source, fold(sign.target_name)
-        if node.facts.pseudo_tool:
+        if isinstance(node.facts.handoff_evidence, ReturnsResult):
             return next((agent for agent in self._after(self._agents, sign) if agent.caller is node), None)
         if sign.strength == _ASKED and _ran_as_tool(sign):
             return None

@@ -2,6 +2,7 @@
 
 from copy import copy
 
+from spanlane.normalize.evidence import HandedBack
 from spanlane.normalize.model import AGENT, DIVERTED, EMBEDDING, FAILED, FINE, LLM, STEP, TOOL
 from spanlane.normalize.values import fold
 from spanlane.runs.tree import Node, Tree
@@ -56,7 +57,8 @@ def _absorb(kept: Node, layer: Node) -> None:
             setattr(facts, name, getattr(other, name))
     facts.prefix = facts.prefix or other.prefix
     facts.digest = other.digest if facts.digest is None else facts.digest
-    facts.handed_back |= other.handed_back
+    if isinstance(other.handoff_evidence, HandedBack):
+        facts.handoff_evidence = other.handoff_evidence
     kept.facts, kept.usage = facts, kept.usage or layer.usage
     if kept.outcome in (FINE, DIVERTED) and layer.outcome != FINE and kept.kind == TOOL:
         kept.outcome, kept.failure = layer.outcome, layer.failure

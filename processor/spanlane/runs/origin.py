@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from spanlane.normalize.messages import text_of
 from spanlane.normalize.model import AGENT, LLM, TOOL
+from spanlane.normalize.reasons import Reason
 from spanlane.normalize.requests import history_of
 from spanlane.normalize.values import dumps
 from spanlane.runs.calls import TOP, Calls
@@ -28,6 +29,8 @@ class ShownStep(StepDetail, kw_only=True):
     """Where a failure began: its stack, whichever span recorded it."""
     input_from: Source | UnsetType = UNSET
     """Where a failure began and recorded no input: the step whose input is given in its place."""
+    read_as: list[Reason] = msgspec.field(default_factory=list)
+    """Why it was read as it was."""
 
 
 def shown_step(run: Assembled, place: int, read: Callable[[int], StepDetail | None]) -> ShownStep | None:

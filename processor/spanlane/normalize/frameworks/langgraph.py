@@ -2,6 +2,7 @@
 
 import re
 
+from spanlane.normalize.evidence import AgentAbove, MaybeAgent
 from spanlane.normalize.model import (
     AGENT,
     STEP,
@@ -29,12 +30,12 @@ def node(span: Reading, facts: Facts) -> None:
         # Some instrumentations call any step with "agent" in its name an agent, and some call any graph one.
         if node and facts.agent in (None, node, span.name):
             facts.kind, facts.agent = STEP, None
-        else:
-            facts.graph = "langchain" in facts.library or span.metadata("ls_integration") is not None
+        elif "langchain" in facts.library or span.metadata("ls_integration"):
+            facts.agent_evidence = MaybeAgent()
     if node == "agent" and (name or span.name) == "call_model":
-        facts.agent_above = 2  # create_react_agent
+        facts.agent_evidence = AgentAbove(2)  # create_react_agent
     elif node == (name or span.name) in _MODEL_NODES and span.metadata("ls_integration") == "langchain_create_agent":
-        facts.agent_above = 1
+        facts.agent_evidence = AgentAbove(1)
 
 
 @rule(CLASSIFY, TOOL, scopes=_SCOPES, metadata=_METADATA)

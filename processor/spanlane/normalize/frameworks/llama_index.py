@@ -2,6 +2,7 @@
 
 import re
 
+from spanlane.normalize.evidence import TurnOf
 from spanlane.normalize.messages import plain
 from spanlane.normalize.model import (
     FAILED,
@@ -30,7 +31,7 @@ def helper(span: Reading, facts: Facts) -> None:
 def agent_step(span: Reading, facts: Facts) -> None:
     """The input of `run_agent_step` names the agent whose turn it is."""
     if span.name.endswith("run_agent_step"):
-        facts.turn_of = _agent_in(span.input_text() or "")
+        facts.agent_evidence = _turn_in(span.input_text() or "")
 
 
 @rule(REFINE, STEP, scopes=("opentelemetry.instrumentation.llamaindex",))
@@ -41,7 +42,7 @@ def task_result(span: Reading, facts: Facts) -> None:
     text = span.output_text() or ""
     call = loads_object(text) if text.startswith('{"tool_name"') else {}
     if type(result := call.get("tool_output")) is not dict or not (tool := label(call["tool_name"])):
-        facts.turn_of = _agent_in(text)
+        facts.agent_evidence = _turn_in(text)
         return
     arguments = call.get("tool_kwargs")
     facts.kind, facts.tool, facts.call_id = TOOL, tool, label(call.get("tool_id"))
@@ -52,6 +53,7 @@ def task_result(span: Reading, facts: Facts) -> None:
         facts.outcome, facts.failure = FAILED, Failure(None, facts.output, None)
 
 
-def _agent_in(text: str) -> str | None:
+def _turn_in(text: str) -> TurnOf | None:
     found = (at := text.rfind(_NAME_KEY)) >= 0 and _name(text, at + len(_NAME_KEY))
-    return label(loads(f'"{found[2]}"')) if found else None
+    agent = label(loads(f'"{found[2]}"')) if found else None
+    return TurnOf(agent) if agent else None

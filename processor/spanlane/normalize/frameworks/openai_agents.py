@@ -1,5 +1,6 @@
 """The OpenAI Agents SDK."""
 
+from spanlane.normalize.evidence import AgentAbove
 from spanlane.normalize.model import AGENT, HANDOFF, LLM, PAUSED, STEP, TOOL, WORKFLOW, Facts
 from spanlane.normalize.rule import CLASSIFY, INSTRUMENTATION, REFINE, Reading, rule
 from spanlane.normalize.values import label, loads_object
@@ -36,7 +37,7 @@ def handoff_tool(span: Reading, facts: Facts) -> None:
 def unmarked_agent(span: Reading, facts: Facts) -> None:
     """The SDK's spans all became chains. A model call is named after its parent, which is an agent or a turn."""
     if span.metadata("ls_integration") == "openai-agents-sdk":
-        facts.agent_above = 2 if span.name.startswith("Span ") else 1
+        facts.agent_evidence = AgentAbove(2 if span.name.startswith("Span ") else 1)
 
 
 @rule(REFINE, AGENT, conventions=("mlflow",))
