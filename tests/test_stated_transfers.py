@@ -36,6 +36,6 @@ def test_a_transfer_that_failed_is_no_handoff():
 def test_returning_to_the_caller_is_no_handoff_whatever_the_tool_is_called():
     name = "transfer_to_billing"
     called = transfer(name, "return_to_caller", "billing", 20, 95, billing(30, 90))
-    sketch = Sketch(agent("desk", 0, 100, chat(1, 19), called))
+    sketch = Sketch(agent("desk", 0, 100, chat(1, 19, asks=[name]), called))
     assert handoffs(sketch) == []
     assert sketch.data("agent_start", "parent_agent") == [("desk", None), ("billing", "desk")]

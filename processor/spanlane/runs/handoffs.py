@@ -216,7 +216,7 @@ def _ran_as_tool(sign: Handoff) -> bool:
     work = sign.source.work if sign.source else []
     at = bisect_left(work, sign.time, key=lambda node: node.start)
     return any(
-        (node.kind == TOOL or node.outcome == FAILED) and fold(node.facts.transfer_to) == fold(sign.target_name)
+        (node.kind == TOOL or node.outcome == FAILED) and fold(target) == fold(sign.target_name)
         for node in work[at : at + _NEARBY]
-        if node.facts.transfer_to is not None
+        if (target := node.facts.delegates_to or node.facts.transfer_to) is not None
     )
