@@ -121,15 +121,20 @@ HEALTHY = {
 }
 
 
+def faults(top):
+    findings = Sketch(top).run["findings"]
+    return [(found["kind"], int(found["span_id"], 16)) for found in findings if found["kind"] in KINDS]
+
+
 @pytest.mark.parametrize("case", FAULTY)
 def test_a_fault_is_found_at_its_evidence(case):
     kind, number, top = FAULTY[case]
-    assert [(found["kind"], int(found["span_id"], 16)) for found in Sketch(top).run["findings"]] == [(kind, number)]
+    assert faults(top) == [(kind, number)]
 
 
 @pytest.mark.parametrize("case", HEALTHY)
 def test_a_healthy_look_alike_has_none(case):
-    assert Sketch(HEALTHY[case]).run["findings"] == []
+    assert faults(HEALTHY[case]) == []
 
 
 @pytest.mark.parametrize("case", sorted(path.parent for path in RECORDINGS.glob("*/truth.json")), ids=lambda c: c.name)

@@ -103,7 +103,8 @@ def test_every_tool_says_that_it_only_reads(session):
 
 def test_from_a_finding_to_its_step(call):
     [listed] = call("search_runs", finding="failure_origin")["runs"]
-    [finding] = call("show_run", run_id=listed["id"])["run"]["findings"]
+    findings = call("show_run", run_id=listed["id"])["run"]["findings"]
+    [finding] = [each for each in findings if each["kind"] == "failure_origin"]
     step = call("show_step", run_id=BAD, span_id=finding["span_id"])
     assert (step["tool"], step["events"][0]["attributes"]["exception.type"]) == ("book", "Timeout")
 

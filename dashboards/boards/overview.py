@@ -1,10 +1,10 @@
 """All runs: is something wrong, and in which?"""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
+from spanlane.finding_kinds import ABOUT_THE_AGENT
 
 from dashboards import kit, links
 from dashboards.sql import ERROR_RATE, is_all, link_range, matches, scope, value
-from spanlane.finding_kinds import ABOUT_THE_AGENT
 
 _RUNS = f"""spanlane.runs WHERE {scope("started_at", "status")}
     AND {matches("agent", f"has(agents, {value('agent')})")}

@@ -2,11 +2,11 @@
 
 from grafana_foundation_sdk.builders.dashboard import Panel, Row
 from grafana_foundation_sdk.models.dashboard import Dashboard, GridPos
+from spanlane.finding_kinds import ABOUT_THE_AGENT
 
 from dashboards import kit, lanes, links
 from dashboards.lanes import THIS_RUN
 from dashboards.sql import Query, link_range
-from spanlane.finding_kinds import ABOUT_THE_AGENT
 
 _MAX_ROWS, _MAX_NODES = 2000, 200
 _STEP = links.inspector(links.RUN_ID, links.cell("span_id"))

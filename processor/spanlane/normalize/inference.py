@@ -15,6 +15,7 @@ _is_speech = re.compile(
     r"\b(tts|stt|asr|speech|transcri\w+|whisper|deepgram|cartesia|eleven ?labs|assembly ?ai|speechmatics)\b"
 ).search
 _OPERATION = "gen_ai.operation.name"
+_LABELS = {"model": LLM, "generation": LLM, "chat model": LLM}
 _RUN = "(run|call|invoke|invocation|execute|execution|use|request|generate|generation|stream)"
 _NAMES = (
     (TOOL, re.compile(rf"\b(tool|tool {_RUN}|{_RUN} tool)$|^(tool {_RUN}|{_RUN} tool)\b").search),
@@ -49,9 +50,10 @@ def infer_kind(record: Record, content: Content, facts: Facts) -> None:
     """Give a plain step the kind that its keys and name suggest, or note what it looks like if they don't suffice."""
     plan, attributes = content.plan, content.attributes
     fields, names = plan.fields, plan.names
-    said = (_kind_in_name[text[:200]] for text in (*(attributes[key] for key in names.kind_keys), record.name))
-    named = next(filter(None, said), None)
-    if not names.about_ai:
+    labels = (_spelled[attributes[key][:200]] for key in names.kind_keys)
+    labelled = next(filter(None, (_LABELS.get(text) or _kind_in_name[text] for text in labels)), None)
+    named = labelled or _kind_in_name[record.name[:200]]
+    if not names.about_ai and not (labelled and fields.input):
         # Monitoring software has agents too, and build software has tools.
         facts.looks_like = LLM if named == LLM else None
         return
@@ -62,12 +64,12 @@ def infer_kind(record: Record, content: Content, facts: Facts) -> None:
             facts.kind = model_kind(record, content)
         return
     if named == TOOL or (not named and fields.tool and (fields.call_id or fields.arguments or fields.input)):
-        facts.kind = TOOL if fields.tool or fields.call_id else STEP
+        facts.kind = TOOL if labelled or fields.tool or fields.call_id else STEP
         if facts.kind == TOOL:
             facts.tool = first_label(attributes, fields.tool)
     elif named == AGENT:
         facts.kind, facts.agent = AGENT, facts.agent or first_label(attributes, fields.own_name)
-    elif _answered(content, has_model or named == LLM):
+    elif _answered(content, has_model or named == LLM) or (labelled == LLM and _has_messages(content)):
         facts.kind = model_kind(record, content)
         # A convention's own model and counts leave no doubt, whatever the operation is called.
         facts.guessed = "model" in plan.recognised or not has_model
@@ -75,6 +77,10 @@ def infer_kind(record: Record, content: Content, facts: Facts) -> None:
     facts.guessed = facts.kind != STEP
     if not facts.guessed and not _is_speech(_described(record, content)):
         facts.looks_like = named or names.looks_like
+
+
+def _has_messages(content: Content) -> bool:
+    return '"role"' in (content.field("input") or "")
 
 
 def _answered(content: Content, names_a_model: bool) -> bool:

@@ -28,7 +28,7 @@ _ENDINGS = {
     "call_id": r"(tool|function) (call|use) id",
     "tool": r"tool( call| definition)? name|^tool",
     "own_name": r"(?<!user )agent (name|label)|^agent",
-    "session": r"(conversation|session) id",
+    "session": r"(conversation|session|metadata thread) id",
     "arguments": r"(tool|tool call|function call) (arguments|args)",
     "input_messages": r"(?<!output )(?<!response )messages",
     "output_messages": r"(output|response) messages|choices",
@@ -50,7 +50,9 @@ _SIGNS = (
 _VAGUE = ("input", "output", "own_name")
 _is_plainly_content = re.compile(r"\b(prompt|completion|(llm|model|tool) (input|output))$").search
 _is_about_ai = re.compile(r"\b(ai|genai|openai|anthropic)\b").search
-_is_kind = re.compile(r"\b(span|observation|step|run|ai|operation|op) (type|kind)$|\bsubtype$|\bspan op$").search
+_is_kind = re.compile(
+    r"\b(span|observation|step|run|ai|operation|op) (type|kind)$|\b(subtype|span ?type)$|\bspan op$"
+).search
 _is_failure = re.compile(r"\b(tool|llm|agent) (is )?(error|failed)$").search
 _is_speech = re.compile(r"\b(tts|stt|asr|speech|transcri\w+|voice)\b").search
 
@@ -76,8 +78,11 @@ class KeyNames:
         if not self.looks_like and "model" in fields and has_prompt:
             self.looks_like = LLM
         self.about_ai = bool(self.looks_like) or any(map(_is_about_ai, texts))
-        self.fields = dict(fields) if self.about_ai else {}
         self.kind_keys = [key for key, text in spelled.items() if _is_kind(text)]
+        self.fields = dict(fields) if self.about_ai else {}
+        if self.kind_keys and not self.about_ai:
+            # Only the value of its kind can tell whether this is AI work.
+            self.fields = {field: fields[field] for field in ("input", "output", "model", "usage") if field in fields}
         self.failure_keys = [key for key, text in spelled.items() if _is_failure(text)]
         self.speech = any(map(_is_speech, texts))
 

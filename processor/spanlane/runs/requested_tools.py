@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from spanlane.normalize.model import AGENT, LLM, STEP, TOOL, Call
 from spanlane.normalize.transfers import transfer_target, without_namespace
-from spanlane.runs.tree import Tree
+from spanlane.runs.tree import Node, Tree
 
 
 def find_requested_tools(tree: Tree) -> None:
@@ -12,7 +12,8 @@ def find_requested_tools(tree: Tree) -> None:
 
     A run whose tools have spans of their own needs no such guess.
     """
-    if any(node.kind == TOOL for node in tree.nodes):
+    if tools := [node for node in tree.nodes if node.kind == TOOL]:
+        _drop_mentions(tools)
         return
     agents = {node.facts.agent for node in tree.nodes if node.kind == AGENT}
     waiting: dict[str, list[Call]] = {}
@@ -29,3 +30,14 @@ def find_requested_tools(tree: Tree) -> None:
                 call = calls.pop()
                 node.kind = TOOL
                 node.facts = replace(node.facts, tool=call.name, call_id=call.id, input=call.content)
+
+
+def _drop_mentions(tools: list[Node]) -> None:
+    """A span that was guessed to be a tool call only mentions one, if a convention states that same call."""
+    if guessed := [node for node in tools if node.facts.guessed]:
+        stated = {node.facts.call_id for node in tools if not node.facts.guessed}
+        names = {(node.facts.library, node.facts.tool) for node in tools if not node.facts.guessed}
+        for node in guessed:
+            facts = node.facts
+            if facts.call_id in stated if facts.call_id else (facts.library, facts.tool) in names:
+                node.kind, node.facts = STEP, replace(facts, kind=STEP, tool=None)
