@@ -19,6 +19,9 @@ KNOWN_MISSES = {
     ("vercel-ai+v7-supplemental", "structured_output"): "session_id",
 }
 KNOWN_CONTENT_MISSES = {
+    # With content off, the model is named only in the settings of the agent that is offered as a tool.
+    ("haystack+private", "agent_as_tool", "models"),
+    ("haystack+private", "subagent_dies", "models"),
     # The instrumentation joins all that was streamed, a tool's result included, and records that as the output.
     ("langgraph+openlit", "streaming", "answer"),
 }

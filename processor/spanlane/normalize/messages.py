@@ -22,7 +22,18 @@ _ROLES = {
     "tool-call": "assistant",
     **{role: role for role in ("system", "user", "assistant", "tool")},
 }
-_LISTS = ("messages", "choices", "generations", "contents", "candidates", "replies", "output", "input", "prompt")
+_LISTS = (
+    "messages",
+    "replies",
+    "choices",
+    "generations",
+    "contents",
+    "candidates",
+    "replies",
+    "output",
+    "input",
+    "prompt",
+)
 _MESSAGE_KEYS = ("content", "parts", "blocks", "tool_calls", "kwargs")
 _SCHEMAS = ("parameters", "input_schema", "description")
 _REPLIES = ("output", "choices", "candidates")
@@ -168,6 +179,11 @@ def _part(raw: Any) -> Json:
             return _call(inner)
         if type(inner := pick(raw, "toolResult", "function_response", "functionResponse", "toolResponse")) is dict:
             return _result(inner)
+        if type(inner := raw.get("tool_call")) is dict:
+            return _call(inner)
+        if type(inner := raw.get("tool_call_result")) is dict:
+            asked = inner["origin"] if type(inner.get("origin")) is dict else {}
+            return _result({"id": asked.get("id"), "result": inner.get("result"), "is_error": inner.get("error")})
         if type(inner := pick(raw, "inline_data", "inlineData")) is dict:
             return {"type": "blob", "mime_type": pick(inner, "mime_type", "mimeType"), "content": inner.get("data")}
         # AutoGen's are known by their fields.

@@ -10,7 +10,7 @@ from spanlane.normalize.convention import FIELDS, POINTER, Fields, Keys
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.frameworks import RULES
 from spanlane.normalize.key_names import KeyNames, gaps_filled
-from spanlane.normalize.pointers import attribute_of
+from spanlane.normalize.pointers import attribute_of, expanded
 from spanlane.normalize.rule import CLASSIFY, REFINE
 
 Flat = list[Any]
@@ -31,6 +31,7 @@ class Plan:
         self.has_pointers = False
 
         def held(candidates: Iterable[str]) -> Keys:
+            candidates = [key for each in candidates for key in expanded(each, keys)]
             found = tuple(key for key in candidates if key in present or attribute_of(key) in present)
             self.has_pointers = self.has_pointers or not present.issuperset(found)
             return found
@@ -44,7 +45,7 @@ class Plan:
             for name, candidates in each.details.items():
                 details[name] += held(candidates)
         self.kinds: list[tuple[str, Mapping[str, str]]] = [
-            (key, each.kinds[key]) for each in conventions for key in held(each.kinds)
+            (key, meanings) for each in conventions for name, meanings in each.kinds.items() for key in held([name])
         ]
         claimed = {key for each in (*found.values(), *details.values()) for key in each}
         self.names = KeyNames(keys, claimed, has_convention=bool(self.kinds))

@@ -1,11 +1,11 @@
 """Read attribute text as names, counts and JSON, and cut it down to summaries."""
 
-import ast
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+
+from spanlane.normalize.reprs import read_repr
 
 SUMMARY_LIMIT = 200
 
@@ -16,8 +16,6 @@ _LITERAL_LIMIT = 20_000
 _MAX_COUNT = 10**12
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
-
-warnings.filterwarnings("ignore", module="<unknown>")  # what `literal_eval` says of escapes in senders' text
 
 
 def first(attributes: Mapping[str, str], keys: tuple[str, ...]) -> str | None:
@@ -58,10 +56,8 @@ def literal(text: str) -> Any:
     """Like `loads`, but it also reads an object, or a list of them, as Python prints it."""
     if not text.startswith(("{'", "[{'")) or len(text) > _LITERAL_LIMIT:
         return loads(text)
-    try:
-        return loads(dumps(ast.literal_eval(text)))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return text
+    value = read_repr(text)
+    return text if value is None else value
 
 
 def loads_object(text: str | None) -> dict[str, Any]:

@@ -178,7 +178,7 @@ def _find_missing_calls(tree: Tree, calls: list[Node], agents: list[Agent]) -> N
 
 
 def _find_missing_agents(tree: Tree, calls: list[Node], agents: list[Agent]) -> None:
-    unnamed = next((agent for agent in agents if not agent.name and agent.work), None)
+    unnamed = next((agent for agent in agents if not (agent.name or agent.caller) and agent.work), None)
     if unnamed:
         tree.find(
             "missing_agents",

@@ -101,7 +101,9 @@ class Agent:
 
     @property
     def label(self) -> str:
-        return self.name or self.node.name.removeprefix("invoke_agent ") or "agent"
+        """One with no name goes by that of the tool that runs it."""
+        tool = self.caller.facts.tool if self.caller else None
+        return self.name or tool or self.node.name.removeprefix("invoke_agent ") or "agent"
 
     @property
     def running(self) -> bool:
