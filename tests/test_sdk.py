@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import itertools
 import json
 import os
 import re
@@ -398,7 +399,9 @@ def test_the_queue_is_bounded_in_size():
     assert sent[:2] == [0, 1] and len(sent) <= 3
 
 
-@pytest.mark.parametrize("key", ["two words", "line\nbreak", "clé", new_key("ingest")[:-1], "x" + new_key("admin")])
+@pytest.mark.parametrize(
+    "key", ["two words", "line\nbreak", "clé", new_key("ingest")[:-1], "x" + new_key("admin")], ids=itertools.count()
+)
 def test_a_malformed_key_fails_at_set_up(key):
     with pytest.raises(ValueError, match="API key") as raised:
         sdk.init(api_key=key)
