@@ -51,6 +51,7 @@ def response(reply, request):
     if reply.text is not None:
         content = [{"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}]
         message = {"type": "message", "id": f"msg_{reply.number}", "role": "assistant", "content": content}
+        message["phase"] = "commentary" if reply.calls else "final_answer"
         output.insert(0, message | done)
     read, written = reply.tokens
     return done | {

@@ -8,8 +8,8 @@ AGENT, LLM, TOOL, HANDOFF = "agent", "llm", "tool", "handoff"
 EMBEDDING, RETRIEVAL, WORKFLOW, STEP = "embedding", "retrieval", "workflow", "step"
 HANDLER = "handler"
 
-FINISHED, STARTED, NOTE = 0, 1, 2
-"""A record is a finished span, the report that one has started, or a log record that adds to one."""
+FINISHED, STARTED, NOTE, EVENT = 0, 1, 2, 3
+"""A record is a finished span, the report that one has started, a log record that adds to one, or one in its place."""
 
 FINE, FAILED, PAUSED, DIVERTED = 0, 1, 2, 3
 """How a span ended. DIVERTED is an exception used as control flow."""
@@ -82,6 +82,19 @@ class Handler(Struct, array_like=True, frozen=True, gc=False):
     marker: bool
 
 
+class Logged(Struct, array_like=True, frozen=True, gc=False):
+    """What an event sender's record says about its place in a run."""
+
+    kind: str
+    """As the sender's file declares it."""
+    started: bool
+    duration: int
+    subagent_id: str
+    sent_in: str
+    """The id of the span during which an event was logged."""
+    aside: bool
+
+
 class Facts(Struct, omit_defaults=True, gc=False):
     """Stored beside each record."""
 
@@ -138,6 +151,7 @@ class Facts(Struct, omit_defaults=True, gc=False):
     skill: str | None = None
     """The skill that this step is a call of, as `name@version`."""
     skill_outcome: str | None = None
+    logged: Logged | None = None
     guessed: bool = False
     """Its kind or its tokens were read by the names of keys that no convention claims."""
     looks_like: str | None = None

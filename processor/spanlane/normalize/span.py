@@ -10,10 +10,12 @@ from spanlane.normalize import transfers
 from spanlane.normalize.content import Content, as_event
 from spanlane.normalize.convention import ANY
 from spanlane.normalize.conventions import CONVENTIONS
+from spanlane.normalize.event_senders.restating import restate
 from spanlane.normalize.inference import infer_kind, model_kind
 from spanlane.normalize.model import (
     AGENT,
     EMBEDDING,
+    EVENT,
     FAILED,
     HANDOFF,
     LLM,
@@ -49,7 +51,12 @@ def normalize(record: Record, witness: Witness | None = None) -> Span:
     origin = record.origin
     facts = Facts(origin.service, origin.environment, origin.scope.name[:NAME_LIMIT])
     try:
-        if not record.is_log:
+        if restated := restate(record):
+            if record.is_log:
+                facts.form, facts.title = EVENT, restated.record.name[:NAME_LIMIT]
+            _read(restated.record, restated.record.events, facts, witness)
+            facts.logged, facts.delegates_to = restated.logged, restated.delegates_to
+        elif not record.is_log:
             _read(record, record.events, facts, witness)
         elif (event := as_event(record)).name == START_EVENT:
             name, parent = record.attributes.get(START_NAME, ""), record.attributes.get(START_PARENT, "")

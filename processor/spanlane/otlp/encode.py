@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 
 from spanlane.memo import Memo
-from spanlane.normalize.record import BODY, BOOL, BYTES, DOUBLE, EMPTY, INT, JSON, NO_TRACE, Origin, Part, Record
+from spanlane.normalize.event_senders.filing import sent_ids
+from spanlane.normalize.record import BODY, BOOL, BYTES, DOUBLE, EMPTY, INT, JSON, Origin, Part, Record
 from spanlane.otlp import wire
 from spanlane.otlp.request import Signal, spell
 
@@ -93,11 +94,11 @@ def _id(text: str, digits: int) -> str:
     return text if len(text) == digits else ""
 
 
-def _log_parts(log: Record) -> tuple[str, Any, Part]:
-    """Its trace id, its body, and its own attributes."""
+def _log_parts(log: Record) -> tuple[str, str, Any, Part]:
+    """The trace id and the span id that it was sent with, its body, and its own attributes."""
     attributes, kind = dict(log.attributes), log.types.get(BODY)
     body = _read(attributes.pop(BODY), kind) if BODY in attributes and kind != EMPTY else None
-    return "" if log.trace_id == NO_TRACE else log.trace_id, body, Part(attributes, log.types, log.dropped_attributes)
+    return *sent_ids(log), body, Part(attributes, log.types, log.dropped_attributes)
 
 
 def _value(value: Any) -> bytes:
@@ -171,7 +172,7 @@ def _span(record: Record) -> bytes:
 
 
 def _log(record: Record) -> bytes:
-    trace_id, body, own = _log_parts(record)
+    trace_id, span_id, body, own = _log_parts(record)
     log = wire.Log(
         time=record.start,
         observed=record.end,
@@ -182,7 +183,7 @@ def _log(record: Record) -> bytes:
         dropped=own.dropped or None,
         flags=record.flags or None,
         trace_id=bytes.fromhex(trace_id) or None,
-        span_id=bytes.fromhex(record.span_id) or None,
+        span_id=bytes.fromhex(span_id) or None,
         event_name=record.name.encode() or None,
     )
     return bytes(log.SerializeToString())
@@ -247,10 +248,10 @@ def _json_span(span: Record) -> Json:
 
 
 def _json_log(log: Record) -> Json:
-    trace_id, body, own = _log_parts(log)
+    trace_id, span_id, body, own = _log_parts(log)
     return _stated(
         traceId=trace_id,
-        spanId=log.span_id,
+        spanId=span_id,
         flags=log.flags,
         eventName=log.name,
         timeUnixNano=str(log.start),

@@ -1,6 +1,7 @@
 """From a request's body to records that are ready to store."""
 
 from spanlane.normalize import normalize
+from spanlane.normalize.event_senders.filing import file_event
 from spanlane.otlp import from_json, from_protobuf
 from spanlane.otlp.request import Signal
 from spanlane.scores.model import EVENT
@@ -10,6 +11,9 @@ from spanlane.store.arrival import Arrival, to_columns
 def prepare(body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Arrival, int]:
     """Also says how many spans were rejected."""
     records, rejected = (from_json if is_json else from_protobuf).decode(body, signal)
+    if signal == "logs":
+        for record in records:
+            file_event(record)
     trace_ids = [record.trace_id for record in records]
     return Arrival(tenant, trace_ids, list(map(normalize, records)), len(body), records), rejected
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from spanlane.normalize import normalize
 from spanlane.normalize.content import Content, as_event
 from spanlane.normalize.documents import query_of, returned_documents, stated_documents
+from spanlane.normalize.event_senders.restating import restate
 from spanlane.normalize.messages import Json, has_content, text_of
 from spanlane.normalize.model import LLM, RETRIEVAL, Span
 from spanlane.normalize.record import Part, Record, typed
@@ -57,7 +58,8 @@ def step_detail(step: Step, source: Span, records: list[Record]) -> StepDetail |
         return None
     logs = [as_event(each) for each in records if each.is_log]
     events = record.events + [event for event in logs if event.name != START_EVENT]
-    content = Content(record, events)
+    restated = restate(record)
+    content = Content(restated.record if restated and restated.record.attributes else record, events)
     asked, replies = pruned(list(content.input_messages())), pruned(content.output_messages())
     if system := pruned(content.system_message()):
         asked = _with_instructions(asked, system)

@@ -8,6 +8,7 @@ from operator import attrgetter
 from spanlane.normalize.model import FAILED, FINE, FINISHED, NOTE, REDACTED_SCOPE, STARTED, Facts, Failure, Span, Usage
 from spanlane.normalize.values import clip
 from spanlane.runs.downstream import is_downstream
+from spanlane.runs.logged_steps import with_logged_steps
 from spanlane.runs.model import Finding
 
 MAX_SPANS = 125_000
@@ -156,6 +157,8 @@ class Tree:
         spans = [record for record in records if record.facts.form == FINISHED]
         if len(spans) == len(records):
             return spans
+        if events := [record for record in records if record.facts.logged and record.facts.form != FINISHED]:
+            spans = with_logged_steps(spans, events)
         known = {span.span_id for span in spans}
         notes: defaultdict[str, list[Span]] = defaultdict(list)
         logs = (record for record in records if record.facts.form != FINISHED)

@@ -64,7 +64,8 @@ def search(
             if not count:
                 break
             where += f" AND started_at >= fromUnixTimestamp64Micro({oldest:d})"
-            records = f"start >= {(oldest - _EARLY) * 1000:d} AND batch <= {last_batch:d}"
+            # A log record may have only the time at which it was observed.
+            records = f"(start >= {(oldest - _EARLY) * 1000:d} OR start = 0) AND batch <= {last_batch:d}"
             seconds = max(deadline - time.monotonic(), 0.001) if work.runs else 0
             try:
                 found = _scan(engine, text, where, records, params, limit + 1 - len(matches), seconds)
