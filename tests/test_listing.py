@@ -127,8 +127,8 @@ def test_every_total_counts_its_unpriced_calls(server):
     ],
 )
 def test_an_own_price_covers_its_providers_longer_names(own, sent, applies):
-    prices = Prices([OwnPrice("house-model", own, 1, 1, 1, 1)])
-    cost = prices.cost(Facts("", "", "", model="house-model", provider=sent), Usage(10**6, 0), EPOCH)
+    prices = Prices([OwnPrice("house-model", own, {"input_tokens": 1})])
+    cost, _ = prices.cost(Facts("", "", "", model="house-model", provider=sent), Usage(10**6, 0), EPOCH)
     assert cost == (1 if applies else None)
 
 

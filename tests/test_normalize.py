@@ -104,7 +104,7 @@ def test_cost_is_what_genai_prices_says(model, total, shares, minute):
     usage = LibraryUsage(input_tokens=total, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output)
     right = calc_price(usage, model, genai_request_timestamp=datetime.fromtimestamp(second, UTC)).total_price
     facts = Facts("", "", "", model=f"router/{model}", provider="unheard-of")
-    assert PRICES.cost(facts, Usage(total, output, read, written), second * 10**9) == pytest.approx(float(right))
+    assert PRICES.cost(facts, Usage(total, output, read, written), second * 10**9)[0] == pytest.approx(float(right))
 
 
 WORDS = """role parts content type text tool_calls function name arguments id message messages choices kwargs

@@ -32,7 +32,7 @@ def test_a_rebuild_applies_new_prices_to_old_runs(tmp_path):
 )
 def test_files_as_people_save_them(tmp_path, content):
     (tmp_path / "p").write_bytes(content)
-    assert read_prices(tmp_path / "p") == [OwnPrice("1.10", None, 0.5, 2, 0.5, 0.5)]
+    assert read_prices(tmp_path / "p") == [OwnPrice("1.10", None, {"input_tokens": 0.5, "output_tokens": 2})]
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,8 @@ def test_files_as_people_save_them(tmp_path, content):
         ("- {model: a, input: 1}", "entry 1 has no output"),
         ("- {model: a, input: 1, ouput: 1}", "'ouput'"),
         ("- {model: a, input: '0,5', output: 1}", "'0,5'"),
+        ("- {model: a, above: 200k, input: 1, output: 1}", "'200k'"),
+        ("- {model: a, above: 9, input: 1, output: 1}", "none for fewer"),
         ("- {model: a, input: -1, output: 1}", "'-1'"),
         ("- {model: a, input: 1, output: 1}\n- {model: A, input: 2, output: 1}", "two different prices"),
         ("- model: a\n  input: 1\n  output: 1\n  model: b\n  input: 2\n  output: 2", "line 1 has 'model' twice"),

@@ -7,10 +7,13 @@ from typing import Any
 
 import yaml
 
+from spanlane.normalize.usage import service_tier
 from spanlane.runs.prices import OwnPrice
+from spanlane.runs.rates import MAIN_UNITS, OVERLAPS, READ, UNITS
 from spanlane.settings import StartupError
 
-_RATES = ("input", "output", "cached_input", "cache_write")
+_RATES = {unit.own: name for name, unit in UNITS.items()}
+_FIELDS = ("model", "provider", "tier", "above", *sorted(_RATES))
 _MAX_BYTES = 1 << 20
 _SHAPE = "a list such as `- {model: my-model, input: 0.2, output: 0.6}`"
 
@@ -33,10 +36,13 @@ def read_prices(path: Path) -> list[OwnPrice]:
         if not isinstance(entries, list):
             raise ValueError(f"it should hold {_SHAPE}")
         prices = [_price(number, entry) for number, entry in enumerate(entries, 1)]
-        seen: dict[tuple[str, str | None], OwnPrice] = {}
+        seen: dict[tuple[str, str | None, str | None, int], OwnPrice] = {}
         for price in prices:
-            if seen.setdefault((price.model, price.provider), price) != price:
+            if seen.setdefault((price.model, price.provider, price.tier, price.above), price) != price:
                 raise ValueError(f"{price.model!r} has two different prices")
+        for price in prices:
+            if (price.model, price.provider, price.tier, -1) not in seen:
+                raise ValueError(f"{price.model!r} has a price above {price.above} tokens, and none for fewer")
     except OSError as error:
         raise StartupError(f"Cannot read the prices in {path}: {error.strerror}") from None
     except (ValueError, yaml.YAMLError, RecursionError) as error:
@@ -48,13 +54,25 @@ def _price(number: int, entry: Any) -> OwnPrice:
     if not isinstance(entry, dict) or not all(isinstance(value, str) for value in entry.values()):
         raise ValueError(f"entry {number} is not a price; the file should hold {_SHAPE}")
     fields = {key.strip().lower(): value.strip() for key, value in entry.items()}
-    if unknown := sorted(fields.keys() - {"model", "provider", *_RATES}):
-        raise ValueError(f"entry {number} has {unknown[0]!r}; the fields are model, provider, {', '.join(_RATES)}")
+    if unknown := sorted(fields.keys() - set(_FIELDS)):
+        raise ValueError(f"entry {number} has {unknown[0]!r}; the fields are {', '.join(_FIELDS)}")
     fields = {key: value for key, value in fields.items() if value not in ("", "null", "~")}
-    if missing := [name for name in ("model", "input", "output") if name not in fields]:
+    rates = {_RATES[name]: _rate(number, name, text) for name, text in fields.items() if name in _RATES}
+    has_no_tokens = not any(name.endswith("_tokens") for name in rates) and not rates.keys().isdisjoint(MAIN_UNITS)
+    required = ("model",) if has_no_tokens else ("model", "input", "output")
+    if missing := [name for name in required if name not in fields]:
         raise ValueError(f"entry {number} has no {missing[0]}")
-    rates = {name: _rate(number, name, fields.get(name, fields["input"])) for name in _RATES}
-    return OwnPrice(fields["model"].lower(), fields.get("provider", "").lower() or None, **rates)
+    for both, kind in OVERLAPS.items():
+        if READ in rates and kind in rates:
+            rates.setdefault(both, rates[READ])
+        elif both in rates:
+            needed = f"cached_input and {UNITS[kind].own}"
+            raise ValueError(f"entry {number} has {UNITS[both].own}, so it needs {needed} too")
+    above = fields.get("above")
+    if above is not None and not above.isdecimal():
+        raise ValueError(f"entry {number} has above: {above!r}; write a number of input tokens, such as 200000")
+    provider, tier = fields.get("provider", "").lower() or None, service_tier(fields.get("tier"))
+    return OwnPrice(fields["model"].lower(), provider, rates, tier, -1 if above is None else int(above))
 
 
 def _rate(number: int, name: str, text: str) -> float:
@@ -63,5 +81,6 @@ def _rate(number: int, name: str, text: str) -> float:
     except ValueError:
         rate = math.nan
     if not 0 <= rate < 1e9:
-        raise ValueError(f"entry {number} has {name}: {text!r}; write dollars per million tokens, such as 0.25")
+        amount = "per million tokens" if _RATES[name].endswith("_tokens") else "as a plain number"
+        raise ValueError(f"entry {number} has {name}: {text!r}; write dollars {amount}, such as 0.25")
     return rate

@@ -187,11 +187,14 @@ class Redaction:
             said["gen_ai.response.model"] = self._names.kept("model", step.model)
             said["gen_ai.request.model"] = self._names.kept("model", traits.requested_model or step.model)
             said["gen_ai.provider.name"] = self._names.kept("provider", traits.provider)
-        if traits.has_usage and (step.input_tokens, step.output_tokens) != (None, None):
+        if details := traits.usage_details:
             said["gen_ai.usage.input_tokens"] = step.input_tokens
             said["gen_ai.usage.output_tokens"] = step.output_tokens
             said["gen_ai.usage.cache_read.input_tokens"] = step.cached_input_tokens
-            said["gen_ai.usage.cache_creation.input_tokens"] = traits.cache_write
+            said["gen_ai.usage.cache_creation.input_tokens"] = details.cache_write
+            said |= {f"spanlane.usage.{unit}": number for unit, number in details.units}
+            said["spanlane.usage.service_tier"] = self._names.kept("model", details.tier)
+            said["spanlane.usage.billed_cost"] = details.billed
         return said
 
     def _tool_name(self, name: str) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from spanlane.normalize.evidence import TurnOf
-from spanlane.normalize.model import Call, Facts, Failure, Span
+from spanlane.normalize.model import Call, Facts, Failure, Span, Usage
 from spanlane.runs.layers import merge_layers
 from spanlane.runs.model import Step
 from spanlane.runs.outcomes import settle_steps
@@ -26,7 +26,8 @@ class Traits(Struct, frozen=True, gc=False):
     remote_parent: bool
     provider: str | None
     requested_model: str | None
-    cache_write: int | None
+    usage_details: Usage | None
+    """Its usage, less the counts that the step has."""
     has_usage: bool
     delegates_to: str | None
     transfer_from: str | None
@@ -106,7 +107,7 @@ def _traits(node: Node) -> Traits:
         facts.remote_parent,
         facts.provider,
         facts.requested_model,
-        node.usage.cache_write if node.usage else None,
+        replace(node.usage, input=None, output=None, cache_read=None) if node.usage else None,
         node.usage is not None,
         facts.delegates_to,
         facts.transfer_from,

@@ -23,13 +23,20 @@ SKILL_TEST = "skill-test"
 """The environment of a run that tests a skill."""
 
 
-class Usage(Struct, array_like=True, frozen=True, gc=False):
-    """`input` includes both kinds of cached tokens."""
+class Usage(Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
+    """`input` includes both kinds of cached tokens, and `output` includes reasoning."""
 
     input: int | None
     output: int | None
     cache_read: int | None = None
     cache_write: int | None = None
+    units: tuple[tuple[str, float], ...] = ()
+    """Whatever else may have a rate of its own, such as audio tokens, by its name in genai-prices."""
+    tier: str | None = None
+    """The service tier, unless it is the standard one."""
+    billed: float | None = None
+    """The dollars that the sender was really charged."""
+    may_be_running_total: bool = False
 
 
 class Failure(Struct, array_like=True, frozen=True, gc=False):

@@ -109,7 +109,7 @@ def _read(record: Record, events: Sequence[Part], facts: Facts, witness: Witness
         infer_kind(record, content, facts)
 
     kind = facts.kind
-    if kind in (LLM, EMBEDDING, AGENT) or (plan.counts and (fields.input_tokens or fields.output_tokens)):
+    if kind in (LLM, EMBEDDING, AGENT) or plan.has_count_keys:
         _read_model(content, facts)
     if kind == LLM:
         summarize_exchange(content, facts)

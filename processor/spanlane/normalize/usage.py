@@ -58,8 +58,12 @@ def read_usage(attributes: Mapping[str, str], fields: Fields) -> Usage | None:
     if counts.keys().isdisjoint(MEASURES):
         return None
     sent, received = _whole_counts(counts, attributes, fields)
+    units = [(name, number) for name, number in counts.items() if name in _UNITS and (number or name in _TELLING_ZEROS)]
+    if reasoning := counts.get("reasoning_tokens"):
+        units.append(("output_reasoning_tokens", reasoning))
     read, written = _whole(counts.get("cache_read")), _whole(counts.get("cache_write"))
-    return Usage(_whole(sent), _whole(received), read, written)
+    billed, is_running = counts.get("billed_cost"), "running_input_tokens" in counts
+    return Usage(_whole(sent), _whole(received), read, written, tuple(units), tier, billed, is_running)
 
 
 def _whole(number: float | None) -> int | None:

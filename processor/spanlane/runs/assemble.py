@@ -19,10 +19,11 @@ from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
 from spanlane.runs.nesting import find_callers, find_parallel
 from spanlane.runs.outcomes import run_status, settle_agents, settle_steps
 from spanlane.runs.past_calls import restore_past_calls
-from spanlane.runs.prices import Prices
+from spanlane.runs.prices import Prices, total_source
 from spanlane.runs.requested_tools import find_requested_tools
 from spanlane.runs.rounds import count_rounds
 from spanlane.runs.skill_calls import find_skill_calls
+from spanlane.runs.token_counts import subtract_running_totals
 from spanlane.runs.tree import MAX_SPANS, Agent, Node, Tree
 
 _STATUS = {FAILED: model.ERROR, PAUSED: model.PAUSED}
@@ -43,6 +44,7 @@ def assemble(
         return Assembled(nothing, [], [], [], [], tree.record_count)
     settle_steps(tree)
     merge_layers(tree)
+    subtract_running_totals(tree)
     restore_past_calls(tree)
     find_requested_tools(tree)
     agents = find_agents(tree)
@@ -65,6 +67,7 @@ def assemble(
     run.output_tokens = known_sum([step.output_tokens for step in paid])
     run.cached_input_tokens = known_sum([step.cached_input_tokens for step in paid])
     run.cost_usd = known_sum([step.cost_usd for step in paid])
+    run.cost_source = total_source([step.cost_source for step in paid])
     run.unpriced_calls = sum(step.unpriced_calls for step in paid)
     if status == model.ERROR and origins:
         run.error = fatal(origins).error or "failed"
@@ -117,7 +120,7 @@ def _step(node: Node, prices: Prices) -> Step:
     )
     if usage:
         step.input_tokens, step.output_tokens, step.cached_input_tokens = usage.input, usage.output, usage.cache_read
-        step.cost_usd = prices.cost(facts, usage, node.start)
+        step.cost_usd, step.cost_source = prices.cost(facts, usage, node.start)
     if facts.handler and facts.handler.skipped:
         step.status = model.SKIPPED
     if node.failure:

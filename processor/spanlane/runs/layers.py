@@ -5,6 +5,7 @@ from copy import copy
 from spanlane.normalize.evidence import HandedBack
 from spanlane.normalize.model import AGENT, DIVERTED, EMBEDDING, FAILED, FINE, LLM, STEP, TOOL
 from spanlane.normalize.values import fold
+from spanlane.runs.token_counts import joined_usage
 from spanlane.runs.tree import Node, Tree
 
 MODEL_KINDS = (LLM, EMBEDDING)
@@ -59,7 +60,7 @@ def _absorb(kept: Node, layer: Node) -> None:
     facts.digest = other.digest if facts.digest is None else facts.digest
     if isinstance(other.handoff_evidence, HandedBack):
         facts.handoff_evidence = other.handoff_evidence
-    kept.facts, kept.usage = facts, kept.usage or layer.usage
+    kept.facts, kept.usage = facts, joined_usage(kept.usage, layer.usage)
     if kept.outcome in (FINE, DIVERTED) and layer.outcome != FINE and kept.kind == TOOL:
         kept.outcome, kept.failure = layer.outcome, layer.failure
     layer.kind, layer.usage = STEP, None
