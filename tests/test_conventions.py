@@ -2,10 +2,14 @@
 
 import ast
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 from recorded import CASES, _read, each_case, run_of, traces_of
 from sketch import request, step
 from spanlane.normalize import frameworks, plan
@@ -49,7 +53,7 @@ def test_the_documented_convention_reads_a_call_and_a_tool(documented):
     )
     assert (facts.kind, facts.model, facts.input, facts.output) == ("llm", "m-1", "Is it?", "Yes.")
     assert reasons[0].text == 'Acme: acme.type is "Generation", so the kind is llm.'
-    assert "model in acme.request#options.model" in reasons[1].text
+    assert "model is in acme.request#options.model" in reasons[1].text
     facts, _ = read("run tool lookup", {"acme.type": "generation", "acme.request": "not JSON"})
     assert (facts.kind, facts.tool) == ("tool", "lookup")
 
@@ -109,13 +113,31 @@ def test_every_step_has_reasons_that_end_in_its_kind(case):
                 assert kinds[-1][1] == shown.kind, (shown.name, reasons)
 
 
-def test_the_api_names_the_convention_and_the_rule(server):
+@pytest.fixture(scope="module")
+def smolagent(server):
+    """The ids of a run and of its agent's span."""
     case = next(case for case in CASES if case.name == "smolagents+openinference")
     for signal, body in requests_of(case):
         server.http.post(f"/v1/{signal}", content=body, headers={"Content-Type": "application/json"}).raise_for_status()
     server.settle()
     run_id = truths_of(case)[0]["trace_id"]
     agent = next(each for each in run_of(case, run_id).steps if each.kind == "agent")
-    reasons = server.http.get(f"/api/runs/{run_id}/spans/{agent.span_id}").json()["read_as"]
+    return run_id, agent.span_id
+
+
+def test_the_api_names_the_convention_and_the_rule(server, smolagent):
+    run_id, span_id = smolagent
+    reasons = server.http.get(f"/api/runs/{run_id}/spans/{span_id}").json()["read_as"]
     assert (reasons[0]["by"], reasons[0]["name"]) == ("convention", "openinference")
     assert any(each["by"] == "rule" and each["text"] for each in reasons)
+
+
+def test_the_page_and_the_terminal_show_the_reasons(page, server, smolagent):
+    run_id, span_id = smolagent
+    said = 'OpenInference: openinference.span.kind is "AGENT", so the kind is agent.'
+    page.goto(f"{server.url}/#/runs/{run_id}?span={span_id}")
+    page.get_by_text("How it was read").click()
+    expect(page.get_by_role("complementary", name="Step")).to_contain_text(said)
+    command = [sys.executable, "-m", "spanlane", "show", run_id, "--span", span_id]
+    environment = os.environ | {"SPANLANE_URL": server.url}
+    assert said in subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout

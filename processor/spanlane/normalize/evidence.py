@@ -7,37 +7,37 @@ class _Evidence(Struct, array_like=True, frozen=True, gc=False):
     pass
 
 
-class TurnOf(_Evidence, tag=1):
+class TurnOf(_Evidence, frozen=True, tag=1):
     """An agent without a span owns this step and the siblings that follow."""
 
     agent: str
 
 
-class AgentAbove(_Evidence, tag=2):
+class AgentAbove(_Evidence, frozen=True, tag=2):
     """This step only occurs inside an agent, whose span is this many levels up."""
 
     levels: int
 
 
-class MaybeAgent(_Evidence, tag=3):
+class MaybeAgent(_Evidence, frozen=True, tag=3):
     """Its instrumentation calls it an agent whether or not it is one, so better evidence in the run overrules that."""
 
 
-class HandedBack(_Evidence, tag=4):
+class HandedBack(_Evidence, frozen=True, tag=4):
     """This model call's history ends with another agent's giving control back."""
 
 
-class SentTo(_Evidence, tag=5):
+class SentTo(_Evidence, frozen=True, tag=5):
     """A message went to this agent. It is a handoff when the step that sent it has `transfer_from`."""
 
     agent: str
 
 
-class ReturnsResult(_Evidence, tag=6):
+class ReturnsResult(_Evidence, frozen=True, tag=6):
     """This tool returns the agent's result, and is a handoff if it runs an agent."""
 
 
-class MayTakeOver(_Evidence, tag=7):
+class MayTakeOver(_Evidence, frozen=True, tag=7):
     """If this agent runs as another's last act, with no tool between, it was handed that one's work."""
 
 

@@ -72,9 +72,9 @@ def _sources(content: Content, facts: Facts) -> Iterator[Reason]:
         key = next((key for key in getattr(plan.fields, field) if first(content.attributes, (key,))), None)
         if key and facts.kind in _KIND_OF_FIELD.get(field, (facts.kind,)):
             giver = next((each.name for each in plan.conventions if key in getattr(each.fields, field)), None)
-            given.setdefault(giver, []).append(f"{field} in {clip(key, 80)}")
+            given.setdefault(giver, []).append(f"{field} is in {clip(key, 80)}")
     for each in plan.conventions:
         if each.name in given:
-            yield Reason("convention", each.name, f"{each.title} has {', '.join(given[each.name])}.")
+            yield Reason("convention", each.name, f"{each.title}: {', '.join(given[each.name])}.")
     if None in given:
-        yield Reason("inference", None, f"The keys' own names suggest {', '.join(given[None])}.")
+        yield Reason("inference", None, f"The keys' own names suggest that {', '.join(given[None])}.")

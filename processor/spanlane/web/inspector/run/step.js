@@ -70,7 +70,7 @@ function documents({ step, content }) {
 function details({ step, content }) {
   const group = (title, many, fill) => many > 0 && folded(`${title} (${many})`, fill);
   const event = ({ name }, n) => titled(name, content.fields(["events", n, "attributes"]));
-  const reason = (each) => el("p", {}, each.text, each.by === "rule" && el("span", "mono muted", ` ${each.name}`));
+  const reason = (each) => el("li", {}, each.text, each.by === "rule" && el("span", "mono muted", ` ${each.name}`));
   const link = ({ trace_id, span_id }) =>
     el("a", { class: "mono", href: href(["runs", trace_id], { span: span_id }) }, `${trace_id} ${span_id}`);
   return el(
@@ -80,7 +80,7 @@ function details({ step, content }) {
     group("Events", step.events.length, () => step.events.map(event)),
     group("Links", step.links.length, () => step.links.map(link)),
     group("Resource", size(step.resource), () => content.fields(["resource"])),
-    group("How it was read", step.read_as.length, () => step.read_as.map(reason)),
+    group("How it was read", step.read_as.length, () => el("ul", {}, ...step.read_as.map(reason))),
   );
 }
 
