@@ -56,7 +56,7 @@ def test_plain_traces_are_left_out_counted_and_found(either):
     assert listed(either, app=app, q="healthz") == (set(), 3)
     assert listed(either, app=app, q="healthz", traces="all") == (plain, None)
     assert either.get("/api/sessions", app=app)["sessions"] == []
-    counts = {"runs": 1, "all_runs": 4, "steps": 1, "all_steps": 4, "findings": 0}
+    counts = {"runs": 1, "all_runs": 4, "steps": 1, "all_steps": 4, "findings": 1}
     for view, count in counts.items():
         assert either.sql(f"SELECT toUInt32(count()) AS n FROM {view} WHERE app = '{app}'") == [{"n": count}], view
 
@@ -141,7 +141,7 @@ def test_a_run_dated_ahead_stands_where_it_arrived(either):
     either.settle()
     runs = either.get("/api/runs", app=app)["runs"]
     assert [run["id"] for run in runs] == [later, ahead, old]
-    assert [[each["kind"] for each in run["findings"]] for run in runs] == [[], ["bad_timestamps"], []]
+    assert ["bad_timestamps" in [each["kind"] for each in run["findings"]] for run in runs] == [False, True, False]
     assert runs[1] == either.get(f"/api/runs/{ahead}")
     assert runs[1]["duration_ms"] == pytest.approx(3000, abs=0.01)
     assert abs(datetime.fromisoformat(runs[1]["started_at"]) - datetime.now(UTC)) < timedelta(minutes=5)

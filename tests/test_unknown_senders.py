@@ -31,6 +31,7 @@ def notes(sketch):
         {"model": "gpt-4o-mini", "tokens.in": 30, "tokens.out": 2, "llm.vendor": "openai"},
         {"acme.llm.input": {"messages": ASKED}, "acme.llm.output": RESPONSE},
         {"acme.llm.input": repr(ASKED), "acme.llm.output": repr(RESPONSE)},
+        {"component.input": ASKED, "component.output": RESPONSE},
         {"acme:span_type": "model", "acme:input": ASKED, "acme:output": RESPONSE},
     ],
 )
@@ -142,6 +143,7 @@ def test_the_notes_on_recordings_are_true(case):
         run, lacks = whole.run, set(truth["not_in_trace"])
         question = CONVERSATIONS.get(case.name.partition("+")[0], ("",))[0]
         is_private = "private" in case.name or truth["scenario"].startswith(("private", "no_content"))
+        nameless = {span.name for span in whole.sources if span.facts.kind == "agent" and not span.facts.agent}
         holds = {
             "unread_spans": bool(lacks),
             "guessed_spans": any(span.facts.guessed for span in whole.sources),
@@ -150,7 +152,7 @@ def test_the_notes_on_recordings_are_true(case):
             # The tool may never have run, because the run failed first.
             "missing_tool_calls": "tool_calls" in lacks or any(each.status == "error" for each in whole.steps),
             "missing_model_calls": "llm_calls" in lacks,
-            "missing_agents": "agents" in lacks or not truth["agents"],
+            "missing_agents": "agents" in lacks or not truth["agents"] or not nameless.isdisjoint(truth["agents"]),
             "repeated_calls": False,
         }
         untrue = [finding for finding in run.findings if not holds.get(finding.kind, True)]

@@ -53,7 +53,7 @@ def infer_kind(record: Record, content: Content, facts: Facts) -> None:
     labels = (_spelled[attributes[key][:200]] for key in names.kind_keys)
     labelled = next(filter(None, (_LABELS.get(text) or _kind_in_name[text] for text in labels)), None)
     named = labelled or _kind_in_name[record.name[:200]]
-    if not names.about_ai and not (labelled and fields.input):
+    if not names.about_ai and not (labelled and fields.input) and not _holds_response(content):
         # Monitoring software has agents too, and build software has tools.
         facts.looks_like = LLM if named == LLM else None
         return
@@ -77,6 +77,11 @@ def infer_kind(record: Record, content: Content, facts: Facts) -> None:
     facts.guessed = facts.kind != STEP
     if not facts.guessed and not _is_speech(_described(record, content)):
         facts.looks_like = named or names.looks_like
+
+
+def _holds_response(content: Content) -> bool:
+    response = find_response(content.field("output"))
+    return bool(response and response[0])
 
 
 def _has_messages(content: Content) -> bool:

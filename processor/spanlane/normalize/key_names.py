@@ -58,7 +58,7 @@ _is_speech = re.compile(r"\b(tts|stt|asr|speech|transcri\w+|voice)\b").search
 
 
 class KeyNames:
-    """What a span's keys suggest. Nothing is taken from the keys of a span that shows no sign of AI work."""
+    """What a span's keys suggest. Names and counts are taken only from a span that shows some sign of AI work."""
 
     __slots__ = ("about_ai", "failure_keys", "fields", "kind_keys", "looks_like", "speech")
 
@@ -80,8 +80,8 @@ class KeyNames:
         self.about_ai = bool(self.looks_like) or any(map(_is_about_ai, texts))
         self.kind_keys = [key for key, text in spelled.items() if _is_kind(text)]
         self.fields = dict(fields) if self.about_ai else {}
-        if self.kind_keys and not self.about_ai:
-            # Only the value of its kind can tell whether this is AI work.
+        if not self.about_ai and (self.kind_keys or {"input", "output"} <= fields.keys()):
+            # Only the value of its kind or of its output can tell whether this is AI work.
             self.fields = {field: fields[field] for field in ("input", "output", "model", "usage") if field in fields}
         self.failure_keys = [key for key, text in spelled.items() if _is_failure(text)]
         self.speech = any(map(_is_speech, texts))

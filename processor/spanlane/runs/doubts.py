@@ -186,13 +186,25 @@ def _find_missing_agents(tree: Tree, calls: list[Node], agents: list[Agent]) -> 
             f"An agent has no name in the trace, so it is shown as {unnamed.label}, and may be confused with others. "
             "Name it in the framework, or set gen_ai.agent.name on its span.",
         )
-    elif not agents:
-        claims = (node for node in tree.timeline if node.facts.agent or node.facts.transfer_to is not None)
-        asks = (n for n in calls if any(c.name and transfer_target(c.name, None) is not None for c in n.facts.calls))
-        if sign := next(claims, None) or next(asks, None):
-            tree.find(
-                "missing_agents",
-                sign.span.span_id,
-                f"{sign.name} names an agent or hands over to one, but no span was understood as an agent. "
-                f"Instrument the agent framework as well, or {_TEACH}.",
-            )
+    elif sign := _sign_of_unseen_agent(tree, calls, agents):
+        tree.find(
+            "missing_agents",
+            sign.span.span_id,
+            f"{sign.name} looks like an agent's work, but no span around it was understood as an agent. "
+            f"Instrument the agent framework as well, or {_TEACH}.",
+        )
+
+
+def _sign_of_unseen_agent(tree: Tree, calls: list[Node], agents: list[Agent]) -> Node | None:
+    """A loop that an app writes by hand has no agent, and its tools lie directly under its root."""
+    if not calls:
+        return None
+    for node in tree.timeline:
+        if node.owner or node.kind not in (LLM, TOOL):
+            continue
+        asks_for_transfer = any(call.name and transfer_target(call.name, None) is not None for call in node.facts.calls)
+        if not agents and (node.facts.agent or node.facts.transfer_to is not None or asks_for_transfer):
+            return node
+        if node.kind == TOOL and node.parent and (agents or node.parent.parent):
+            return node
+    return None
