@@ -46,7 +46,8 @@ def genkit(name, path, start, end, *children, subtype=None, more=None, **options
 
 def test_a_genkit_agent_inside_a_flow_keeps_its_own_name_and_session():
     inside = "/{watch,t:flow}/{pilot,t:action}/{generate,t:util}"
-    usage = {"genkit:output": {"usage": {"inputTokens": 900, "outputTokens": 10, "cachedContentTokens": 600}}}
+    counts = {"inputTokens": 900, "outputTokens": 10, "thoughtsTokens": 40, "totalTokens": 950}
+    usage = {"genkit:output": {"usage": counts | {"cachedContentTokens": 600}}}
     name = "googleai/gemini-2.5-flash"
     model = genkit(name, f"{inside}/{{{name},t:action,s:model}}", 3, 4, subtype="model", more=usage)
     session = {"genkit:metadata:agent:sessionId": "voyage-1"}
@@ -54,8 +55,8 @@ def test_a_genkit_agent_inside_a_flow_keeps_its_own_name_and_session():
     pilot = genkit("pilot", "/{watch,t:flow}/{pilot,t:action,s:agent}", 1, 6, generate, subtype="agent", more=session)
     run = Sketch(genkit("watch", "/{watch,t:flow}", 0, 7, pilot, subtype="flow")).run
     assert (run["agents"], run["session_id"], run["models"]) == (["pilot"], "voyage-1", ["gemini-2.5-flash"])
-    assert (run["input_tokens"], run["cached_input_tokens"]) == (900, 600)
-    assert run["cost_usd"] == pytest.approx((300 * 0.3 + 600 * 0.03 + 10 * 2.5) / 1e6)
+    assert (run["input_tokens"], run["cached_input_tokens"], run["output_tokens"]) == (900, 600, 50)
+    assert run["cost_usd"] == pytest.approx((300 * 0.3 + 600 * 0.03 + 50 * 2.5) / 1e6)
 
 
 @pytest.mark.parametrize(

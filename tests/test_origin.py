@@ -61,7 +61,8 @@ def test_every_recorded_origin_has_what_its_trace_holds(case):
         assert shown.kind in ("llm", "tool", "agent"), run_id
         assert bool(shown.stack) == any(each.facts.failure and each.facts.failure.stack for each in spans), run_id
         by_id, above = {each.span_id: each for each in details}, origin
-        related = [each for each in details if each.agent_run == shown.agent_run]
+        # An earlier tool's arguments are no input of the step that failed.
+        related = [each for each in details if each.agent_run == shown.agent_run and each.kind != "tool"]
         while above in by_id:
             related.append(by_id[above])
             above = by_id[above].parent_span_id
