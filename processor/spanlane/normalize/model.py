@@ -154,6 +154,8 @@ class Facts(Struct, omit_defaults=True, gc=False):
     """Of a tool's whole arguments and result, where its summaries leave some out."""
     prefix: Prefix | None = None
     """Of a prompt that is long enough to be cached."""
+    overwritten: bool = False
+    """This is the caller's span, on which an instrumentation described each model call over the one before."""
     handler: Handler | None = None
     skill: str | None = None
     """The skill that this step is a call of, as `name@version`."""

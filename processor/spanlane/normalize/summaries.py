@@ -65,12 +65,12 @@ def summarize_exchange(content: Content, facts: Facts) -> None:
 
 def summarize_task(content: Content, facts: Facts) -> None:
     """An agent or a root: what it was asked, and its answer, where they can be told from a dump of its state."""
-    if content.plan.fields.input and not content.plan.fields.input_messages:
+    if content.plan.fields.input and not content.field("input_messages"):
         facts.input = _find(content.input_text(), "user", _REQUEST_KEYS)
     else:
         asked = (text_of(said) for said in content.input_messages(newest_first=True) if said["role"] == "user")
         facts.input = clip(next(filter(None, asked), "")) or None
-    if content.plan.fields.output and not (content.plan.fields.output_messages or content.plan.flat_output):
+    if content.plan.fields.output and not (content.field("output_messages") or content.plan.flat_output):
         facts.output = _find(content.output_text(), "assistant", _ANSWER_KEYS)
     else:
         _summarize_replies(content.output_messages(), facts)

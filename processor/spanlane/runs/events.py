@@ -14,6 +14,7 @@ from spanlane.normalize.transfers import delegate, transfer_target
 from spanlane.normalize.values import clip, fold, label, loads_object
 from spanlane.runs.handoffs import Handoff
 from spanlane.runs.model import Event, Instant
+from spanlane.runs.overwritten import in_call_order
 from spanlane.runs.tree import Agent, Node, Tree
 
 _encode = msgspec.json.Encoder().encode
@@ -117,7 +118,8 @@ class Events:
             at = bisect_left(agents, node.end, key=lambda agent: agent.start)
             meanwhile = (agent for agent in agents[at : at + 16] if agent.end <= later.start and not agent.caller)
             data["called_agent"] = next((a.label for a in meanwhile if node.owner and a.parent is node.owner), None)
-            self._add("tool_result", f"{node.key}:{call.id}", node, node.owner, (later.start, 2, 0), True, data)
+            when = node.end if later.facts.overwritten else later.start
+            self._add("tool_result", f"{node.key}:{call.id}", node, node.owner, (when, 2, 0), True, data)
 
     def _tool(self, node: Node, name: str, arguments: str | None, result: str | None, ok: bool) -> dict[str, Any]:
         self.uses.append(ToolUse(node, name, arguments, result, ok))
@@ -212,25 +214,23 @@ def _is_bare_value_of(arguments: str, requested: str) -> bool:
 
 
 def _calls_without_spans(tree: Tree, agents: list[Agent]) -> Iterator[tuple[Node, Node, Call, Call]]:
-    """Tools that nothing instrumented: one model call asked for them, and the next was given their results."""
+    """Tools that nothing instrumented: one model call asked for them, and a later one was given their results."""
     spanned: set[str] = set()
-    previous: dict[Agent | None, Node] = {}
-    for node in tree.timeline:
+    for asker, later, call, result in _answered_requests(tree):
+        name = call.name or ""
+        spanned = spanned or {fold(x) for x in {n.facts.tool or "" for n in tree.timeline} | {a.label for a in agents}}
+        if fold(name) not in spanned and transfer_target(name, None) is None and delegate(name, None) is None:
+            yield asker, later, call, result
+
+
+def _answered_requests(tree: Tree) -> Iterator[tuple[Node, Node, Call, Call]]:
+    waiting: dict[Agent | None, dict[str | None, tuple[Node, Call]]] = {}
+    for node in in_call_order(tree):
         if node.kind == LLM:
-            if asker := previous.get(node.owner):
-                results = {call.id: call for call in node.facts.calls if not call.name}
-                for call in asker.facts.calls:
-                    if not (name := call.name) or call.id not in results:
-                        continue
-                    spanned = spanned or {
-                        fold(x) for x in {n.facts.tool or "" for n in tree.timeline} | {a.label for a in agents}
-                    }
-                    if (
-                        fold(name) not in spanned
-                        and transfer_target(name, None) is None
-                        and delegate(name, None) is None
-                    ):
-                        yield asker, node, call, results.pop(call.id)
-            previous[node.owner] = node
+            requests = waiting.setdefault(node.owner, {})
+            for result in node.facts.calls:
+                if not result.name and (request := requests.pop(result.id, None)):
+                    yield request[0], node, request[1], result
+            requests.update((call.id, (node, call)) for call in node.facts.calls if call.name)
         elif node.facts.tool:
-            previous.pop(node.owner, None)
+            waiting.pop(node.owner, None)

@@ -2,9 +2,12 @@
 
 from copy import copy
 
+from msgspec.structs import replace
+
 from spanlane.normalize.evidence import HandedBack
 from spanlane.normalize.model import AGENT, DIVERTED, EMBEDDING, FAILED, FINE, LLM, STEP, TOOL
 from spanlane.normalize.values import fold
+from spanlane.runs.overwritten import separate_calls
 from spanlane.runs.token_counts import joined_usage
 from spanlane.runs.tree import Node, Tree
 
@@ -29,6 +32,12 @@ def _merge_nested(tree: Tree) -> None:
         if kind in MODEL_KINDS:
             if outer and outer.kind == kind:
                 inner_calls[outer] = node
+            if node.facts.overwritten:
+                if same := separate_calls(tree, node):
+                    _absorb(same, node)
+                    # An earlier call's words are not the caller's answer.
+                    node.facts = replace(node.facts, input=None, output=None, calls=())
+                continue
         elif kind == TOOL:
             if outer and outer.kind == TOOL and _same_tool(outer, node):
                 _absorb(outer, node)
