@@ -12,7 +12,7 @@ from spanlane.normalize.frameworks import RULES
 from spanlane.normalize.key_names import KeyNames, gaps_filled
 from spanlane.normalize.pointers import attribute_of, expanded
 from spanlane.normalize.rule import CLASSIFY, REFINE
-from spanlane.normalize.usage import MEASURES
+from spanlane.normalize.usage import MEASURES, count_keys
 
 Flat = list[Any]
 """Messages in order, each in its own shape, with the key of an attribute in place of each text."""
@@ -54,6 +54,7 @@ class Plan:
         """The fields whose keys are known only by their last words."""
         self.fields = fields = Fields(**found | self.recognised)
         self.details = dict(details)
+        self.count_keys = count_keys(fields)
         self.has_count_keys = any(getattr(fields, name) for name in MEASURES)
         self.counts = bool(self.has_count_keys or fields.usage)
         self.span_names = [name for each in conventions for name in each.span_names]

@@ -169,7 +169,7 @@ def _kind(record: Record, content: Content, is_note: bool) -> str | None:
 def _read_model(content: Content, facts: Facts) -> None:
     attributes, fields = content.attributes, content.plan.fields
     if content.plan.counts:
-        facts.usage = read_usage(attributes, fields)
+        facts.usage = read_usage(attributes, fields, content.plan.count_keys)
     if facts.usage or facts.kind != AGENT:
         requested = first_label(attributes, fields.requested_model)
         facts.model = first_label(attributes, fields.model) or requested

@@ -1,9 +1,7 @@
 """A span's usage, on one footing whoever sent it: input includes the cache, and output includes reasoning."""
 
 import re
-from collections.abc import Mapping
-from itertools import compress
-from operator import attrgetter
+from collections.abc import Callable, Mapping
 
 from spanlane.normalize.convention import Fields
 from spanlane.normalize.model import Usage
@@ -24,7 +22,6 @@ _UNITS = (
     *("cache_write_1h_tokens", "audio_seconds", "input_characters", "web_searches"),
 )
 _FIELDS = dict.fromkeys((*MEASURES, *_UNITS, "cache_read", "cache_write", "reasoning_tokens", "total_tokens"))
-_spellings = attrgetter(*_FIELDS)
 _FRACTIONS = ("audio_seconds", "billed_cost")
 
 _STANDARD_TIERS = frozenset(
@@ -34,22 +31,26 @@ _THINKS_APART = re.compile("gemini|grok", re.IGNORECASE)
 """The APIs of these models count thinking in the total, and not in the output."""
 
 
+CountKeys = list[tuple[str, str, Callable[[str], float | None]]]
+
+
+def count_keys(fields: Fields) -> CountKeys:
+    """Each key that holds a count, best first, with its field and the way to read it."""
+    return [(key, name, amount if name in _FRACTIONS else count) for name in _FIELDS for key in getattr(fields, name)]
+
+
 def service_tier(text: str | None) -> str | None:
     """None stands for the standard tier."""
     tier = (text or "").strip(' "').lower().removeprefix("service_tier_")[:32]
     return None if tier in _STANDARD_TIERS else tier
 
 
-def read_usage(attributes: Mapping[str, str], fields: Fields) -> Usage | None:
-    """Several spellings on one span are one number."""
+def read_usage(attributes: Mapping[str, str], fields: Fields, keys: CountKeys | None = None) -> Usage | None:
+    """Several spellings on one span are one number. `keys` saves working them out again for each span."""
     counts: Counts = {}
-    spellings = _spellings(fields)
-    for name, keys in compress(zip(_FIELDS, spellings, strict=True), spellings):
-        read_number = amount if name in _FRACTIONS else count
-        for key in keys:
-            if (number := read_number(attributes[key])) is not None:
-                counts[name] = number
-                break
+    for key, name, read_number in count_keys(fields) if keys is None else keys:
+        if name not in counts and (number := read_number(attributes[key])) is not None:
+            counts[name] = number
     tier = None
     if fields.service_tier:
         tier = service_tier(first(attributes, fields.service_tier))

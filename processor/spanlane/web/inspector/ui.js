@@ -82,11 +82,13 @@ const COST_SOURCES = {
   mixed: ["from mixed sources", "Each step says whether its cost is billed, estimated or at your prices"],
 };
 
-/** A run's or a step's cost as `figure` shows it, and where it comes from. */
-export function withCostSource(figure, { cost_source: source }) {
+/** Where a run's or a step's cost comes from, if it has one. */
+export function costSource({ cost_source: source }) {
   const [words, title] = COST_SOURCES[source] ?? [];
-  return words ? el("span", "", figure, el("span", { class: "muted", title }, ` ${words}`)) : figure;
+  return words && el("span", { class: "muted", title }, words);
 }
+
+export const withCostSource = (figure, step) => el("span", "", figure, " ", costSource(step) ?? "");
 
 /** The cost of a run, a session or any other total. A plus marks one that leaves out calls with no price. */
 export function totalCost({ cost_usd: usd, unpriced_calls: unpriced }, explained = false) {

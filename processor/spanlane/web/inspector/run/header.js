@@ -3,7 +3,7 @@
 import { el } from "../../dom.js";
 import { duration } from "../../format.js";
 import { isNote } from "../findings.js";
-import { badge, button, href, moment, number, stats, status, tokens, totalCost, withCostSource } from "../ui.js";
+import { badge, button, costSource, href, moment, number, stats, status, tokens, totalCost } from "../ui.js";
 import { linkButton } from "./links.js";
 
 /** A part that loads after the first screen. Its module's default export takes the run. */
@@ -69,7 +69,8 @@ export function header(state) {
       stats([
         ["Duration", duration(run.duration_ms)],
         ["Tokens", tokens(run)],
-        ["Cost", withCostSource(totalCost(run, true), run)],
+        ["Cost", totalCost(run, true)],
+        ...(costSource(run) ? [["Cost source", costSource(run)]] : []),
         ["Model calls", number(run.llm_calls)],
         ["Tool calls", number(run.tool_calls)],
         ["Spans", number(run.span_count)],
