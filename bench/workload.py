@@ -121,6 +121,8 @@ class _Template:
 def _templates(media_type: str, most: int) -> list[_Template]:
     rng, templates = random.Random(0), []
     for path in sorted(_RECORDINGS.glob("*/traces.jsonl.xz")):
+        if not path.with_name("truth.json").exists():  # a coding agent, whose runs are in its logs
+            continue
         if "private" in path.parent.name:  # without content, they would flatter every figure
             continue
         runs: defaultdict[str, list[_Placed]] = defaultdict(list)

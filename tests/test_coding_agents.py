@@ -49,6 +49,7 @@ def test_sessions_are_true(case, truth, caplog):
     assert faults_of(case, truth) == []
     for run in (each["run"] for each in runs_of(case, truth)):
         assert run["cost_usd"] > 0
+        assert ("missing_content" in [each["kind"] for each in run["findings"]]) == (truth["scenario"] == "private")
         assert bool(run["error"]) == (truth["status"] == "error")
         assert "orphan_span" not in [finding["kind"] for finding in run["findings"]]
     assert not caplog.records
@@ -139,6 +140,12 @@ def test_a_server_lists_searches_exports_and_erases_them(case, server):
     sent = sum((_sent(body) for signal, body in requests_of(case) if signal == "logs"), Counter())
     assert exported <= sent
     assert exported.total() == len(traces_of(case)[run_id])
+
+    redacted = server.http.get(f"/api/runs/{run_id}/export").content
+    copy = view(prepare(redacted, "traces", True, "")[0].spans, run_id)["run"]
+    for name in ("status", "agents", "llm_calls", "tool_calls", "input_tokens", "cost_usd"):
+        assert copy[name] == whole["run"][name]
+    assert b"notes.txt" not in redacted
 
     server.http.delete(f"/api/sessions/{session_id}").raise_for_status()
     assert server.http.get(f"/api/runs/{run_id}").status_code == 404

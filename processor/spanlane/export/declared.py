@@ -9,7 +9,8 @@ from collections.abc import Iterable
 
 from spanlane.export.sources import Evidence
 from spanlane.normalize.conventions import CONVENTIONS
-from spanlane.normalize.record import Record
+from spanlane.normalize.event_senders.restating import restate
+from spanlane.normalize.record import STATUS_ERROR, Record
 from spanlane.normalize.transfers import transfer_target
 from spanlane.normalize.values import fold, label, loads, loads_object
 from spanlane.runs.model import OK, Assembled
@@ -37,6 +38,9 @@ def declared_names(run: Assembled, evidence: Evidence, records: Iterable[Record]
         if not (agents or tools):
             break
         attributes = record.attributes
+        # An event sender also logs calls of tools that don't exist, but those never succeed.
+        if (restated := restate(record)) and restated.record.status != STATUS_ERROR and not restated.logged.started:
+            attributes = attributes | restated.record.attributes
         stated = {label(attributes[key]) for key in name_keys.intersection(attributes)}
         if found := _conventional(record.name):
             stated.add(found[1])

@@ -9,6 +9,8 @@ from collections import defaultdict
 from copy import copy
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from spanlane.normalize.model import AGENT, FAILED, FINE, FINISHED, LLM, STARTED, STEP, TOOL, Logged, Span
 
 NO_PROMPT = "f" * 16
@@ -25,6 +27,7 @@ class Item:
     span: Span
     logged: Logged
     members: list["Item"] = field(default_factory=list)
+    ran_subagent: bool = False
 
 
 def with_logged_steps(spans: list[Span], events: list[Span]) -> list[Span]:
@@ -118,6 +121,8 @@ def _settle(turn: Item, is_last: bool) -> None:
     ends = [item.span for item in own if item.logged.kind == "end"]
     last = ends[-1] if ends else max(work, key=lambda span: (span.start, span.facts.kind == TOOL), default=None)
     facts = turn.span.facts
+    if first_call := next((span for span in work if span.facts.kind == LLM), None):
+        first_call.facts.input = first_call.facts.input or facts.input
     if last and last.facts.kind != TOOL and last.facts.form == FINISHED and not _asks_for_tools(last):
         facts.outcome, facts.failure = last.facts.outcome, last.facts.failure
         # The run's answer is that of its last turn.
@@ -141,13 +146,13 @@ def _nest_subagents(items: list[Item], traced: list[Item]) -> None:
         if subagent and item.logged.kind != "subagent":
             item.span.parent_id = subagent.span_id
     tools = [item for item in items if item.span.facts.delegates_to is not None]
-    ends, taken = [tool.span.end for tool in tools], set()
+    ends = [tool.span.end for tool in tools]
     for subagent_id, subagent in subagents.items():
         first = bisect_left(ends, subagent.end)
         for tool in tools[first : first + _MAX_OPEN]:
             is_own = tool.logged.subagent_id == subagent_id
-            if tool not in taken and not is_own and tool.span.start <= subagent.start + _SLACK:
-                taken.add(tool)
+            if not tool.ran_subagent and not is_own and tool.span.start <= subagent.start + _SLACK:
+                tool.ran_subagent = True
                 subagent.parent_id = tool.span.span_id
                 break
 
@@ -160,7 +165,11 @@ def _join_spans(items: list[Item], turns: list[Item], traced: list[Item], known:
             by_call[_identity(item.span)].append(item.span)
     for item in items:
         if item.span.facts.kind in (LLM, TOOL) and (twins := by_call.get(_identity(item.span))):
-            item.span.parent_id = twins.pop().span_id
+            twin = twins.pop()
+            item.span.parent_id = twin.span_id
+            if item.ran_subagent:
+                # The sub-agent has a step of its own, so the tool's span need not stand for it.
+                twin.facts = replace(twin.facts, delegates_to="")
     prompts = {item.span.span_id: item.span for item in traced if item.span.facts.kind == AGENT}
     stand_ins = {}
     for turn in turns:
