@@ -3,7 +3,7 @@ FROM python:3.11-slim-trixie AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY processor processor
-# processor/spanlane/skills/values.py is a link to it.
+# processor/spanlane/features/skills/values.py is a link to it.
 COPY sdk_shim/spanlane_sdk/_contract.py sdk_shim/spanlane_sdk/
 RUN python -m venv /opt/spanlane
 RUN /opt/spanlane/bin/pip install --no-cache-dir --constraint constraints.txt pip

@@ -17,9 +17,9 @@ from pathlib import Path
 
 from furnish import ADMIN_KEY, furnish
 from serving import Server, eventually
-from spanlane.forward import ledger
+from spanlane.features.forward import ledger
 from spanlane.store import schema
-from spanlane.store.embedded import EmbeddedEngine
+from spanlane.store.engines.embedded import EmbeddedEngine
 from test_skill_tests import OTHERS, REPEAT, one, running_app
 
 FORMATS = Path(__file__).with_name("formats")

@@ -5,9 +5,9 @@ from functools import cache
 
 import pytest
 from sketch import PRICES
-from spanlane.otlp.prepare import prepare
+from spanlane.analysis.detail import step_detail, with_layers
+from spanlane.ingest.prepare import prepare
 from spanlane.runs import assemble
-from spanlane.runs.detail import step_detail, with_layers
 from truth import RECORDINGS, requests_of
 
 CASES = sorted(path.parent for path in RECORDINGS.glob("*/truth.json"))

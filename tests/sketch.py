@@ -3,7 +3,7 @@
 import json
 
 from spanlane.api.replies import encode
-from spanlane.otlp.prepare import prepare
+from spanlane.ingest.prepare import prepare
 from spanlane.runs import assemble
 from spanlane.runs.prices import Prices
 

@@ -11,9 +11,9 @@ import zlib
 from pathlib import Path
 
 from recorded import CASES, details_of, run_of
+from spanlane.analysis.breakdown import breakdown
+from spanlane.analysis.call_tree import TOP, Calls
 from spanlane.api.replies import encode
-from spanlane.runs.breakdown import breakdown
-from spanlane.runs.calls import TOP, Calls
 from truth import truths_of
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"

@@ -12,10 +12,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from furnish import ADMIN_KEY, ERASED_TEXT, check_furnished, furnish
 from serving import Server, clean_environment, eventually
+from spanlane.features.backup import archive as backup
 from spanlane.pipeline import Pipeline
 from spanlane.settings import Settings
-from spanlane.store import backup, cursors, schema
-from spanlane.store.embedded import EmbeddedEngine
+from spanlane.store import cursors, schema
+from spanlane.store.engines.embedded import EmbeddedEngine
 from spans import new_id, send, span
 from test_erasure import spans_of, store, unmasked
 

@@ -10,7 +10,7 @@ import pytest
 from serving import Server, eventually, stand_in
 from spanlane.api.capture import MAX_SDK_STREAMS
 from spanlane.runs.rounds import number_rounds
-from spanlane.store.remote import RemoteEngine
+from spanlane.store.engines.remote import RemoteEngine
 from spans import new_id, send, span, span_id
 
 HANDLERS = [{"id": name, "hook": "on_llm_request"} for name in ("memory.inject", "memory.inject_more", "persona.apply")]

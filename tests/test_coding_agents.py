@@ -7,9 +7,9 @@ from collections import Counter
 import pytest
 from recorded import details_of, run_of, traces_of
 from sketch import view
+from spanlane.ingest.prepare import prepare
 from spanlane.otlp import from_json
 from spanlane.otlp.encode import to_json, to_protobuf
-from spanlane.otlp.prepare import prepare
 from truth import RECORDINGS, mismatches, requests_of
 
 CASES = sorted(path.parent for path in RECORDINGS.glob("*/sessions.json"))

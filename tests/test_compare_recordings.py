@@ -7,16 +7,16 @@ from itertools import pairwise
 
 import pytest
 from sketch import PRICES
+from spanlane.analysis.align import Side
+from spanlane.analysis.comparable import digests, essence
+from spanlane.analysis.compare import Alignment
+from spanlane.analysis.detail import step_detail, with_layers
+from spanlane.analysis.prompt_diff import diff_prompts, layers_of, previous_call, prompt_of
+from spanlane.analysis.volatile import Masker
+from spanlane.ingest.prepare import prepare
 from spanlane.normalize.messages import has_content
 from spanlane.normalize.values import loads
-from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
-from spanlane.runs.align import Side
-from spanlane.runs.compare import Alignment
-from spanlane.runs.detail import step_detail, with_layers
-from spanlane.runs.essence import digests, essence
-from spanlane.runs.prompt_diff import diff_prompts, layers_of, previous_call, prompt_of
-from spanlane.runs.volatile import Masker
 from truth import RECORDINGS, requests_of, truths_of
 
 CASES = sorted(path.parent for path in RECORDINGS.glob("*/truth.json"))

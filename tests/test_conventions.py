@@ -12,13 +12,13 @@ import pytest
 from playwright.sync_api import expect
 from recorded import CASES, _read, each_case, run_of, traces_of
 from sketch import request, step
+from spanlane.analysis.reasons import read_as
+from spanlane.ingest.prepare import prepare
 from spanlane.normalize import frameworks, plan
 from spanlane.normalize.convention import FIELDS, BadConvention, load
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.pointers import follow
 from spanlane.normalize.reasons import reasons_for
-from spanlane.otlp.prepare import prepare
-from spanlane.runs.reasons import read_as
 from truth import requests_of, truths_of
 
 ROOT = Path(__file__).parent.parent

@@ -8,11 +8,11 @@ import pytest
 from genai_prices import Usage as LibraryUsage
 from sketch import PRICES, TRACE, ZERO, chat, request, spans_of, step, tool
 from spanlane.cli.units import total_cost
-from spanlane.export.document import document
-from spanlane.export.redact import Redaction
+from spanlane.features.export.document import document
+from spanlane.features.export.redact import Redaction
+from spanlane.ingest.prepare import prepare
 from spanlane.normalize import normalize
 from spanlane.normalize.model import Facts, Usage
-from spanlane.otlp.prepare import prepare
 from spanlane.price_file import read_prices
 from spanlane.runs import assemble
 from spanlane.runs.prices import Prices, load_bundled

@@ -7,7 +7,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 from patching import apply_json, apply_text
-from spanlane.runs.diff import canonical, diff_json, diff_text, graphemes
+from spanlane.analysis.diff import canonical, diff_json, diff_text, graphemes
 
 FAMILY, COUPLE = "👨‍👩‍👧", "👨‍👩‍👦"
 texts = st.lists(st.sampled_from([*"ab \n\r好👨‍́🇩🇪", FAMILY, "a long word"]), max_size=30).map("".join)

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 import httpx
 import pyarrow as pa
 import pytest
-from spanlane.store.embedded import EmbeddedEngine
-from spanlane.store.engine import StoreError
-from spanlane.store.remote import RemoteEngine
+from spanlane.store.engines.embedded import EmbeddedEngine
+from spanlane.store.engines.engine import StoreError
+from spanlane.store.engines.remote import RemoteEngine
 
 AWKWARD = [
     "",
@@ -195,9 +195,7 @@ class TestEitherEngine:
 
 class TestEmbedded:
     def test_a_folder_has_one_server_at_a_time(self, tmp_path):
-        second = (
-            "import pathlib, sys, spanlane.store.embedded as e; e.EmbeddedEngine(pathlib.Path(sys.argv[1])).close()"
-        )
+        second = "import pathlib, sys, spanlane.store.engines.embedded as e; e.EmbeddedEngine(pathlib.Path(sys.argv[1])).close()"
         command = [sys.executable, "-c", second, tmp_path]
         with closing(EmbeddedEngine(tmp_path)):
             refused = subprocess.run(command, capture_output=True, text=True)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import pytest
 from serving import Server, eventually, stand_in
-from spanlane.otlp.prepare import prepare
+from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline, open_engine
 from spanlane.settings import Settings
 from spanlane.store import cursors

@@ -14,11 +14,11 @@ from playwright.sync_api import expect
 from serving import Server
 from sketch import PRICES, view
 from spanlane.cli import otlp_files
-from spanlane.export.document import document
-from spanlane.export.redact import Redaction
-from spanlane.export.turns import HEAVY_RECORDS, MAX_WAITING
+from spanlane.features.export.document import document
+from spanlane.features.export.redact import Redaction
+from spanlane.features.export.turns import HEAVY_RECORDS, MAX_WAITING
+from spanlane.ingest.prepare import prepare
 from spanlane.normalize import normalize
-from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
 from spans import JSON, agent, as_json, event, llm, log, new_id, pairs, request, send, span, span_id, tool
 from truth import RECORDINGS, requests_of

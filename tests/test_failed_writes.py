@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager
 import pyarrow as pa
 import pytest
 from serving import Server, eventually
-from spanlane.store import mending
-from spanlane.store.embedded import EmbeddedEngine
-from spanlane.store.engine import StoreError
+from spanlane.store.engines import disk_repair as mending
+from spanlane.store.engines.embedded import EmbeddedEngine
+from spanlane.store.engines.engine import StoreError
 from spans import new_id, post, send, span
 
 LIMIT = 50_000

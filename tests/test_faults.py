@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pyarrow as pa
 from serving import Server, eventually, stand_in
-from spanlane.otlp.prepare import prepare
+from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
 from spanlane.settings import Settings
 from spanlane.store import cursors, derive
-from spanlane.store.embedded import EmbeddedEngine
+from spanlane.store.engines.embedded import EmbeddedEngine
 from spans import agent, as_json, new_id, request, tool
 from traffic import Traffic
 

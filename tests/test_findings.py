@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import pytest
 from sketch import Sketch, agent, chat, step, tool, view
-from spanlane.otlp.prepare import prepare
+from spanlane.ingest.prepare import prepare
 from truth import RECORDINGS, requests_of, truths_of
 
 KINDS = {"tool_loop", "handoff_loop", "swallowed_error", "context_growth", "cache_break", "failure_origin"}

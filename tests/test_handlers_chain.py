@@ -7,9 +7,9 @@ from itertools import pairwise
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from patching import apply_json
-from spanlane.runs.blame import blame
-from spanlane.runs.chain import HandlerCall, Recorded, read_round
-from spanlane.runs.snapshot_diff import diff_snapshots, texts
+from spanlane.features.handlers.blame import blame
+from spanlane.features.handlers.chain import HandlerCall, Recorded, read_round
+from spanlane.features.handlers.snapshot_diff import diff_snapshots, texts
 
 LIMIT = 120
 FAMILY = "👨‍👩‍👧"

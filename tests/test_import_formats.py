@@ -14,7 +14,7 @@ from opentelemetry.sdk.logs.export import ConsoleLogRecordExporter, SimpleLogRec
 from recorded import each_case
 from sketch import PRICES
 from spanlane.cli.otlp_files import JSON_KEYS, Notice, Problem, Record, read
-from spanlane.otlp.prepare import prepare
+from spanlane.ingest.prepare import prepare
 from spanlane.runs import assemble
 from spans import new_id, request, span
 from test_cli import spanlane

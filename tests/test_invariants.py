@@ -6,10 +6,10 @@ from functools import cache
 
 import pytest
 from recorded import each_case, run_of
-from spanlane.runs.breakdown import breakdown
-from spanlane.runs.calls import TOP, Calls
-from spanlane.runs.outline import Outline
-from spanlane.runs.tool_calls import spanless_calls
+from spanlane.analysis.breakdown import breakdown
+from spanlane.analysis.call_tree import TOP, Calls
+from spanlane.analysis.outline import Outline
+from spanlane.analysis.tool_calls import spanless_calls
 from truth import truths_of
 
 ROUNDING_MS = 0.05

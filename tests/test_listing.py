@@ -14,7 +14,7 @@ from spanlane.normalize.model import LLM, Facts, Span, Usage
 from spanlane.runs import assemble
 from spanlane.runs.prices import OwnPrice, Prices
 from spanlane.store import schema
-from spanlane.store.embedded import EmbeddedEngine
+from spanlane.store.engines.embedded import EmbeddedEngine
 from spans import EPOCH, agent, llm, new_id, send, span
 
 YEAR = 365 * 86400

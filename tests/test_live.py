@@ -13,9 +13,9 @@ import httpx
 import pytest
 import spanlane
 from serving import Server, eventually, stand_in
-from spanlane.live.feed import HUGE_RUN
-from spanlane.live.hub import MAX_STREAMS
-from spanlane.live.list_stream import Place
+from spanlane.features.live.feed import HUGE_RUN
+from spanlane.features.live.hub import MAX_STREAMS
+from spanlane.features.live.list_stream import Place
 from spans import JSON, agent, as_json, new_id, request, send, tool
 from truth import RECORDINGS, requests_of, truths_of
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from serving import Server, clean_environment
 from spanlane import normalize
+from spanlane.ingest.decoder_process import DecoderProcess
+from spanlane.ingest.prepare import prepare
 from spanlane.normalize import mapping
 from spanlane.normalize.convention import BadConvention, Fields
 from spanlane.normalize.conventions import CONVENTIONS
-from spanlane.otlp.decoder_process import DecoderProcess
-from spanlane.otlp.prepare import prepare
 from spans import as_json, new_id, request, send, span
 from test_cli import spanlane
 

@@ -9,7 +9,7 @@ import pytest
 import spanlane_sdk as sdk
 from serving import Server
 from sketch import Sketch, agent, chat, step, tool, view
-from spanlane.otlp.prepare import prepare
+from spanlane.ingest.prepare import prepare
 from spans import agent as agent_span
 from spans import as_json, llm, new_id, request, span
 from spans import tool as tool_span

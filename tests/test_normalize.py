@@ -9,13 +9,13 @@ from genai_prices import calc_price
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sketch import PRICES, Sketch, request, step
+from spanlane.analysis.detail import step_detail
 from spanlane.api.replies import encode
+from spanlane.ingest.prepare import prepare
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.messages import message, raw_messages
 from spanlane.normalize.model import Facts, Usage
-from spanlane.otlp.prepare import prepare
 from spanlane.runs import assemble
-from spanlane.runs.detail import step_detail
 
 MODEL = {"gen_ai.system": "anthropic", "gen_ai.request.model": "claude-sonnet-4-5"}
 LANGFUSE = {"langfuse.observation.type": "generation"}

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from recorded import CASES, details_of, each_case, run_of, traces_of
 from serving import clean_environment
 from sketch import Sketch, agent, chat, step, tool
-from spanlane.runs.origin import shown_step
+from spanlane.analysis.origin import shown_step
 from spans import agent as agent_span
 from spans import event, llm, new_id, send, span, span_id
 

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from serving import clean_environment
-from spanlane.otlp.prepare import prepare
+from spanlane.ingest.prepare import prepare
 from spans import JSON, PROTOBUF, as_json, as_protobuf, event, llm, log, new_id, pairs, request, send, span, span_id
 
 PROGRAM = """

@@ -9,13 +9,13 @@ import pytest
 import sketch
 from hypothesis import given
 from hypothesis import strategies as st
-from spanlane.otlp.prepare import prepare
+from spanlane.analysis.breakdown import breakdown
+from spanlane.analysis.call_tree import Calls
+from spanlane.analysis.outline import Outline
+from spanlane.analysis.timing import Timing
+from spanlane.ingest.prepare import prepare
 from spanlane.runs import assemble
-from spanlane.runs.breakdown import breakdown
-from spanlane.runs.calls import Calls
-from spanlane.runs.outline import Outline
 from spanlane.runs.prices import Prices
-from spanlane.runs.timing import Timing
 from spans import agent, llm, new_id, request, send, span, span_id, tool
 
 FAILED = {"code": 2, "message": "no such city"}

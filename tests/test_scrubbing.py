@@ -14,13 +14,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from serving import stand_in
-from spanlane.otlp.decoder_process import DecoderProcess
+from spanlane.features.backup import archive as backup
+from spanlane.ingest.decoder_process import DecoderProcess
 from spanlane.process import _ScrubbedLog
 from spanlane.scrub import format_1, marks, rules, scrub_attribute, scrub_text, suspects
 from spanlane.scrub.ids import stored_forms
-from spanlane.store import backup, schema, scrub_key
-from spanlane.store.embedded import EmbeddedEngine
-from spanlane.store.remote import RemoteEngine
+from spanlane.store import schema, scrub_key
+from spanlane.store.engines.embedded import EmbeddedEngine
+from spanlane.store.engines.remote import RemoteEngine
 from spans import as_protobuf, event, log, new_id, pairs, request, send, span, span_id
 
 AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "a"}

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from serving import Server
 from spanlane.store import search
-from spanlane.store.embedded import EmbeddedEngine
+from spanlane.store.engines.embedded import EmbeddedEngine
 from spans import JSON, agent, as_json, event, llm, log, new_id, request, send, span_id, tool
 
 PADDING = "and so on " * 2000

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 from serving import Server, eventually, stand_in
-from spanlane.otlp.prepare import prepare
+from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
 from spanlane.settings import Settings
 from spanlane.store import cursors, run_rows, schema, search, sessions, sharing

@@ -10,9 +10,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 from serving import Server, eventually
-from spanlane.skills import contract
-from spanlane.skills.boundaries import suite
-from spanlane.skills.json_schema import json_schema
+from spanlane.features.skills import contract
+from spanlane.features.skills.boundaries import suite
+from spanlane.features.skills.json_schema import json_schema
 
 TEXT = {"name": "text", "type": "string", "required": True}
 REPEAT = {

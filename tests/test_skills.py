@@ -10,11 +10,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 from serving import Server
-from spanlane.skills.contract import read
-from spanlane.skills.diff import diff
-from spanlane.skills.graph import graph
-from spanlane.skills.registry import Registry
-from spanlane.store.remote import RemoteEngine
+from spanlane.features.skills.contract import read
+from spanlane.features.skills.diff import diff
+from spanlane.features.skills.graph import graph
+from spanlane.features.skills.registry import Registry
+from spanlane.store.engines.remote import RemoteEngine
 from spans import new_id
 
 NOTE = re.search(r"```yaml\n(.*?)```", (Path(__file__).parents[1] / "docs/skills.md").read_text("utf-8"), re.S)[1]

@@ -20,7 +20,7 @@ from spanlane.api.auth import VIEWER_OF_ALL
 from spanlane.cli.sql_output import defuse
 from spanlane.cli.terminal import safe
 from spanlane.sqlport.app import create_app
-from spanlane.store.engine import TOO_MANY_QUERIES, StoreError
+from spanlane.store.engines.engine import TOO_MANY_QUERIES, StoreError
 from test_cli import spanlane
 
 ENDLESS = "SELECT max(number) FROM system.numbers"

@@ -16,8 +16,8 @@ import pytest
 import uvicorn
 from clickhouse_connect.driver.exceptions import DatabaseError
 from spanlane.sqlport import create_app
-from spanlane.store import confinement
-from spanlane.store.embedded import EmbeddedEngine
+from spanlane.store.engines import confinement
+from spanlane.store.engines.embedded import EmbeddedEngine
 
 KEY = "open-sesame"
 SECRET = "canary-7f3a"

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from functools import partial
 
-from spanlane.runs.diff import diff_text
+from spanlane.analysis.diff import diff_text
 
 from bench.harness import Row, Scale, in_parallel, serving, timed
 from bench.workload import Prose, long_run

@@ -4,8 +4,8 @@ import random
 from collections.abc import Iterator
 from functools import partial
 
-from spanlane.runs.blame import blame
-from spanlane.runs.chain import HandlerCall, Recorded, read_round
+from spanlane.features.handlers.blame import blame
+from spanlane.features.handlers.chain import HandlerCall, Recorded, read_round
 
 from bench.harness import Row, Scale, timed
 from bench.workload import Prose

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 import pyarrow as pa
-from spanlane.skills import contract
-from spanlane.skills.registry import TABLE
+from spanlane.features.skills import contract
+from spanlane.features.skills.registry import TABLE
 from spanlane.store import schema
 
 from bench.harness import Refused, Row, Scale, Server, scratch, serving, timed
@@ -33,7 +33,7 @@ def _contract(number: int) -> bytes:
 
 def _fill(data: Path, count: int) -> None:
     """In one insert: by the API, each version waits for a sync to disk of its own."""
-    from spanlane.store.embedded import EmbeddedEngine
+    from spanlane.store.engines.embedded import EmbeddedEngine
 
     engine = EmbeddedEngine(data)
     schema.migrate(engine)

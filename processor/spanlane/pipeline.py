@@ -6,29 +6,29 @@ from contextlib import suppress
 
 from spanlane import metrics, normalize
 from spanlane.access.keys import REFRESH_SECONDS, Keys
-from spanlane.capture.control import SYNC_SECONDS, Control
-from spanlane.capture.limits import Limits
-from spanlane.capture.snapshots import Snapshots
-from spanlane.forward import Forwarding
+from spanlane.features.erasure.eraser import POLL_SECONDS, Eraser
+from spanlane.features.erasure.watchlist import Watchlist
+from spanlane.features.forward import Forwarding
+from spanlane.features.handlers.control import SYNC_SECONDS, Control
+from spanlane.features.handlers.limits import Limits
+from spanlane.features.handlers.snapshots import Snapshots
+from spanlane.features.scores.keeper import Scores
+from spanlane.features.skills.registry import Registry
+from spanlane.features.skills.testing import DELIVER_SECONDS, Testing
+from spanlane.ingest.assembler import Assembler
+from spanlane.ingest.writer import Writer
 from spanlane.normalize import mapping
 from spanlane.normalize.convention import BadConvention
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
-from spanlane.scores.keeper import Scores
 from spanlane.settings import Settings, StartupError
-from spanlane.skills.registry import Registry
-from spanlane.skills.testing import DELIVER_SECONDS, Testing
 from spanlane.store import cursors, schema
-from spanlane.store.assembler import Assembler
 from spanlane.store.derive import Deriver
-from spanlane.store.engine import Engine, StoreError
-from spanlane.store.erasure import POLL_SECONDS, Eraser
-from spanlane.store.grants import check_grants
+from spanlane.store.engines.engine import Engine, StoreError
+from spanlane.store.engines.grants import check_grants
 from spanlane.store.reader import Reader
 from spanlane.store.removal import Remover
 from spanlane.store.tombstones import Tombstones
-from spanlane.store.watchlist import Watchlist
-from spanlane.store.writer import Writer
 from spanlane.trouble import Trouble
 
 _RECOVER_SECONDS = 5
@@ -38,12 +38,12 @@ _JOIN_SECONDS = 1
 
 def open_engine(settings: Settings) -> Engine:
     if settings.clickhouse:
-        from spanlane.store.remote import RemoteEngine
+        from spanlane.store.engines.remote import RemoteEngine
 
         return RemoteEngine(settings.clickhouse, settings.clickhouse_reader, settings.clickhouse_cluster)
     if settings.clickhouse_cluster:
         raise StartupError("--clickhouse-cluster needs --clickhouse, the URL of one of its servers.")
-    from spanlane.store.embedded import EmbeddedEngine
+    from spanlane.store.engines.embedded import EmbeddedEngine
 
     return EmbeddedEngine(settings.data)
 

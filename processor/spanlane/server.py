@@ -15,17 +15,18 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from spanlane import process, sqlport
 from spanlane.access import Guard, is_loopback
+from spanlane.analysis import diff
 from spanlane.api import create_app
-from spanlane.live.hub import Hub
-from spanlane.otlp.decoders import Decoders
-from spanlane.otlp.grpc_server import create_server
-from spanlane.otlp.ingest import Ingest
+from spanlane.features.live.hub import Hub
+from spanlane.ingest.decoders import Decoders
+from spanlane.ingest.grpc_server import create_server
+from spanlane.ingest.receiver import Ingest
 from spanlane.pipeline import Pipeline
-from spanlane.runs import diff, prices
+from spanlane.runs import prices
 from spanlane.scrub import marks
 from spanlane.settings import Settings, StartupError
 from spanlane.store import scrub_key
-from spanlane.store.engine import StoreError
+from spanlane.store.engines.engine import StoreError
 
 _DRAIN_SECONDS = 20
 

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from spanlane.store.engine import StoreError
+from spanlane.store.engines.engine import StoreError
 
 log = logging.getLogger(__name__)
 

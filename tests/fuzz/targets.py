@@ -10,27 +10,27 @@ from pathlib import Path
 from fastapi import HTTPException
 from msgspec.json import decode, encode
 from spanlane import price_file
+from spanlane.analysis.abridge import abridge
+from spanlane.analysis.detail import sources_of, step_detail
 from spanlane.api import replies
 from spanlane.api.runs import cursor_of, place_of
-from spanlane.capture import commands, limits, model
 from spanlane.cli import otlp_files
-from spanlane.export.document import document
-from spanlane.export.redact import Redaction
-from spanlane.live.list_stream import Place
+from spanlane.features.export.document import document
+from spanlane.features.export.redact import Redaction
+from spanlane.features.handlers import commands, limits, model
+from spanlane.features.handlers.snapshot_diff import diff_snapshots
+from spanlane.features.live.list_stream import Place
+from spanlane.features.skills import contract
+from spanlane.features.skills.diff import diff
+from spanlane.features.skills.json_schema import json_schema
+from spanlane.features.skills.model import Invalid
+from spanlane.ingest.prepare import prepare
 from spanlane.normalize.model import Facts
 from spanlane.normalize.record import NO_TRACE
-from spanlane.otlp.prepare import prepare
 from spanlane.otlp.request import BadRequest
 from spanlane.runs import assemble
-from spanlane.runs.abridge import abridge
-from spanlane.runs.detail import sources_of, step_detail
 from spanlane.runs.prices import Prices
-from spanlane.runs.snapshot_diff import diff_snapshots
 from spanlane.settings import StartupError
-from spanlane.skills import contract
-from spanlane.skills.diff import diff
-from spanlane.skills.json_schema import json_schema
-from spanlane.skills.model import Invalid
 from spanlane.sqlport.request import Refusal, presented_key, read_query
 from spanlane.store.arrival import to_columns
 from starlette.requests import Request

@@ -5,7 +5,7 @@ from contextlib import closing
 import psutil
 from serving import Server, eventually
 from spanlane.runs.tree import MAX_SPANS
-from spanlane.store.embedded import EmbeddedEngine
+from spanlane.store.engines.embedded import EmbeddedEngine
 from spans import JSON, agent, as_json, llm, new_id, request, send, span, span_id, tool
 
 SPANS, STEP = 500_000, 10_000

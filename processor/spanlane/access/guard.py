@@ -14,7 +14,7 @@ from spanlane import key_format
 from spanlane.access.keys import Keys
 from spanlane.access.principal import Denied, Principal
 from spanlane.hosts import is_loopback
-from spanlane.store.engine import StoreError
+from spanlane.store.engines.engine import StoreError
 
 COOKIE = "spanlane_session"
 SESSION_SECONDS = 30 * 86400

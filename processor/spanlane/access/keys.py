@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from spanlane.access.principal import Principal, Role
 from spanlane.key_format import new_key
 from spanlane.runs.model import Instant
-from spanlane.store.engine import Engine
+from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 
 REFRESH_SECONDS = 2

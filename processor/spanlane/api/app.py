@@ -34,13 +34,13 @@ from spanlane.api import (
 from spanlane.api.gate import Gate, refusal
 from spanlane.api.mcp import Mcp
 from spanlane.api.static import Static
-from spanlane.live.hub import Full, Hub
-from spanlane.otlp import http as otlp
-from spanlane.otlp.ingest import Ingest
+from spanlane.features.live.hub import Full, Hub
+from spanlane.ingest import http as otlp
+from spanlane.ingest.receiver import Ingest
 from spanlane.pipeline import Pipeline
 from spanlane.scrub import scrub_text
 from spanlane.settings import Settings
-from spanlane.store.engine import StoreError
+from spanlane.store.engines.engine import StoreError
 
 
 def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Settings, hub: Hub) -> ASGIApp:

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from spanlane.api.auth import ADMIN_OF_ALL
+from spanlane.features.backup.archive import dump
 from spanlane.pipeline import Pipeline
-from spanlane.store.backup import dump
 
 _MEDIA_TYPE = "application/octet-stream"
 _REPLY: dict[str, Any] = {"content": {_MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}

@@ -18,13 +18,13 @@ from spanlane.api.auth import Admin, Caller
 from spanlane.api.event_stream import EventStream
 from spanlane.api.replies import reply, returns
 from spanlane.api.sender import SenderApp
-from spanlane.capture import commands
-from spanlane.capture.control import MAX_HANDLERS
-from spanlane.capture.limits import Limits
-from spanlane.capture.model import CaptureRule, KnownHandler, Skip, only, served
-from spanlane.capture.snapshots import Capture
-from spanlane.live import sse
-from spanlane.live.hub import Full, Hub
+from spanlane.features.handlers import commands
+from spanlane.features.handlers.control import MAX_HANDLERS
+from spanlane.features.handlers.limits import Limits
+from spanlane.features.handlers.model import CaptureRule, KnownHandler, Skip, only, served
+from spanlane.features.handlers.snapshots import Capture
+from spanlane.features.live import sse
+from spanlane.features.live.hub import Full, Hub
 from spanlane.normalize.model import NAME_LIMIT
 from spanlane.pipeline import Pipeline
 from spanlane.scrub import scrub_text

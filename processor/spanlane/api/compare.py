@@ -7,19 +7,19 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from msgspec import Struct
 
+from spanlane.analysis.align import Side
+from spanlane.analysis.comparable import Digest, Essence, digests, essence
+from spanlane.analysis.compare import AlignedStep, Alignment, Divergence, StepDiff, diff_steps, nearest_success
+from spanlane.analysis.detail import step_detail
+from spanlane.analysis.prompt_diff import Prompt, PromptDiff, diff_prompts, layers_of, previous_call, prompt_of
+from spanlane.analysis.volatile import Masker
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found, find
 from spanlane.api.replies import page, reply, returns
 from spanlane.normalize.model import LLM
 from spanlane.normalize.record import Record
 from spanlane.pipeline import Pipeline
-from spanlane.runs.align import Side
-from spanlane.runs.compare import AlignedStep, Alignment, Divergence, StepDiff, diff_steps, nearest_success
-from spanlane.runs.detail import step_detail
-from spanlane.runs.essence import Digest, Essence, digests, essence
 from spanlane.runs.model import OK, Assembled, Run, Step
-from spanlane.runs.prompt_diff import Prompt, PromptDiff, diff_prompts, layers_of, previous_call, prompt_of
-from spanlane.runs.volatile import Masker
 from spanlane.store import whole
 
 MAX_STEPS, MAX_BYTES = 100_000, 256 << 20

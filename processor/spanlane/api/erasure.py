@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 
 from spanlane.api.auth import Admin
 from spanlane.api.lookup import Found
+from spanlane.features.erasure.eraser import Erasure
+from spanlane.features.erasure.subjects import SESSION, USER
 from spanlane.pipeline import Pipeline
 from spanlane.scrub.ids import shared_form, stored_forms
-from spanlane.store.erasure import Erasure
-from spanlane.store.subjects import SESSION, USER
 
 
 class Erased(BaseModel):

@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from spanlane.store.engine import StoreError
+from spanlane.store.engines.engine import StoreError
 
 _COMMENT_SECONDS = 15
 _STALL_SECONDS = 30

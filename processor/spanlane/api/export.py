@@ -11,10 +11,10 @@ from starlette.types import Message, Receive, Scope, Send
 
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import RunId, find
-from spanlane.export.document import document
-from spanlane.export.redact import Redaction
-from spanlane.export.stored import Stored
-from spanlane.export.turns import Busy, Turns
+from spanlane.features.export.document import document
+from spanlane.features.export.redact import Redaction
+from spanlane.features.export.stored import Stored
+from spanlane.features.export.turns import Busy, Turns
 from spanlane.pipeline import Pipeline
 from spanlane.store import whole
 

@@ -9,8 +9,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from spanlane.access import Denied, Guard, Principal, bearer
 from spanlane.access.guard import COOKIE, SESSION_SECONDS, from_another_origin
 from spanlane.api import cors, pages, sender
-from spanlane.otlp import http as otlp
-from spanlane.otlp.ingest import Ingest
+from spanlane.ingest import http as otlp
+from spanlane.ingest.receiver import Ingest
 from spanlane.otlp.request import Signal
 
 _SDK = f"{sender.PREFIX}/"

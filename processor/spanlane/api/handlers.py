@@ -9,10 +9,10 @@ from msgspec import Struct
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
 from spanlane.api.replies import reply, returns
+from spanlane.features.handlers.blame import BlamedText, blame
+from spanlane.features.handlers.chain import HandlerRound, Rounds, in_rounds, read_round
 from spanlane.normalize.own_keys import HAS_SNAPSHOTS
 from spanlane.pipeline import Pipeline
-from spanlane.runs.blame import BlamedText, blame
-from spanlane.runs.chain import HandlerRound, Rounds, in_rounds, read_round
 from spanlane.runs.model import SKIPPED, Assembled
 from spanlane.store import records
 from spanlane.store.run_rows import Apps

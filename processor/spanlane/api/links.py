@@ -12,9 +12,9 @@ from spanlane.api.auth import Admin
 from spanlane.api.lookup import Found
 from spanlane.api.pages import notice
 from spanlane.api.replies import reply, returns
-from spanlane.links.grafana import grafana_url
-from spanlane.links.langfuse import Langfuse, Unavailable
-from spanlane.links.trace_id import langfuse_trace_id
+from spanlane.features.links.grafana import grafana_url
+from spanlane.features.links.langfuse import Langfuse, Unavailable
+from spanlane.features.links.trace_id import langfuse_trace_id
 from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Assembled
 from spanlane.settings import Settings

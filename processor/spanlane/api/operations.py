@@ -11,7 +11,7 @@ from spanlane import metrics
 from spanlane.api.auth import ADMIN_OF_ALL, VIEWER_OF_ALL
 from spanlane.pipeline import Pipeline
 from spanlane.sqlport.runner import RETRY_AFTER, Runner
-from spanlane.store.engine import TOO_MANY_QUERIES, StoreError
+from spanlane.store.engines.engine import TOO_MANY_QUERIES, StoreError
 
 
 class SqlQuery(BaseModel):

@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field, StringConstraints
 
+from spanlane.analysis.breakdown import Breakdown, breakdown
+from spanlane.analysis.call_tree import Calls
+from spanlane.analysis.outline import Only, Outline, Window
+from spanlane.analysis.tool_calls import spanless_calls
 from spanlane.api.lookup import Found
 from spanlane.api.replies import reply, returns
-from spanlane.runs.breakdown import Breakdown, breakdown
-from spanlane.runs.calls import Calls
 from spanlane.runs.model import Assembled
-from spanlane.runs.outline import Only, Outline, Window
-from spanlane.runs.tool_calls import spanless_calls
 
 Keys = Annotated[
     list[Annotated[str, StringConstraints(pattern=r"^x?[0-9a-f]{16}(-[0-9]{1,6})?$")]], Field(max_length=200)

@@ -11,16 +11,16 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from msgspec import Struct
 from pydantic import BaseModel, FiniteFloat, StringConstraints
 
+from spanlane.analysis.abridge import AbridgedStep, abridge
+from spanlane.analysis.detail import StepDetail, sources_of, step_detail, with_layers
+from spanlane.analysis.origin import shown_step
+from spanlane.analysis.reasons import read_as
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.normalize.record import Record
 from spanlane.pipeline import Pipeline
-from spanlane.runs.abridge import AbridgedStep, abridge
-from spanlane.runs.detail import StepDetail, sources_of, step_detail, with_layers
 from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
-from spanlane.runs.origin import shown_step
-from spanlane.runs.reasons import read_as
 from spanlane.store import ids, run_rows, search
 from spanlane.store.run_rows import Place
 

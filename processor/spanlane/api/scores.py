@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field, model_validator
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found, RunId
 from spanlane.api.replies import page, reply, returns
+from spanlane.features.scores import table
+from spanlane.features.scores.model import EXPLANATION_LIMIT, FEEDBACK, Score
 from spanlane.normalize.model import NAME_LIMIT
 from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Instant
-from spanlane.scores import table
-from spanlane.scores.model import EXPLANATION_LIMIT, FEEDBACK, Score
 from spanlane.scrub import scrub_text
 from spanlane.store import cursors
 

@@ -21,15 +21,15 @@ from spanlane.api.event_stream import EventStream
 from spanlane.api.replies import reply, returns
 from spanlane.api.sender import SenderApp
 from spanlane.api.skills import find_skill
-from spanlane.live import sse
-from spanlane.live.hub import Full, Hub
+from spanlane.features.live import sse
+from spanlane.features.live.hub import Full, Hub
+from spanlane.features.skills.boundaries import Case, suite
+from spanlane.features.skills.model import Skill
+from spanlane.features.skills.testers import RENEW_SECONDS, Offer, Stream
+from spanlane.features.skills.testing import MAX_CASES, MAX_SECONDS, Entry
+from spanlane.features.skills.verdict import SkillTest, scrubbed
 from spanlane.pipeline import Pipeline
-from spanlane.skills.boundaries import Case, suite
-from spanlane.skills.model import Skill
-from spanlane.skills.testers import RENEW_SECONDS, Offer, Stream
-from spanlane.skills.testing import MAX_CASES, MAX_SECONDS, Entry
-from spanlane.skills.verdict import SkillTest, scrubbed
-from spanlane.store.engine import StoreError
+from spanlane.store.engines.engine import StoreError
 
 _PRODUCTION = ("production", "prod")
 _FIRST_POLL, _LONGEST_POLL = 0.02, 0.25

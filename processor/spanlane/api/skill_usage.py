@@ -9,10 +9,10 @@ from pydantic import BaseModel
 
 from spanlane.api.auth import Caller
 from spanlane.api.replies import reply, returns
+from spanlane.features.skills import usage as skill_usage
+from spanlane.features.skills.usage import VersionUsage
 from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Instant
-from spanlane.store import skill_usage
-from spanlane.store.skill_usage import VersionUsage
 
 
 class SkillUsage(Struct):

@@ -9,14 +9,14 @@ from spanlane.access import Principal
 from spanlane.api import sender
 from spanlane.api.auth import Admin, Caller
 from spanlane.api.replies import page, reply, returns
+from spanlane.features.skills import contract
+from spanlane.features.skills.diff import SkillDiff, diff
+from spanlane.features.skills.graph import SkillGraph, graph
+from spanlane.features.skills.json_schema import json_schema
+from spanlane.features.skills.model import Invalid, Skill, split_ref
 from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Instant
 from spanlane.scrub import scrub_text
-from spanlane.skills import contract
-from spanlane.skills.diff import SkillDiff, diff
-from spanlane.skills.graph import SkillGraph, graph
-from spanlane.skills.json_schema import json_schema
-from spanlane.skills.model import Invalid, Skill, split_ref
 
 _FILE = {"requestBody": {"required": True, "content": {"text/plain": {"schema": {"type": "string"}}}}}
 

@@ -12,10 +12,10 @@ from spanlane.api.auth import Caller
 from spanlane.api.event_stream import EventStream
 from spanlane.api.lookup import RunId
 from spanlane.api.runs import RunFilters
-from spanlane.live.feed import Feed
-from spanlane.live.hub import Hub
-from spanlane.live.list_stream import Place, RunList
-from spanlane.live.run_stream import follow_run
+from spanlane.features.live.feed import Feed
+from spanlane.features.live.hub import Hub
+from spanlane.features.live.list_stream import Place, RunList
+from spanlane.features.live.run_stream import follow_run
 from spanlane.pipeline import Pipeline
 from spanlane.store import ids
 

@@ -16,7 +16,7 @@ File = Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False, help="The 
 
 def backup(file: File) -> None:
     """Copy all that a running server has stored into one file."""
-    from spanlane.store.backup import BadBackup, verify
+    from spanlane.features.backup.archive import BadBackup, verify
 
     if file.exists() and not file.is_file():
         raise CommandError(f"{file} is not a regular file, and a backup would replace it.")
@@ -42,9 +42,9 @@ def restore(
     data: Annotated[Path, typer.Option(metavar="DIR", help="The folder to make, or an empty one.")],
 ) -> None:
     """Make a new data folder from a backup. It needs no running server."""
-    from spanlane.store.backup import BadBackup, check_restorable, load
-    from spanlane.store.embedded import EmbeddedEngine
-    from spanlane.store.engine import StoreError
+    from spanlane.features.backup.archive import BadBackup, check_restorable, load
+    from spanlane.store.engines.embedded import EmbeddedEngine
+    from spanlane.store.engines.engine import StoreError
 
     _tidy_up_on_sigterm()
     try:

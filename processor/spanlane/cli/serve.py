@@ -138,7 +138,7 @@ def serve(
 
     Setting SPANLANE_ADMIN_KEY makes every port ask for a key. It has no flag: command lines are public.
     """
-    from spanlane.links.environment import link_settings
+    from spanlane.features.links.environment import link_settings
     from spanlane.server import serve as run_server
     from spanlane.settings import Settings, StartupError
 

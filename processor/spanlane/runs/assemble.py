@@ -7,7 +7,6 @@ from spanlane.normalize.model import FAILED, LLM, PAUSED, SKILL_TEST, STEP, TOOL
 from spanlane.runs import model
 from spanlane.runs.agents import find_agents
 from spanlane.runs.answers import finishing_answer
-from spanlane.runs.calls import known_sum
 from spanlane.runs.clock import correct_clock
 from spanlane.runs.doubts import find_doubts
 from spanlane.runs.events import Events, milliseconds, request_of
@@ -23,6 +22,7 @@ from spanlane.runs.prices import Prices, total_source
 from spanlane.runs.requested_tools import find_requested_tools
 from spanlane.runs.rounds import count_rounds
 from spanlane.runs.skill_calls import find_skill_calls
+from spanlane.runs.sums import known_sum
 from spanlane.runs.token_counts import subtract_running_totals
 from spanlane.runs.tree import MAX_SPANS, Agent, Node, Tree
 

@@ -15,9 +15,9 @@ from starlette.routing import Route
 from spanlane.sqlport.greeting import GREETING, greet
 from spanlane.sqlport.request import Query, Refusal, presented_key, read_query
 from spanlane.sqlport.runner import RETRY_AFTER, Runner
-from spanlane.store.cancellation import Cancellation
-from spanlane.store.confinement import MAX_SECONDS
-from spanlane.store.engine import TOO_MANY_QUERIES, Engine, SqlResult, StoreError
+from spanlane.store.engines.cancellation import Cancellation
+from spanlane.store.engines.confinement import MAX_SECONDS
+from spanlane.store.engines.engine import TOO_MANY_QUERIES, Engine, SqlResult, StoreError
 
 Guard = Callable[[Headers, str | None], Awaitable[tuple[int, str] | None]]
 """Given a request's headers and key, the status and message that refuse it, or None."""

@@ -5,8 +5,8 @@ query to that, and reads later answers at the revision that this one reports. So
 reports revision 0: no framing.
 """
 
-from spanlane.store.engine import Engine, SqlResult
-from spanlane.store.wire import native_string
+from spanlane.store.engines.engine import Engine, SqlResult
+from spanlane.store.engines.wire import native_string
 
 GREETING = "SELECT displayName(), version(), revision(), timezone()"
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import Request
 
-from spanlane.store.cancellation import Cancellation
-from spanlane.store.engine import TOO_MANY_QUERIES, SqlResult, StoreError
+from spanlane.store.engines.cancellation import Cancellation
+from spanlane.store.engines.engine import TOO_MANY_QUERIES, SqlResult, StoreError
 
 MAX_WAITING = 64
 RETRY_AFTER = {"Retry-After": "5"}

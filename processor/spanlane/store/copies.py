@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from spanlane.normalize.model import FINISHED, REDACTED_SCOPE
 from spanlane.store.arrival import Arrival
-from spanlane.store.engine import Engine
+from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 from spanlane.store.schema import RECORDS
 

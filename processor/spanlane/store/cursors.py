@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from spanlane.normalize.record import NO_TRACE
-from spanlane.store.engine import Engine
+from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 from spanlane.store.schema import RECORDS, WRITERS
 

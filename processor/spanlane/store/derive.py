@@ -14,7 +14,7 @@ from spanlane.runs.model import Assembled
 from spanlane.runs.prices import Prices
 from spanlane.store import cursors, records, run_rows
 from spanlane.store.cursors import SECOND
-from spanlane.store.engine import Engine
+from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, Stored
 from spanlane.store.run_rows import JOINED, Generation
 from spanlane.store.schema import RECORDS, RUNS

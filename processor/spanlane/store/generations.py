@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from spanlane import normalize
 from spanlane.runs.model import AgentRun, Assembled, Event, Finding, Instant, Run, Step
-from spanlane.store.engine import Engine
+from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 from spanlane.store.run_rows import Apps, visible_to
 from spanlane.store.schema import RECORDS, RUNS

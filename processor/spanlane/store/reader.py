@@ -15,7 +15,7 @@ from spanlane.runs import assemble
 from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled, Run
 from spanlane.runs.prices import Prices
 from spanlane.store import cursors, generations, records, run_rows, whole
-from spanlane.store.engine import Engine, Params
+from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.records import Key, Stored
 from spanlane.store.run_rows import Apps, Place
 from spanlane.store.schema import RECORDS

@@ -14,7 +14,7 @@ from spanlane.normalize.model import NAME_LIMIT, Facts, Span
 from spanlane.normalize.record import Origin, Part, Record
 from spanlane.runs.model import Assembled
 from spanlane.store.arrival import AS_IS, Arrival, to_columns
-from spanlane.store.engine import Engine, Params
+from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.schema import RECORDS
 
 Key = tuple[str, str]

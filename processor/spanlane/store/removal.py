@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from spanlane.features.scores.table import SCORES, delete_loose_records
 from spanlane.normalize.record import NO_TRACE
-from spanlane.scores.table import SCORES, delete_loose_records
-from spanlane.store.engine import Engine
+from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, rows
 from spanlane.store.run_rows import IS_PART, JOINED
 from spanlane.store.schema import CAPTURED, RECORDS, RUNS, SKILL_TESTS, SNAPSHOTS

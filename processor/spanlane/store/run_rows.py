@@ -20,7 +20,7 @@ from spanlane.runs.model import (
     SkillCall,
     Step,
 )
-from spanlane.store.engine import Engine, Params
+from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.records import Key, rows
 from spanlane.store.schema import RUNS, STATUS
 from spanlane.store.sharing import Audience

@@ -4,9 +4,9 @@ import re
 from importlib.resources import files
 
 from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING
-from spanlane.store import wire
-from spanlane.store.engine import Engine, StoreError
-from spanlane.store.retry import retrying
+from spanlane.store.engines import wire
+from spanlane.store.engines.engine import Engine, StoreError
+from spanlane.store.engines.retry import retrying
 
 VERSION = 2
 """Version N is made by `sql/migration_N*.sql`, whose statements are safe to run twice. Released ones never change."""

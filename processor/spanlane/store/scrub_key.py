@@ -2,7 +2,7 @@
 
 import secrets
 
-from spanlane.store.engine import Engine, StoreError
+from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.records import rows
 
 _TABLE = "spanlane_store.scrub_key"

@@ -12,7 +12,7 @@ from spanlane.normalize.record import NO_TRACE
 from spanlane.runs.model import Instant
 from spanlane.store import phrase
 from spanlane.store.cursors import SECOND
-from spanlane.store.engine import Engine, Params, StoreError
+from spanlane.store.engines.engine import Engine, Params, StoreError
 from spanlane.store.records import rows
 from spanlane.store.run_rows import ANY_GENERATION, Apps, Place, passing
 from spanlane.store.schema import RECORDS

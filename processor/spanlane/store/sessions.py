@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from spanlane.runs.model import ERROR, Instant
 from spanlane.store import run_rows
-from spanlane.store.engine import Engine, Params
+from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.records import rows
 from spanlane.store.run_rows import Apps, Place
 from spanlane.store.schema import RUNS

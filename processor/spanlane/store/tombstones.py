@@ -7,7 +7,7 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from spanlane.store.arrival import Arrival
-from spanlane.store.engine import Engine
+from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, rows
 
 ERASED = "spanlane_store.erased"

@@ -7,7 +7,7 @@ from spanlane.normalize.model import Span
 from spanlane.normalize.record import Record
 from spanlane.runs.model import Assembled
 from spanlane.store import records
-from spanlane.store.engine import Engine
+from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Stored
 from spanlane.store.run_rows import Apps
 from spanlane.store.schema import RECORDS

@@ -1,0 +1,1 @@
+"""Pure functions that explain assembled runs: details, outlines, timing, diffs and comparisons."""

@@ -1,0 +1,1 @@
+"""Each feature has one folder here, with its tables, queries and background jobs."""

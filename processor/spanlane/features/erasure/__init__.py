@@ -1,0 +1,1 @@
+"""Erase runs, sessions and users for good."""

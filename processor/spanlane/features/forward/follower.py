@@ -1,0 +1,139 @@
+"""Follows the records table for one target: this process's batches, and those that another has left."""
+
+import logging
+import random
+import threading
+import time
+from collections import defaultdict
+
+from spanlane import metrics
+from spanlane.features.forward import ledger
+from spanlane.features.forward.courier import Courier, Identity, identity
+from spanlane.features.forward.exporter import Later
+from spanlane.features.forward.targets import Target
+from spanlane.normalize.span import START_EVENT
+from spanlane.store import records
+from spanlane.store.cursors import SECOND, OwnCursor, now
+from spanlane.store.engines.engine import Engine
+from spanlane.store.schema import RECORDS
+
+log = logging.getLogger(__name__)
+
+_PACE_SECONDS = 0.5
+_SWEEP_SECONDS = 5
+_MAX_BACKOFF_SECONDS = 8
+_SILENT = 10 * SECOND
+"""After this long without a sign of work on a cursor, any process takes it up. The cost of a mistake is a repeat."""
+_PAGE_BYTES = 32 << 20
+_RECORD_OVERHEAD = 1000
+_BATCHES_AT_ONCE = 10_000
+
+
+class Follower:
+    def __init__(self, engine: Engine, target: Target, own: OwnCursor) -> None:
+        self._engine, self._target, self._own = engine, target, own
+        self._courier = Courier(engine, target)
+        self._wanted = "NOT is_log" if target.signal == "traces" else f"is_log AND name != '{START_EVENT}'"
+        self._sent = own.last_batch
+        self._done: defaultdict[int, set[Identity]] = defaultdict(set)
+        self._oldest: dict[int, int] = {}
+        """For each writer, its first batch that is known to be waiting."""
+        self._sweep_at = 0.0
+        self._backoff = 0.0
+        self._closing = threading.Event()
+        self.thread = threading.Thread(target=self._work, name="forwarder", daemon=True)
+        ledger.save(engine, target.id, own.writer, self._sent)
+        self._failures = metrics.FORWARD_FAILURES.labels(target.label, target.signal)
+        metrics.FORWARD_LAG.labels(target.label, target.signal).set_function(self._lag_seconds)
+
+    def finish(self) -> None:
+        self._closing.set()
+
+    def _lag_seconds(self) -> float:
+        waiting = list(self._oldest.values())
+        if (last := self._own.last_batch) > self._sent:
+            waiting.append(last)
+        return max(0, now() - min(waiting)) / SECOND if waiting else 0.0
+
+    def _work(self) -> None:
+        closing, pause = False, 0.0
+        while not closing:
+            closing = self._closing.wait(pause)
+            if closing and self._backoff:
+                break
+            try:
+                self._round()
+                self._backoff, pause = 0, _PACE_SECONDS
+            except Exception as error:
+                pause = self._failed(error)
+        self._courier.exporter.close()
+
+    def _failed(self, error: Exception) -> float:
+        self._failures.inc()
+        if not self._backoff:
+            reason = str(error) if isinstance(error, Later) else repr(error)
+            signal, label = self._target.signal, self._target.label
+            log.warning("Cannot forward %s to %s (%s). They wait in the store.", signal, label, reason)
+        self._backoff = min(max(1, 2 * self._backoff), _MAX_BACKOFF_SECONDS)
+        return max(self._backoff * random.uniform(0.5, 1), error.seconds if isinstance(error, Later) else 0)
+
+    def _round(self) -> None:
+        if time.monotonic() >= self._sweep_at:
+            self._sweep()
+            self._sweep_at = float("inf") if self._engine.exclusive else time.monotonic() + _SWEEP_SECONDS
+        # A writer stores one batch at a time, so only its last can still be on the way.
+        stored = max(self._own.last_batch - 1, min(self._own.assembled, self._own.last_batch))
+        if stored > self._sent:
+            self._follow(self._own.writer, self._sent, stored)
+            self._sent = max(self._sent, stored)
+
+    def _sweep(self) -> None:
+        debts = ledger.debts(self._engine, self._target.id)
+        self._oldest = {debt.writer: self._oldest[debt.writer] for debt in debts if debt.writer in self._oldest}
+        for debt in debts:
+            silent = now() - _SILENT
+            if debt.writer == self._own.writer:
+                self._sent = max(self._sent, debt.sent)
+                if self._oldest.get(debt.writer, 0) <= debt.sent:
+                    self._oldest.pop(debt.writer, None)
+            elif self._engine.exclusive or (debt.closed and debt.seen < silent):
+                self._follow(debt.writer, debt.sent, debt.lease)
+                ledger.save(self._engine, self._target.id, debt.writer, debt.lease)
+            elif debt.seen < silent:
+                # It may only have been idle, so its newest batches are left to it.
+                self._follow(debt.writer, debt.sent, silent)
+
+    def _follow(self, writer: int, after: int, through: int) -> None:
+        """Send a writer's batches in this range. The stored cursor moves only to batches that were seen."""
+        mine = f"writer = {writer:d} AND {self._wanted}"
+        more = True
+        while more:
+            found = self._engine.query(
+                f"SELECT batch, sum(size + {_RECORD_OVERHEAD}) FROM {RECORDS} WHERE {mine} AND batch > {after:d} "
+                f"AND batch <= {through:d} GROUP BY batch ORDER BY batch LIMIT {_BATCHES_AT_ONCE}"
+            )
+            batches = list(records.rows(found))[::-1]
+            more = len(batches) == _BATCHES_AT_ONCE
+            while batches:
+                last, size = batches.pop()
+                self._oldest[writer] = last
+                # While the target fails, each try reads one batch and not a whole page.
+                while batches and not self._backoff and size + batches[-1][1] <= _PAGE_BYTES:
+                    last, extra = batches.pop()
+                    size += extra
+                self._send(writer, after, last, f"{mine} AND batch > {after:d} AND batch <= {last:d}")
+                after, self._backoff = last, 0
+        self._oldest.pop(writer, None)
+        self._done.pop(writer, None)
+
+    def _send(self, writer: int, after: int, last: int, where: str) -> None:
+        done, finished = self._done[writer], False
+        while not finished:
+            try:
+                page = list(records.read(self._engine, where, {}))
+                finished = self._courier.deliver(page, done)
+            finally:
+                ledger.save(self._engine, self._target.id, writer, last if finished else after)
+        done.difference_update(map(identity, page))
+        if writer == self._own.writer:
+            self._sent = last

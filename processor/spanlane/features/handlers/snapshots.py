@@ -1,0 +1,108 @@
+"""The snapshots of captured runs: stored, read, listed and removed."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from spanlane.features.handlers.intake import take_snapshots
+from spanlane.features.handlers.limits import Limits
+from spanlane.ingest.writer import Insert
+from spanlane.runs.model import Assembled, Instant
+from spanlane.store.arrival import Arrival
+from spanlane.store.derive import Deriver
+from spanlane.store.engines.engine import Engine
+from spanlane.store.records import rows
+from spanlane.store.removal import SNAPSHOTS_OF_RUNS, Remover
+from spanlane.store.run_rows import IS_PART, LATEST, Apps, of_apps, visible_to
+from spanlane.store.schema import CAPTURED, SNAPSHOTS
+
+LISTED = 250
+
+_HELD = f"run_id IN (SELECT run_id FROM {SNAPSHOTS}) AND (tenant, run_id) IN (SELECT tenant, run_id FROM {SNAPSHOTS})"
+
+
+class Capture(Struct):
+    run_id: str
+    app: str
+    session_id: str | None
+    started_at: Instant
+    has_snapshots: bool
+
+
+class Snapshots:
+    def __init__(self, engine: Engine, limits: Limits, deriver: Deriver, remover: Remover, insert: Insert) -> None:
+        self._engine, self._deriver, self._remover, self._insert = engine, deriver, remover, insert
+        self.limits = limits
+        self._grown = True
+
+    def store_records(self, arrivals: Sequence[Arrival], writer: int, batch: int) -> None:
+        """Store records after their snapshots, so that no crash can leave a step without them."""
+        if take_snapshots(self._engine, self.limits, arrivals, batch):
+            self._grown = True
+        self._insert(arrivals, writer, batch)
+
+    def of(self, found: Assembled) -> dict[str, tuple[str | None, str | None]]:
+        """Each handler's snapshots before and after, as JSON, by span id."""
+        table = self._engine.query(
+            f"SELECT tenant, span_id, before, after FROM {SNAPSHOTS} FINAL "
+            "WHERE run_id = {run:String} AND (tenant = '' OR tenant IN {tenants:Array(String)})",
+            {"run": found.run.id, "tenants": found.tenants},
+        )
+        # Of what came with no tenant, the caller may see only some services' steps.
+        seen = {step.span_id for step in found.steps} if found.services else set()
+        return {
+            span_id: (before or None, after or None)
+            for tenant, span_id, before, after in rows(table)
+            if tenant or span_id in seen
+        }
+
+    def captures(self, apps: Apps) -> list[Capture]:
+        """Newest first."""
+        own, params = of_apps(apps)
+        newest = f"SELECT tenant, run_id FROM {CAPTURED} WHERE {own} GROUP BY ALL ORDER BY min(batch) DESC"
+        keys = set(rows(self._engine.query(f"{newest} LIMIT {LISTED}", params)))
+        if not keys:
+            return []
+        table = self._engine.query(
+            "SELECT part AS tenant, id AS run_id, app, session_id, toUnixTimestamp64Nano(started_at), "
+            f"{_HELD} FROM ("
+            "SELECT toString(arrayJoin(if(empty(services), tenants, arrayDistinct(arrayPushBack(tenants, ''))))) "
+            f"AS part, id, app, session_id, started_at FROM {LATEST} "
+            f"WHERE id IN {{ids:Array(String)}} AND span_count > 0 AND {visible_to(apps)[0]}"
+            ") ORDER BY started_at DESC, id DESC",
+            params | {"ids": [run_id for _, run_id in keys]},
+        )
+        found: dict[str, Capture] = {}
+        for tenant, run_id, app, session, start, held in rows(table):
+            if (tenant, run_id) in keys and (held or run_id not in found):
+                found[run_id] = Capture(run_id, app, session, Instant(start), bool(held))
+        return list(found.values())
+
+    def trim(self) -> None:
+        """Keep those of each app's newest captures."""
+        if not self._grown:
+            return
+        self._grown = False
+        try:
+            old = self._engine.query(
+                f"SELECT tenant, run_id FROM (SELECT tenant, run_id, row_number() OVER "
+                f"(PARTITION BY min(app) ORDER BY min(batch) DESC, run_id) AS place FROM {CAPTURED} "
+                f"WHERE {_HELD} GROUP BY tenant, run_id) WHERE place > {self.limits.captures:d}"
+            )
+            self._remover.drop(SNAPSHOTS_OF_RUNS, set(rows(old)))
+        except Exception:
+            self._grown = True
+            raise
+
+    def clear(self, app: str, session: str | None) -> int:
+        """Remove those of an app, or of one of its sessions, and say of how many runs."""
+        held = f"SELECT DISTINCT tenant, run_id FROM {CAPTURED} WHERE app = {{app:String}} AND {_HELD}"
+        keys = set(rows(self._engine.query(held, {"app": app})))
+        if session and keys:
+            ids = [run_id for _, run_id in keys]
+            self._deriver.refresh(ids)  # One that was acknowledged just now has no session to be found by.
+            its = "id IN {ids:Array(String)} AND session_id = {id:String}"
+            sql = f"SELECT tenant, id FROM {LATEST} WHERE {its} AND {IS_PART}"
+            keys &= set(rows(self._engine.query(sql, {"ids": ids, "id": session})))
+        self._remover.drop(SNAPSHOTS_OF_RUNS, keys)
+        return len(keys)

@@ -1,0 +1,70 @@
+"""Every way that a score gets stored: as its record arrives, as feedback, or in a rebuild."""
+
+from collections.abc import Sequence
+
+from spanlane.features.scores import table
+from spanlane.features.scores.joiner import Joiner
+from spanlane.features.scores.model import EVENT, evaluations
+from spanlane.features.scores.table import IS_RESULT, Row
+from spanlane.normalize.record import NO_TRACE
+from spanlane.store import records
+from spanlane.store.arrival import Arrival
+from spanlane.store.engines.engine import Engine
+from spanlane.store.schema import RECORDS
+from spanlane.store.tombstones import Tombstones
+
+_RUNS_AT_ONCE = 1000
+
+
+class Scores:
+    def __init__(self, engine: Engine, tombstones: Tombstones) -> None:
+        self._engine, self._tombstones = engine, tombstones
+        self.joiner = Joiner(engine, self.keep)
+
+    def store_records(self, arrivals: Sequence[Arrival], writer: int, batch: int) -> None:
+        """Store records, after their scores, so that no crash can leave a record without its score.
+
+        The caller holds the tombstones' gate.
+        """
+        found = [
+            Row((arrival.tenant, record.trace_id), score, batch)
+            for arrival in arrivals
+            for record in arrival.records
+            if record.is_log or record.events
+            for score in evaluations(record, batch)
+        ]
+        placed = [row for row in found if row.key[1] != NO_TRACE]
+        table.insert(self._engine, placed)
+        try:
+            records.insert(self._engine, arrivals, writer, batch)
+        finally:  # An insert that failed may have been stored all the same.
+            self.joiner.new_records = True
+            if len(placed) < len(found):
+                self.joiner.new_results = True
+
+    def keep(self, scores: Sequence[Row]) -> int:
+        """Store those whose runs have not been erased, and say how many."""
+        with self._tombstones.gate:
+            kept = [row for row in scores if row.key not in self._tombstones]
+            table.insert(self._engine, kept)
+        return len(kept)
+
+    def rebuild(self) -> None:
+        """Derive every evaluation result again. Feedback has no record, and stays as it is."""
+        has_result = f"({IS_RESULT} OR position(events, '{EVENT}') > 0)"
+        found = self._engine.query(
+            f"SELECT tenant, trace_id, max(batch) FROM {RECORDS} WHERE trace_id != '{NO_TRACE}' AND {has_result} "
+            "GROUP BY tenant, trace_id ORDER BY trace_id"
+        )
+        for first in range(0, found.num_rows, _RUNS_AT_ONCE):
+            batches = {(tenant, run): batch for tenant, run, batch in records.rows(found.slice(first, _RUNS_AT_ONCE))}
+            where, ids = f"trace_id IN {{ids:Array(String)}} AND {has_result}", [run for _, run in batches]
+            self.keep(
+                [
+                    Row(key, score, batches[key])
+                    for tenant, record in records.read(self._engine, where, {"ids": ids})
+                    if (key := (tenant, record.trace_id)) in batches
+                    for score in evaluations(record, batches[key])
+                ]
+            )
+        self.joiner.rebuild()

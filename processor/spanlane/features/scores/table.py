@@ -1,0 +1,77 @@
+"""The scores table: rows in, and a run's scores out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from spanlane.features.scores.model import EVENT, RESPONSE_ID, Score
+from spanlane.normalize.model import NAME_LIMIT
+from spanlane.normalize.record import NO_TRACE
+from spanlane.runs.model import Instant
+from spanlane.store import cursors
+from spanlane.store.engines.engine import Engine
+from spanlane.store.records import Key, rows
+from spanlane.store.schema import RECORDS
+
+SCORES = "spanlane_store.scores"
+
+IS_RESULT = f"is_log AND (name = '{EVENT}' OR name = '' AND attributes['event.name'] = '{EVENT}')"
+IS_LOOSE = f"trace_id = '{NO_TRACE}' AND {IS_RESULT}"
+ITS_RESPONSE = f"leftUTF8(attributes['{RESPONSE_ID}'], {NAME_LIMIT})"
+"""SQL over the records: an evaluation's log record, one that names no trace, and the response that it names."""
+
+_TYPES = dict.fromkeys(Score.__struct_fields__, pa.string()) | {
+    "value": pa.float64(),
+    "time": pa.timestamp("ns", "UTC"),
+}
+
+
+class Row(NamedTuple):
+    key: Key
+    score: Score
+    batch: int
+    loose: int | None = None
+
+
+def insert(engine: Engine, scores: Sequence[Row]) -> None:
+    if not scores:
+        return
+    columns = {name: pa.array([getattr(row.score, name) for row in scores], kind) for name, kind in _TYPES.items()}
+    columns |= {
+        "tenant": pa.array([row.key[0] for row in scores], pa.string()),
+        "run_id": pa.array([row.key[1] for row in scores], pa.string()),
+        "loose": pa.array([row.loose for row in scores], pa.uint32()),
+        "batch": pa.array([row.batch for row in scores], pa.int64()),
+        "stored": pa.repeat(pa.scalar(cursors.now(), pa.int64()), len(scores)),
+    }
+    engine.insert(SCORES, pa.table(columns))
+
+
+def of_run(engine: Engine, run_id: str, tenants: list[str]) -> list[Score]:
+    """Newest first."""
+    table = engine.query(
+        f"SELECT {', '.join(Score.__struct_fields__[:-1])}, toUnixTimestamp64Nano(time) FROM {SCORES} FINAL "
+        "WHERE run_id = {run:String} AND tenant IN {tenants:Array(String)} ORDER BY time DESC, name, id",
+        {"run": run_id, "tenants": tenants},
+    )
+    return [Score(**dict(zip(_TYPES, (*fields, Instant(time)), strict=True))) for *fields, time in rows(table)]
+
+
+def delete_loose_records(engine: Engine, keys: set[Key], run_ids: list[str]) -> None:
+    """Results that were joined by response id are stored under no run, and only its scores lead to them."""
+    found = engine.query(
+        f"SELECT tenant, run_id, groupUniqArray(hex(response_id)) FROM {SCORES} "
+        "WHERE run_id IN {ids:Array(String)} AND loose IS NOT NULL GROUP BY tenant, run_id",
+        {"ids": run_ids},
+    )
+    tenants: dict[str, list[str]] = {}
+    for tenant, run_id, responses in rows(found):
+        if (tenant, run_id) in keys:
+            tenants.setdefault(tenant, []).extend(responses)
+    for tenant, responses in tenants.items():
+        engine.execute(
+            f"DELETE FROM {RECORDS} WHERE tenant = {{tenant:String}} AND {IS_LOOSE} "
+            f"AND hex({ITS_RESPONSE}) IN splitByChar(',', {{responses:String}})",
+            {"tenant": tenant, "responses": ",".join(responses)},
+        )

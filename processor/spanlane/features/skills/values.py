@@ -1,0 +1,1 @@
+../../../../sdk_shim/spanlane_sdk/_contract.py

@@ -1,0 +1,1 @@
+"""The write path, from a request to stored records and assembled runs."""

@@ -1,1 +1,0 @@
-../../../sdk_shim/spanlane_sdk/_contract.py
