@@ -22,6 +22,7 @@ from spanlane.ingest.decoders import Decoders
 from spanlane.ingest.grpc_server import create_server
 from spanlane.ingest.receiver import Ingest
 from spanlane.pipeline import Pipeline
+from spanlane.routes import routers
 from spanlane.runs import prices
 from spanlane.scrub import marks
 from spanlane.settings import Settings, StartupError
@@ -104,7 +105,8 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
     except RuntimeError:
         raise _port_error(settings.grpc_port, "--grpc-port", "the address is in use") from None
     hub = Hub(pipeline)
-    servers = {_Http(create_app(pipeline, ingest, guard, settings, hub)): http}
+    api = create_app(routers(pipeline, guard, settings, hub), pipeline.reader, ingest, guard, settings)
+    servers = {_Http(api): http}
     if sql:
         servers[_Http(sqlport.create_app(pipeline.engine, guard.at_sql_port))] = sql
     stop = asyncio.Event()

@@ -1,8 +1,9 @@
 """Put the routes together behind the gate."""
 
+from collections.abc import Iterable
 from importlib.metadata import version
 
-from fastapi import Request
+from fastapi import APIRouter, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.responses import JSONResponse, Response
@@ -10,67 +11,28 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from spanlane.access import Denied, Guard
-from spanlane.api import (
-    backup,
-    capture,
-    compare,
-    erasure,
-    export,
-    handlers,
-    inspector,
-    keys,
-    links,
-    operations,
-    outline,
-    replies,
-    runs,
-    scores,
-    sessions,
-    skill_tests,
-    skill_usage,
-    skills,
-    streams,
-)
+from spanlane.api import replies
 from spanlane.api.gate import Gate, refusal
 from spanlane.api.mcp import Mcp
 from spanlane.api.static import Static
-from spanlane.features.live.hub import Full, Hub
+from spanlane.features.live.hub import Full
 from spanlane.ingest import http as otlp
 from spanlane.ingest.receiver import Ingest
-from spanlane.pipeline import Pipeline
 from spanlane.scrub import scrub_text
 from spanlane.settings import Settings
 from spanlane.store.engines.engine import StoreError
+from spanlane.store.reader import Reader
 
 
-def create_app(pipeline: Pipeline, ingest: Ingest, guard: Guard, settings: Settings, hub: Hub) -> ASGIApp:
+def create_app(
+    routers: Iterable[APIRouter], reader: Reader, ingest: Ingest, guard: Guard, settings: Settings
+) -> ASGIApp:
     app = FastAPIOffline(title="spanlane", version=version("spanlane"), redoc_url=None)
-    for router in (
-        keys.router(pipeline, guard),
-        runs.router(pipeline),
-        compare.router(pipeline),
-        handlers.router(pipeline),
-        sessions.router(pipeline),
-        outline.router(),
-        streams.router(pipeline, hub, guard),
-        links.router(pipeline, settings),
-        scores.router(pipeline),
-        capture.router(pipeline),
-        capture.sdk_router(pipeline, hub, guard),
-        skill_usage.router(pipeline),
-        skills.router(pipeline),
-        skill_tests.router(pipeline, hub),
-        skill_tests.sdk_router(pipeline, hub, guard),
-        erasure.router(pipeline),
-        export.router(pipeline),
-        backup.router(pipeline),
-        operations.router(pipeline),
-        inspector.router(),
-    ):
+    for router in routers:
         app.include_router(router)
     app.router.routes.append(Route("/mcp", Mcp(), methods=["POST"]))
     app.mount("/static", Static())
-    app.state.reader = pipeline.reader
+    app.state.reader = reader
     replies.add_schemas(app, otlp.OPENAPI_PATHS)
 
     @app.exception_handler(StoreError)

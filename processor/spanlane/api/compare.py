@@ -18,9 +18,10 @@ from spanlane.api.lookup import Found, find
 from spanlane.api.replies import page, reply, returns
 from spanlane.normalize.model import LLM
 from spanlane.normalize.record import Record
-from spanlane.pipeline import Pipeline
 from spanlane.runs.model import OK, Assembled, Run, Step
 from spanlane.store import whole
+from spanlane.store.engines.engine import Engine
+from spanlane.store.reader import Reader
 
 MAX_STEPS, MAX_BYTES = 100_000, 256 << 20
 _KEPT_RUNS, _WORTH_KEEPING = 4, 200
@@ -73,8 +74,8 @@ def _row_name(row: AlignedStep) -> str:
 
 
 class _Content:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._engine, self._reader = pipeline.engine, pipeline.reader
+    def __init__(self, engine: Engine, reader: Reader) -> None:
+        self._engine, self._reader = engine, reader
         self._kept: dict[Hashable, list[Digest]] = {}
         self._one_big_run = threading.Lock()
 
@@ -112,9 +113,9 @@ class _Content:
         return prompt_of([layer for layer in layers if layer])
 
 
-def router(pipeline: Pipeline) -> APIRouter:
+def router(engine: Engine, reader: Reader) -> APIRouter:
     routes = APIRouter(prefix="/api/runs", tags=["Compare"])
-    content = _Content(pipeline)
+    content = _Content(engine, reader)
 
     @routes.get("/{run_id}/compare/{other_id}", responses=returns(Comparison))
     def compare_runs(
@@ -154,9 +155,7 @@ def router(pipeline: Pipeline) -> APIRouter:
         candidates = [
             each
             for bound in ("until", "since")
-            for each in pipeline.reader.runs(filters | {bound: run.started_at // 1000}, caller.apps, None, _CANDIDATES)[
-                0
-            ]
+            for each in reader.runs(filters | {bound: run.started_at // 1000}, caller.apps, None, _CANDIDATES)[0]
         ]
         return reply(NearestSuccess(nearest_success(run, candidates)))
 

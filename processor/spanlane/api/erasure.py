@@ -7,9 +7,8 @@ from pydantic import BaseModel, Field
 
 from spanlane.api.auth import Admin
 from spanlane.api.lookup import Found
-from spanlane.features.erasure.eraser import Erasure
+from spanlane.features.erasure.eraser import Eraser, Erasure
 from spanlane.features.erasure.subjects import SESSION, USER
-from spanlane.pipeline import Pipeline
 from spanlane.scrub.ids import shared_form, stored_forms
 
 
@@ -55,8 +54,8 @@ Apps = Annotated[frozenset[str] | None, Depends(_apps)]
 Id = Annotated[str, Path(min_length=1)]
 
 
-def router(pipeline: Pipeline) -> APIRouter:
-    routes, eraser = APIRouter(prefix="/api", tags=["Erasure"]), pipeline.eraser
+def router(eraser: Eraser) -> APIRouter:
+    routes = APIRouter(prefix="/api", tags=["Erasure"])
 
     @routes.delete("/runs/{run_id}")
     def erase_run(apps: Apps, found: Found) -> Erased:

@@ -15,8 +15,9 @@ from spanlane.features.export.document import document
 from spanlane.features.export.redact import Redaction
 from spanlane.features.export.stored import Stored
 from spanlane.features.export.turns import Busy, Turns
-from spanlane.pipeline import Pipeline
+from spanlane.features.handlers.snapshots import Snapshots
 from spanlane.store import whole
+from spanlane.store.engines.engine import Engine
 
 _RESOURCES = {"type": "array", "items": {"type": "object"}}
 _SCHEMA: dict[str, Any] = {"type": "object", "properties": {"resourceSpans": _RESOURCES, "resourceLogs": _RESOURCES}}
@@ -37,7 +38,7 @@ class _Download(StreamingResponse):
         await super().__call__(scope, receive, impatient)
 
 
-def router(pipeline: Pipeline) -> APIRouter:
+def router(engine: Engine, snapshots: Snapshots) -> APIRouter:
     routes = APIRouter(prefix="/api/runs/{run_id}", tags=["Runs"])
 
     turns = Turns()
@@ -46,7 +47,7 @@ def router(pipeline: Pipeline) -> APIRouter:
         """Held until the last byte is sent."""
         if raw:
             caller.need("admin")
-        extent = await to_thread.run_sync(whole.extent, pipeline.engine, run_id, caller.apps)
+        extent = await to_thread.run_sync(whole.extent, engine, run_id, caller.apps)
         try:
             async with turns.take(extent):
                 yield
@@ -59,11 +60,11 @@ def router(pipeline: Pipeline) -> APIRouter:
     def export_run(run_id: str, request: Request, caller: Caller, raw: bool = False) -> Response:
         """The run as OTLP/JSON, with only its structure. `raw` gives an admin all of it."""
         found = find(run_id, request, caller)
-        stored = Stored(pipeline.engine, found, pipeline.snapshots.of(found))
+        stored = Stored(engine, found, snapshots.of(found))
         if raw:
             body = document(stored.spans(), stored.logs())
         else:
-            redaction = Redaction(found, whole.spans(pipeline.engine, found), stored.records())
+            redaction = Redaction(found, whole.spans(engine, found), stored.records())
             body = document(redaction.spans(stored.records()), redaction.logs())
         headers = {
             "Content-Disposition": f'attachment; filename="{found.run.id}.{"raw" if raw else "redacted"}.json"',

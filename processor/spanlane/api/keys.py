@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from spanlane.access import Denied, Guard
 from spanlane.access.guard import COOKIE
-from spanlane.access.keys import Key
+from spanlane.access.keys import Key, Keys
 from spanlane.access.principal import Role
 from spanlane.api.auth import Admin, Caller
 from spanlane.api.replies import reply, returns
-from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Instant
 from spanlane.store import run_rows
+from spanlane.store.engines.engine import Engine
 
 AppName = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]+$")
@@ -52,8 +52,8 @@ class Me(Struct):
     keys_on: bool
 
 
-def router(pipeline: Pipeline, guard: Guard) -> APIRouter:
-    routes, keys = APIRouter(prefix="/api", tags=["Access"]), pipeline.keys
+def router(engine: Engine, keys: Keys, guard: Guard) -> APIRouter:
+    routes = APIRouter(prefix="/api", tags=["Access"])
 
     @routes.post("/keys", status_code=201, responses=returns(NewKey, 201))
     def create_key(caller: Admin, wanted: KeyRequest) -> Response:
@@ -87,9 +87,7 @@ def router(pipeline: Pipeline, guard: Guard) -> APIRouter:
         """Those with runs, and those that an active key names."""
         named = {app for key in keys.visible_to(caller) if not key.revoked_at for app in key.apps or ()}
         apps = {name: App(name, 0, None) for name in named}
-        apps |= {
-            name: App(name, runs, Instant(last)) for name, runs, last in run_rows.apps(pipeline.engine, caller.apps)
-        }
+        apps |= {name: App(name, runs, Instant(last)) for name, runs, last in run_rows.apps(engine, caller.apps)}
         return reply(AppList([apps[name] for name in sorted(apps)]))
 
     @routes.get("/me", responses=returns(Me))

@@ -12,12 +12,13 @@ from spanlane.api.auth import Admin
 from spanlane.api.lookup import Found
 from spanlane.api.pages import notice
 from spanlane.api.replies import reply, returns
+from spanlane.features.forward import Forwarding
 from spanlane.features.links.grafana import grafana_url
 from spanlane.features.links.langfuse import Langfuse, Unavailable
 from spanlane.features.links.trace_id import langfuse_trace_id
-from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Assembled
 from spanlane.settings import Settings
+from spanlane.store.reader import Reader
 
 
 class Link(Struct, omit_defaults=True):
@@ -42,7 +43,7 @@ _NO_TRACE = Link(
 )
 
 
-def router(pipeline: Pipeline, settings: Settings) -> APIRouter:
+def router(reader: Reader, forwarding: Forwarding, settings: Settings) -> APIRouter:
     routes = APIRouter(tags=["Links"])
     public, secret = settings.langfuse_public_key, settings.langfuse_secret_key
     langfuse = Langfuse(settings.langfuse_url, public, secret) if public and secret else None
@@ -53,8 +54,8 @@ def router(pipeline: Pipeline, settings: Settings) -> APIRouter:
         trace_id = await run_in_threadpool(
             langfuse_trace_id,
             found,
-            partial(pipeline.reader.records, found),
-            lambda: pipeline.forwarding.reached_langfuse(found.run.id, found.tenants),
+            partial(reader.records, found),
+            lambda: forwarding.reached_langfuse(found.run.id, found.tenants),
         )
         if trace_id is None:
             return _NO_TRACE

@@ -1,5 +1,6 @@
 """Health, metrics, SQL and rebuilding."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -9,9 +10,8 @@ from pydantic import BaseModel, Field
 
 from spanlane import metrics
 from spanlane.api.auth import ADMIN_OF_ALL, VIEWER_OF_ALL
-from spanlane.pipeline import Pipeline
 from spanlane.sqlport.runner import RETRY_AFTER, Runner
-from spanlane.store.engines.engine import TOO_MANY_QUERIES, StoreError
+from spanlane.store.engines.engine import TOO_MANY_QUERIES, Engine, StoreError
 
 
 class SqlQuery(BaseModel):
@@ -19,7 +19,7 @@ class SqlQuery(BaseModel):
     format: Annotated[str, Field(pattern=r"^\w+$", description="A ClickHouse output format.")] = "JSONCompact"
 
 
-def router(pipeline: Pipeline) -> APIRouter:
+def router(engine: Engine, rebuild_all: Callable[[], int]) -> APIRouter:
     routes = APIRouter(tags=["Operations"])
     runner = Runner()
 
@@ -32,7 +32,7 @@ def router(pipeline: Pipeline) -> APIRouter:
     def ready() -> dict[str, str]:
         """The store answers and, if embedded, has room on its disk."""
         try:
-            pipeline.engine.check()
+            engine.check()
         except StoreError as error:
             raise HTTPException(503, f"Not ready: {error}") from None
         return {"status": "ready"}
@@ -45,7 +45,7 @@ def router(pipeline: Pipeline) -> APIRouter:
     async def run_sql(query: SqlQuery, request: Request) -> Response:
         """Run one read-only statement over the `spanlane` views. It is stopped if the client disconnects."""
         try:
-            result = await runner.run(request, partial(pipeline.engine.user_sql, query.sql, query.format, None, None))
+            result = await runner.run(request, partial(engine.user_sql, query.sql, query.format, None, None))
         except StoreError as error:
             if error.code is None:  # ClickHouse gives each of its refusals a code
                 raise
@@ -58,7 +58,6 @@ def router(pipeline: Pipeline) -> APIRouter:
     @routes.post("/api/rebuild", dependencies=ADMIN_OF_ALL)
     def rebuild() -> dict[str, int]:
         """Derive every run again from its stored spans."""
-        pipeline.scores.rebuild()
-        return {"runs": pipeline.deriver.rebuild()}
+        return {"runs": rebuild_all()}
 
     return routes

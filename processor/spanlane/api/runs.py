@@ -19,9 +19,10 @@ from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.normalize.record import Record
-from spanlane.pipeline import Pipeline
 from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
 from spanlane.store import ids, run_rows, search
+from spanlane.store.engines.engine import Engine
+from spanlane.store.reader import Reader
 from spanlane.store.run_rows import Place
 
 PageSize = Annotated[int, Query(ge=1, le=10_000)]
@@ -97,7 +98,7 @@ def cursor_of(place: Place | None) -> str | None:
     return f"{place[0]}.{place[1]}" if place else None
 
 
-def router(pipeline: Pipeline) -> APIRouter:
+def router(engine: Engine, reader: Reader) -> APIRouter:
     routes = APIRouter(prefix="/api/runs", tags=["Runs"])
 
     @routes.get("", responses=returns(RunPage))
@@ -106,16 +107,16 @@ def router(pipeline: Pipeline) -> APIRouter:
 
         Traces with no AI step are left out and counted. `traces=other` lists those, and `traces=all` both kinds.
         """
-        filters, after = ids.in_filters(pipeline.engine, query.filters(), caller.apps), place_of(query.cursor)
+        filters, after = ids.in_filters(engine, query.filters(), caller.apps), place_of(query.cursor)
         left_out = None
         if not after and run_rows.leaves_out(filters):
-            left_out = run_rows.left_out(pipeline.engine, filters, caller.apps) or None
+            left_out = run_rows.left_out(engine, filters, caller.apps) or None
         if not query.q.split():
-            runs, last = pipeline.reader.runs(filters, caller.apps, after, query.limit)
+            runs, last = reader.runs(filters, caller.apps, after, query.limit)
             return reply(RunPage(runs, cursor_of(last), left_out=left_out))
-        matches, last, work = search.search(pipeline.engine, query.q, filters, caller.apps, after, query.limit)
+        matches, last, work = search.search(engine, query.q, filters, caller.apps, after, query.limit)
         among = {**filters, "among": list(matches)}
-        runs = pipeline.reader.runs(among, caller.apps, None, query.limit)[0] if matches else []
+        runs = reader.runs(among, caller.apps, None, query.limit)[0] if matches else []
         return reply(RunPage(runs, cursor_of(last), {run.id: matches[run.id] for run in runs}, work, left_out))
 
     @routes.get("/{run_id}", responses=returns(Run))
@@ -147,7 +148,7 @@ def router(pipeline: Pipeline) -> APIRouter:
         """One step, whole unless `max_chars` cuts its texts. `nth` chooses among different spans that share an id."""
         span_id = span_id.lower()
         matches = [n for n, step in enumerate(found.steps) if step.span_id == span_id]
-        read = cache(partial(pipeline.reader.records, found))
+        read = cache(partial(reader.records, found))
         shown = shown_step(found, matches[nth], partial(read_step, found, read)) if nth < len(matches) else None
         if shown is None:
             raise HTTPException(404, "This run has no such span")

@@ -11,12 +11,14 @@ from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found, RunId
 from spanlane.api.replies import page, reply, returns
 from spanlane.features.scores import table
+from spanlane.features.scores.keeper import Scores
 from spanlane.features.scores.model import EXPLANATION_LIMIT, FEEDBACK, Score
 from spanlane.normalize.model import NAME_LIMIT
-from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Instant
 from spanlane.scrub import scrub_text
 from spanlane.store import cursors
+from spanlane.store.engines.engine import Engine
+from spanlane.store.reader import Reader
 
 MAX_FEEDBACK = 1000
 
@@ -59,7 +61,7 @@ class Feedback(BaseModel, extra="forbid"):
         )
 
 
-def router(pipeline: Pipeline) -> APIRouter:
+def router(engine: Engine, reader: Reader, scores: Scores) -> APIRouter:
     routes = APIRouter(prefix="/api/runs/{run_id}/scores", tags=["Scores"])
 
     @routes.get("", responses=returns(ScorePage))
@@ -67,13 +69,13 @@ def router(pipeline: Pipeline) -> APIRouter:
         found: Found, cursor: str | None = None, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000
     ) -> Response:
         """A run's evaluation results and feedback, newest first."""
-        scores = table.of_run(pipeline.engine, found.run.id, found.tenants)
-        return reply(ScorePage(*page(scores, lambda score: score.id, cursor, limit)))
+        its_scores = table.of_run(engine, found.run.id, found.tenants)
+        return reply(ScorePage(*page(its_scores, lambda score: score.id, cursor, limit)))
 
     @routes.post("", status_code=201, responses=returns(Score, 201))
     def add_score(run_id: RunId, caller: Caller, feedback: Feedback) -> Response:
         """Give feedback on a run, or on one of its steps."""
-        found, last_batch = pipeline.reader.latest(run_id, caller.apps)
+        found, last_batch = reader.latest(run_id, caller.apps)
         if found is None:
             raise HTTPException(404, "No such run")
         score = feedback.score()
@@ -82,10 +84,10 @@ def router(pipeline: Pipeline) -> APIRouter:
         if not found.tenants:
             raise HTTPException(409, "This trace is shared with other apps, and feedback needs a key that covers them")
         tenant = found.run.app if found.run.app in found.tenants else found.tenants[0]
-        given = {each.id for each in table.of_run(pipeline.engine, run_id, [tenant]) if each.source == FEEDBACK}
+        given = {each.id for each in table.of_run(engine, run_id, [tenant]) if each.source == FEEDBACK}
         if len(given - {score.id}) >= MAX_FEEDBACK:
             raise HTTPException(409, f"A run may have {MAX_FEEDBACK:,} pieces of feedback")
-        if not pipeline.scores.keep([table.Row((tenant, run_id), score, last_batch)]):
+        if not scores.keep([table.Row((tenant, run_id), score, last_batch)]):
             raise HTTPException(404, "No such run")
         return reply(score, 201)
 

@@ -11,9 +11,10 @@ from pydantic import BaseModel
 from spanlane.api.auth import Caller
 from spanlane.api.replies import reply, returns
 from spanlane.api.runs import RunFilters, cursor_of, place_of
-from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Run
 from spanlane.store import ids, sessions
+from spanlane.store.engines.engine import Engine
+from spanlane.store.reader import Reader
 from spanlane.store.sessions import Session
 
 
@@ -42,25 +43,25 @@ class SessionsQuery(SessionQuery):
     until: datetime | None = None
 
 
-def router(pipeline: Pipeline) -> APIRouter:
+def router(engine: Engine, reader: Reader) -> APIRouter:
     routes = APIRouter(prefix="/api/sessions", tags=["Sessions"])
 
     @routes.get("", responses=returns(SessionPage))
     def list_sessions(query: Annotated[SessionsQuery, Query()], caller: Caller) -> Response:
         """Sessions, the one with the newest run first. Totals count only the runs that pass the filters."""
-        filters = ids.in_filters(pipeline.engine, query.filters(), caller.apps)
-        page, last = sessions.select(pipeline.engine, filters, caller.apps, place_of(query.cursor), query.limit)
+        filters = ids.in_filters(engine, query.filters(), caller.apps)
+        page, last = sessions.select(engine, filters, caller.apps, place_of(query.cursor), query.limit)
         return reply(SessionPage(page, cursor_of(last)))
 
     @routes.get("/{session_id:path}", responses=returns(SessionDetail))
     def get_session(session_id: str, query: Annotated[SessionQuery, Query()], caller: Caller) -> Response:
         """A session's totals, and a page of its runs, newest first."""
-        session_id = ids.as_stored(pipeline.engine, "session_id", session_id, caller.apps)
-        session = sessions.totals(pipeline.engine, [session_id], query.filters(), caller.apps).get(session_id)
+        session_id = ids.as_stored(engine, "session_id", session_id, caller.apps)
+        session = sessions.totals(engine, [session_id], query.filters(), caller.apps).get(session_id)
         if session is None:
             raise HTTPException(404, "No such session")
         filters = query.filters() | {"session_id": session_id}
-        runs, last = pipeline.reader.runs(filters, caller.apps, place_of(query.cursor), query.limit)
+        runs, last = reader.runs(filters, caller.apps, place_of(query.cursor), query.limit)
         return reply(SessionDetail(**asdict(session), runs=runs, next=cursor_of(last)))
 
     return routes

@@ -16,8 +16,8 @@ from pydantic import BaseModel, Field, JsonValue
 from spanlane.access import Denied, Guard, Principal
 from spanlane.api import sender
 from spanlane.api.auth import Admin, Caller
-from spanlane.api.capture import MAX_SDK_STREAMS, Name
 from spanlane.api.event_stream import EventStream
+from spanlane.api.handler_capture import MAX_SDK_STREAMS, Name
 from spanlane.api.replies import reply, returns
 from spanlane.api.sender import SenderApp
 from spanlane.api.skills import find_skill
@@ -25,10 +25,10 @@ from spanlane.features.live import sse
 from spanlane.features.live.hub import Full, Hub
 from spanlane.features.skills.boundaries import Case, suite
 from spanlane.features.skills.model import Skill
+from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.testers import RENEW_SECONDS, Offer, Stream
-from spanlane.features.skills.testing import MAX_CASES, MAX_SECONDS, Entry
+from spanlane.features.skills.testing import MAX_CASES, MAX_SECONDS, Entry, Testing
 from spanlane.features.skills.verdict import SkillTest, scrubbed
-from spanlane.pipeline import Pipeline
 from spanlane.store.engines.engine import StoreError
 
 _PRODUCTION = ("production", "prod")
@@ -90,8 +90,8 @@ class SkillTestReport(SkillTests):
     warnings: list[str]
 
 
-def sdk_router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
-    routes, testing = APIRouter(prefix=sender.PREFIX, tags=["Skills"]), pipeline.skill_tests
+def sdk_router(testing: Testing, hub: Hub, guard: Guard) -> APIRouter:
+    routes = APIRouter(prefix=sender.PREFIX, tags=["Skills"])
     testers = testing.testers
 
     async def subscription(app: SenderApp) -> AsyncIterator[Inbox]:
@@ -134,8 +134,8 @@ def sdk_router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
     return routes
 
 
-def router(pipeline: Pipeline, hub: Hub) -> APIRouter:
-    routes, testing = APIRouter(prefix="/api/skills/{ref}", tags=["Skills"]), pipeline.skill_tests
+def router(registry: Registry, testing: Testing, hub: Hub) -> APIRouter:
+    routes = APIRouter(prefix="/api/skills/{ref}", tags=["Skills"])
 
     def offers(caller: Principal) -> list[Offer]:
         return [offer for offer in testing.testers.offers() if caller.covers(frozenset([offer.app]))]
@@ -145,7 +145,7 @@ def router(pipeline: Pipeline, hub: Hub) -> APIRouter:
             raise Denied(403, "This key does not cover that app")
         if body.suite == (body.input is not None):
             raise HTTPException(422, "Give either `input`, or `suite`: true")
-        skill = find_skill(pipeline, ref)
+        skill = find_skill(registry, ref)
         offer = _chosen(skill, offers(caller), body)
         cases = suite(skill) if body.input is None else [Case("input", body.input, None)]
         if not isinstance(scrubbed(body.input or {}), dict):
@@ -163,7 +163,7 @@ def router(pipeline: Pipeline, hub: Hub) -> APIRouter:
     @routes.get("/testers", responses=returns(SkillTesters))
     def list_testers(caller: Admin, ref: str) -> Response:
         """The connected apps that can run this version."""
-        skill = find_skill(pipeline, ref)
+        skill = find_skill(registry, ref)
         counts = Counter((offer.app, offer.environment) for offer in offers(caller) if offer.runs(skill))
         return reply(SkillTesters([SkillTester(*place, count) for place, count in sorted(counts.items())]))
 
@@ -181,7 +181,7 @@ def router(pipeline: Pipeline, hub: Hub) -> APIRouter:
     @routes.get("/tests", responses=returns(SkillTests))
     def list_tests(caller: Admin, ref: str, limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> Response:
         """Newest first."""
-        return reply(SkillTests(testing.history(find_skill(pipeline, ref).ref, caller.apps, limit)))
+        return reply(SkillTests(testing.history(find_skill(registry, ref).ref, caller.apps, limit)))
 
     return routes
 

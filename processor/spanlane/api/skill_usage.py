@@ -10,9 +10,10 @@ from pydantic import BaseModel
 from spanlane.api.auth import Caller
 from spanlane.api.replies import reply, returns
 from spanlane.features.skills import usage as skill_usage
+from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.usage import VersionUsage
-from spanlane.pipeline import Pipeline
 from spanlane.runs.model import Instant
+from spanlane.store.engines.engine import Engine
 
 
 class SkillUsage(Struct):
@@ -25,17 +26,15 @@ class UsageQuery(BaseModel, extra="forbid"):
     since: datetime | None = None
 
 
-def router(pipeline: Pipeline) -> APIRouter:
+def router(engine: Engine, registry: Registry) -> APIRouter:
     routes = APIRouter(tags=["Skills"])
 
     @routes.get("/api/skills/usage", responses=returns(SkillUsage))
     def get_usage(query: Annotated[UsageQuery, Query()], caller: Caller) -> Response:
         """Each version's calls and callers, and the registered versions with none. Tests are left out."""
         since = Instant.of(query.since) if query.since else None
-        usage = skill_usage.select(pipeline.engine, query.name, since, caller.apps)
-        unused = {
-            (each.name, each.version): each for each in pipeline.skills.all() if (query.name or each.name) == each.name
-        }
+        usage = skill_usage.select(engine, query.name, since, caller.apps)
+        unused = {(each.name, each.version): each for each in registry.all() if (query.name or each.name) == each.name}
         for each in usage:
             each.registered = unused.pop((each.skill, each.version), None) is not None
         return reply(SkillUsage(usage, [f"{name}@{version}" for name, version in unused]))

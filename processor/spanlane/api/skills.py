@@ -14,7 +14,7 @@ from spanlane.features.skills.diff import SkillDiff, diff
 from spanlane.features.skills.graph import SkillGraph, graph
 from spanlane.features.skills.json_schema import json_schema
 from spanlane.features.skills.model import Invalid, Skill, split_ref
-from spanlane.pipeline import Pipeline
+from spanlane.features.skills.registry import Registry
 from spanlane.runs.model import Instant
 from spanlane.scrub import scrub_text
 
@@ -46,24 +46,24 @@ async def _body(request: Request) -> bytes:
 Body = Annotated[bytes, Depends(_body)]
 
 
-def find_skill(pipeline: Pipeline, ref: str) -> Skill:
+def find_skill(registry: Registry, ref: str) -> Skill:
     try:
         name, version = split_ref(ref)
     except Invalid as error:
         raise HTTPException(422, scrub_text(str(error))) from None
-    if skill := pipeline.skills.get(name, version):
+    if skill := registry.get(name, version):
         return skill
     raise HTTPException(404, scrub_text(f"{ref} is not registered"))
 
 
-def _register(pipeline: Pipeline, caller: Principal, body: bytes) -> Response:
+def _register(registry: Registry, caller: Principal, body: bytes) -> Response:
     try:
         skill = contract.read(body)
     except Invalid as error:
         return reply({"detail": scrub_text(str(error)), "field": scrub_text(error.field)}, 422)
-    if caller.role != "admin" and not pipeline.skills.get(skill.name, skill.version):
+    if caller.role != "admin" and not registry.get(skill.name, skill.version):
         raise HTTPException(403, f"{skill.ref} is not registered, and registering needs an admin key")
-    stored, is_new = pipeline.skills.add(skill)
+    stored, is_new = registry.add(skill)
     if changes := diff(stored, skill).changes:
         paths = ", ".join(dict.fromkeys(change.path for change in changes[:5]))
         detail = f"{skill.ref} exists with other content ({paths}). A version never changes: give this a new one"
@@ -71,19 +71,19 @@ def _register(pipeline: Pipeline, caller: Principal, body: bytes) -> Response:
     return reply(stored, 201 if is_new else 200)
 
 
-def router(pipeline: Pipeline) -> APIRouter:
+def router(registry: Registry) -> APIRouter:
     routes = APIRouter(tags=["Skills"])
     registered = returns(Skill, 201) | returns(Skill)
 
     @routes.post("/api/skills", status_code=201, responses=registered, openapi_extra=_FILE)
     def register_skill(caller: Admin, body: Body) -> Response:
         """From YAML, JSON or a SKILL.md. 200 for the same content again, and 409 for other content."""
-        return _register(pipeline, caller, body)
+        return _register(registry, caller, body)
 
     @routes.post(f"{sender.PREFIX}/skills", status_code=201, responses=registered, openapi_extra=_FILE)
     def declare_skill(caller: Caller, body: Body) -> Response:
         """Any sender may check its contract against the registered one. Only an admin key registers a new one."""
-        return _register(pipeline, caller, body)
+        return _register(registry, caller, body)
 
     @routes.get("/api/skills", responses=returns(SkillList))
     def list_skills(
@@ -92,7 +92,7 @@ def router(pipeline: Pipeline) -> APIRouter:
         cursor: str | None = None,
     ) -> Response:
         """By name, and the highest version first."""
-        skills = pipeline.skills.all()
+        skills = registry.all()
         for word in set(q.casefold().split()):
             skills = [skill for skill in skills if word in f"{skill.ref} {skill.description}".casefold()]
         shown, following = page(skills, lambda skill: skill.ref, cursor, limit)
@@ -103,21 +103,21 @@ def router(pipeline: Pipeline) -> APIRouter:
     @routes.get("/api/skills/{ref}", responses=returns(Skill))
     def get_skill(ref: str) -> Response:
         """`ref` is `name@version`."""
-        return reply(find_skill(pipeline, ref))
+        return reply(find_skill(registry, ref))
 
     @routes.get("/api/skills/{ref}/schema", responses=returns(SkillSchemas))
     def get_skill_schema(ref: str) -> Response:
-        skill = find_skill(pipeline, ref)
+        skill = find_skill(registry, ref)
         return reply(SkillSchemas(json_schema(skill.inputs), json_schema(skill.outputs)))
 
     @routes.get("/api/skills/{ref}/diff/{other}", responses=returns(SkillDiff))
     def diff_skills(ref: str, other: str) -> Response:
         """What changes for a caller that moves from `ref` to `other`, which is a version or `name@version`."""
-        old = find_skill(pipeline, ref)
-        return reply(diff(old, find_skill(pipeline, other if "@" in other else f"{old.name}@{other}")))
+        old = find_skill(registry, ref)
+        return reply(diff(old, find_skill(registry, other if "@" in other else f"{old.name}@{other}")))
 
     @routes.get("/api/skills/{ref}/graph", responses=returns(SkillGraph))
     def get_skill_graph(ref: str) -> Response:
-        return reply(graph(find_skill(pipeline, ref), pipeline.skills.all()))
+        return reply(graph(find_skill(registry, ref), registry.all()))
 
     return routes

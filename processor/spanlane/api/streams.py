@@ -16,14 +16,15 @@ from spanlane.features.live.feed import Feed
 from spanlane.features.live.hub import Hub
 from spanlane.features.live.list_stream import Place, RunList
 from spanlane.features.live.run_stream import follow_run
-from spanlane.pipeline import Pipeline
 from spanlane.store import ids
+from spanlane.store.engines.engine import Engine
+from spanlane.store.reader import Reader
 
 LastId = Annotated[str, Header(description="The id of the last message received, to resume after it.")]
 _STREAM: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {EventStream.media_type: {}}}}}
 
 
-def router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
+def router(engine: Engine, reader: Reader, hub: Hub, guard: Guard) -> APIRouter:
     routes = APIRouter(prefix="/api", tags=["Live"])
 
     async def subscription(run_id: RunId, caller: Caller) -> AsyncIterator[Feed]:
@@ -51,8 +52,8 @@ def router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
     ) -> Response:
         """Each run that passes these filters, whenever it is stored anew."""
         lane = hub.lanes.lists
-        filters = await to_thread.run_sync(ids.in_filters, pipeline.engine, query.filters(), caller.apps, limiter=lane)
-        runs = RunList(pipeline.engine, pipeline.reader, filters, caller.apps)
+        filters = await to_thread.run_sync(ids.in_filters, engine, query.filters(), caller.apps, limiter=lane)
+        runs = RunList(engine, reader, filters, caller.apps)
         place = Place.parse(last_event_id) if last_event_id else await to_thread.run_sync(runs.end, limiter=lane)
         if place is None:
             raise HTTPException(422, "Last-Event-ID: pass the id of a message of this stream, unchanged")

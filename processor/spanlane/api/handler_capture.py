@@ -19,14 +19,13 @@ from spanlane.api.event_stream import EventStream
 from spanlane.api.replies import reply, returns
 from spanlane.api.sender import SenderApp
 from spanlane.features.handlers import commands
-from spanlane.features.handlers.control import MAX_HANDLERS
+from spanlane.features.handlers.control import MAX_HANDLERS, Control
 from spanlane.features.handlers.limits import Limits
 from spanlane.features.handlers.model import CaptureRule, KnownHandler, Skip, only, served
-from spanlane.features.handlers.snapshots import Capture
+from spanlane.features.handlers.snapshots import Capture, Snapshots
 from spanlane.features.live import sse
 from spanlane.features.live.hub import Full, Hub
 from spanlane.normalize.model import NAME_LIMIT
-from spanlane.pipeline import Pipeline
 from spanlane.scrub import scrub_text
 
 MAX_SDK_STREAMS = 250
@@ -75,9 +74,9 @@ class CommandResult(Struct):
     state: CaptureState
 
 
-def sdk_router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
-    routes, control = APIRouter(prefix=sender.PREFIX, tags=["Capture"]), pipeline.capture
-    limits = {name: getattr(pipeline.snapshots.limits, name) for name in ("steps", "field_chars", "run_bytes")}
+def sdk_router(control: Control, limits: Limits, hub: Hub, guard: Guard) -> APIRouter:
+    routes = APIRouter(prefix=sender.PREFIX, tags=["Capture"])
+    sdk_limits = {name: getattr(limits, name) for name in ("steps", "field_chars", "run_bytes")}
 
     async def subscription(app: SenderApp) -> AsyncIterator[asyncio.Event]:
         if control.watchers >= MAX_SDK_STREAMS:
@@ -91,7 +90,7 @@ def sdk_router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
         while True:
             changed.clear()
             rules = served(control.items(app), time.time(), split=True)
-            yield sse.message({"rules": rules, "limits": limits}) + b"\n"
+            yield sse.message({"rules": rules, "limits": sdk_limits}) + b"\n"
             expiries = (rule.seconds_left for rule in rules if rule.seconds_left is not None)
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), max(0.01, min([_REPEAT_SECONDS, *expiries])))
@@ -116,8 +115,8 @@ def sdk_router(pipeline: Pipeline, hub: Hub, guard: Guard) -> APIRouter:
     return routes
 
 
-def router(pipeline: Pipeline) -> APIRouter:
-    routes, control = APIRouter(prefix="/api/capture", tags=["Capture"]), pipeline.capture
+def router(control: Control, snapshots: Snapshots) -> APIRouter:
+    routes = APIRouter(prefix="/api/capture", tags=["Capture"])
 
     def apps_of(caller: Principal, app: str | None) -> list[str]:
         if app and not caller.covers(frozenset([app])):
@@ -130,15 +129,15 @@ def router(pipeline: Pipeline) -> APIRouter:
         skips, handlers = list(map(asdict, only(Skip, items))), list(map(asdict, only(KnownHandler, items)))
         handlers.sort(key=lambda handler: handler["id"])
         rules = served(items, time.time())
-        return AppCapture(app, control.connected(app), rules, skips, handlers, pipeline.snapshots.limits)
+        return AppCapture(app, control.connected(app), rules, skips, handlers, snapshots.limits)
 
     def state(caller: Principal, app: str | None) -> CaptureState:
         apps = list(map(of_app, apps_of(caller, app)))
-        return CaptureState(apps, pipeline.snapshots.captures(frozenset([app]) if app else caller.apps))
+        return CaptureState(apps, snapshots.captures(frozenset([app]) if app else caller.apps))
 
     def obey(app: str, command: commands.Command) -> str:
         if command.verb == "clear":
-            count = pipeline.snapshots.clear(app, command.session)
+            count = snapshots.clear(app, command.session)
             return f"Removed the snapshots of {count:,} {'run' if count == 1 else 'runs'}. The runs themselves stay."
         message, connected = control.obey(app, command), control.connected(app)
         if not connected and command.verb in ("status", "next", "on"):

@@ -1,0 +1,60 @@
+"""The API's routes, each given the parts of the pipeline that it needs."""
+
+from fastapi import APIRouter
+
+from spanlane.access import Guard
+from spanlane.api import (
+    backup,
+    compare,
+    erasure,
+    export,
+    handler_capture,
+    handlers,
+    inspector,
+    keys,
+    links,
+    operations,
+    outline,
+    runs,
+    scores,
+    sessions,
+    skill_tests,
+    skill_usage,
+    skills,
+    streams,
+)
+from spanlane.features.live.hub import Hub
+from spanlane.pipeline import Pipeline
+from spanlane.settings import Settings
+
+
+def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> list[APIRouter]:
+    """The order matters: a request goes to the first route that matches its path."""
+    engine, reader = pipeline.engine, pipeline.reader
+
+    def rebuild() -> int:
+        pipeline.scores.rebuild()
+        return pipeline.deriver.rebuild()
+
+    return [
+        keys.router(engine, pipeline.keys, guard),
+        runs.router(engine, reader),
+        compare.router(engine, reader),
+        handlers.router(engine, reader, pipeline.snapshots),
+        sessions.router(engine, reader),
+        outline.router(),
+        streams.router(engine, reader, hub, guard),
+        links.router(reader, pipeline.forwarding, settings),
+        scores.router(engine, reader, pipeline.scores),
+        handler_capture.router(pipeline.capture, pipeline.snapshots),
+        handler_capture.sdk_router(pipeline.capture, pipeline.snapshots.limits, hub, guard),
+        skill_usage.router(engine, pipeline.skills),
+        skills.router(pipeline.skills),
+        skill_tests.router(pipeline.skills, pipeline.skill_tests, hub),
+        skill_tests.sdk_router(pipeline.skill_tests, hub, guard),
+        erasure.router(pipeline.eraser),
+        export.router(engine, pipeline.snapshots),
+        backup.router(engine),
+        operations.router(engine, rebuild),
+        inspector.router(),
+    ]
