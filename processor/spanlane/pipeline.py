@@ -1,7 +1,5 @@
 """Everything behind the doors, started and stopped in order."""
 
-import threading
-from collections.abc import Callable
 from contextlib import suppress
 
 from spanlane import metrics, normalize
@@ -17,6 +15,7 @@ from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.testing import DELIVER_SECONDS, Testing
 from spanlane.ingest.assembler import Assembler
 from spanlane.ingest.writer import Writer
+from spanlane.jobs import Job, JobRunner
 from spanlane.normalize import mapping
 from spanlane.normalize.convention import BadConvention
 from spanlane.price_file import read_prices
@@ -29,7 +28,6 @@ from spanlane.store.engines.grants import check_grants
 from spanlane.store.reader import Reader
 from spanlane.store.removal import Remover
 from spanlane.store.tombstones import Tombstones
-from spanlane.trouble import Trouble
 
 _RECOVER_SECONDS = 5
 _TIDY_SECONDS = 2
@@ -91,44 +89,34 @@ class Pipeline:
         with suppress(StoreError):  # The chore tries again, and says what is wrong.
             self.eraser.sweep()
         metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
-        self._closing = threading.Event()
-        self._chores: list[threading.Thread] = []
-        self._assembler.start()
-        self._every(_TIDY_SECONDS, "finish erasing", self.eraser.sweep)
-        self._every(_TIDY_SECONDS, "take deleted rows off the disk", remover.purge)
-        self._every(_JOIN_SECONDS, "join scores to their runs", self.scores.joiner.catch_up)
-        self._every(_TIDY_SECONDS, "remove old snapshots", self.snapshots.trim)
+        jobs = [
+            *self._assembler.jobs(),
+            Job("finish erasing", self.eraser.sweep, every=_TIDY_SECONDS),
+            Job("take deleted rows off the disk", remover.purge, every=_TIDY_SECONDS),
+            Job("join scores to their runs", self.scores.joiner.catch_up, every=_JOIN_SECONDS),
+            Job("remove old snapshots", self.snapshots.trim, every=_TIDY_SECONDS),
+        ]
         if not self.engine.exclusive:
-            self._every(SYNC_SECONDS, "share capture rules", self.capture.sync)
-            self._every(DELIVER_SECONDS, "deliver tests of skills", self.skill_tests.deliver)
-            self._every(POLL_SECONDS, "read which runs were erased", tombstones.load)
-            self._every(POLL_SECONDS, "read who was erased", watchlist.load)
-            self._every(REFRESH_SECONDS, "read keys", self.keys.refresh)
-            self._every(_RECOVER_SECONDS, "recover runs", lambda: self.deriver.recover(self._assembler.cursor.writer))
+            own_writer = self._assembler.cursor.writer
+            jobs += [
+                Job("share capture rules", self.capture.sync, every=SYNC_SECONDS),
+                Job("deliver tests of skills", self.skill_tests.deliver, every=DELIVER_SECONDS),
+                Job("read which runs were erased", tombstones.load, every=POLL_SECONDS),
+                Job("read who was erased", watchlist.load, every=POLL_SECONDS),
+                Job("read keys", self.keys.refresh, every=REFRESH_SECONDS),
+                Job("recover runs", lambda: self.deriver.recover(own_writer), every=_RECOVER_SECONDS),
+            ]
         if settings.retention_days:
             kept = settings.retention_days * 86400
             period = min(max(kept / 10, 1), 3600)
-            self._every(period, "expire runs", lambda: remover.expire(max(0, cursors.now() - int(kept * 1e6))))
+            jobs.append(
+                Job("expire runs", lambda: remover.expire(max(0, cursors.now() - int(kept * 1e6))), every=period)
+            )
+        self._jobs = JobRunner()
+        self._jobs.start(jobs)
 
     def close(self) -> None:
-        self._closing.set()
         self.writer.close()
-        self._assembler.close()
+        self._jobs.close()
         self.forwarding.close()
-        for thread in self._chores:
-            thread.join()
         self.engine.close()
-
-    def _every(self, seconds: float, name: str, chore: Callable[[], None]) -> None:
-        def repeat() -> None:
-            pause, trouble = min(seconds, 1.0), Trouble(name)
-            while not self._closing.wait(pause):
-                pause = seconds
-                try:
-                    chore()
-                    trouble.passed()
-                except Exception as error:
-                    trouble.failed(error)
-
-        self._chores.append(threading.Thread(target=repeat, name=name, daemon=True))
-        self._chores[-1].start()

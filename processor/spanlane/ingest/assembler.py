@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from spanlane.jobs import Job
 from spanlane.normalize.model import FINISHED, Span
 from spanlane.normalize.record import NO_TRACE
 from spanlane.store import run_rows
@@ -15,7 +16,6 @@ from spanlane.store.derive import Deriver
 from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.records import Key, Stored
 from spanlane.store.run_rows import JOINED
-from spanlane.trouble import Trouble
 
 _PACE_SECONDS = 0.5
 _SAVE_SECONDS = 2.0
@@ -53,21 +53,15 @@ class Assembler:
         self._offered = self.cursor.assembled
         self._saved_at = 0.0
         self._recovering_since: int | None = now()
-        # Of runs that look unfinished: how many records each has and, when nobody else writes, the records.
+        # For each run that looks unfinished, keep its size. When no other process writes, keep its records too.
         self._sizes: dict[Key, int] = {}
         self._remembered: dict[Key, list[Span]] = {}
         self._weight = 0
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._work, name="assembler", daemon=True)
+        self._round_began = 0.0
+        self._closing = False
 
-    def start(self) -> None:
-        self._thread.start()
-
-    def close(self) -> None:
-        self._closing.set()
-        with self._changed:
-            self._changed.notify_all()
-        self._thread.join()
+    def jobs(self) -> list[Job]:
+        return [Job("assemble runs", self._work, every=0, interrupt=self._interrupt, finish=self._finish)]
 
     def lag_seconds(self) -> float:
         """The age of the oldest batch whose runs are not all stored yet."""
@@ -94,29 +88,34 @@ class Assembler:
             self._changed.notify_all()
 
     def _work(self) -> None:
-        trouble = Trouble("assemble runs")
-        while True:
-            closing, began = self._closing.is_set(), time.monotonic()
-            try:
-                # Until then, a trace without a row in the runs table may still have records from before the start.
-                if self._recovering_since:
-                    self._deriver.recover(self.cursor.writer)
-                    self._deriver.mend_format_1()
-                    self._recovering_since = None
-                self._round(closing)
-                trouble.passed()
-            except Exception as error:
-                trouble.failed(error)
-                self._closing.wait(1)
-            if closing:
-                return
-            with self._changed:
-                pause = _PACE_SECONDS - (time.monotonic() - began)
-                self._changed.wait_for(lambda: self._closing.is_set() or self.waiting >= _MAX_WAITING // 2, pause)
-                busy = self._pending or self.cursor.assembled < self._offered
-                self._changed.wait_for(lambda: self._inbox or self._closing.is_set(), 0.1 if busy else None)
+        if not self._recovering_since:
+            self._wait_for_work()
+        if not self._closing:
+            self._round(closing=False)
+
+    def _wait_for_work(self) -> None:
+        """Let records gather between rounds, unless so many wait that ingest would soon be held back."""
+        with self._changed:
+            pause = _PACE_SECONDS - (time.monotonic() - self._round_began)
+            self._changed.wait_for(lambda: self._closing or self.waiting >= _MAX_WAITING // 2, pause)
+            busy = self._pending or self.cursor.assembled < self._offered
+            self._changed.wait_for(lambda: self._inbox or self._closing, 0.1 if busy else None)
+
+    def _interrupt(self) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+
+    def _finish(self) -> None:
+        self._round(closing=True)
 
     def _round(self, closing: bool) -> None:
+        self._round_began = time.monotonic()
+        # Recovery comes first, because until then a trace with no row in the runs table may have earlier records.
+        if self._recovering_since:
+            self._deriver.recover(self.cursor.writer)
+            self._deriver.mend_format_1()
+            self._recovering_since = None
         self._collect()
         due = [key for key, pending in self._pending.items() if closing or self._is_due(key, pending)]
         for first in range(0, len(due), _CHUNK):

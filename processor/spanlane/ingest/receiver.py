@@ -11,10 +11,10 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from spanlane import metrics
+from spanlane.failure_log import FailureLog
 from spanlane.ingest.decoders import Decoders
 from spanlane.ingest.writer import Writer
 from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal, TooLarge
-from spanlane.trouble import Trouble
 
 RETRY_SECONDS = 1
 """Exporters give up at once on a delay that outlasts their deadline, so it is short."""
@@ -77,7 +77,7 @@ class Ingest:
     def __init__(self, writer: Writer, decoders: Decoders) -> None:
         self._writer, self._decoders = writer, decoders
         self._budget = Budget()
-        self._trouble = Trouble("store a request")
+        self._failures = FailureLog("store a request")
         metrics.IN_FLIGHT.set_function(lambda: self._budget.held)
 
     @contextmanager
@@ -92,7 +92,7 @@ class Ingest:
                 outcome = "refused" if isinstance(error, BadRequest) else "overloaded"
                 raise
             outcome = "failed"
-            self._trouble.failed(error)
+            self._failures.failed(error)
             raise Unavailable(f"spanlane could not store this; send it again shortly ({str(error)[:300]})") from error
         finally:
             claim.release()
@@ -110,7 +110,7 @@ class Ingest:
         erased = 0
         if stored:
             erased = await asyncio.shield(asyncio.wrap_future(stored))
-            self._trouble.passed()
+            self._failures.succeeded()
         metrics.STORED.labels(signal).inc(count - erased)
         metrics.RECEIVED_BYTES.inc(len(body))
         metrics.ACK_SECONDS.observe(time.monotonic() - began)
