@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
 
-.PHONY: dashboards snapshots run example test soak interop fuzz lint bench dev pins
+.PHONY: dashboards snapshots run example test quick soak interop fuzz lint bench dev pins
 
 run: .venv/.run
 	@exec $(BIN)/spanlane serve $(ARGS)
@@ -11,8 +11,12 @@ run: .venv/.run
 example: dev
 	@exec $(BIN)/python -m examples.chat $(ARGS)
 
+# The tests of one file share their servers, so each file goes to one process.
 test: dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile $(ARGS)
+
+quick: dev
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile tests/unit $(ARGS)
 
 # Faults that take minutes. The namespaces give it a loopback and small disks of its own.
 soak: dev
@@ -29,7 +33,7 @@ interop: dev .cache/interop/collector .cache/interop/grafanadriver
 	go build -C $(<D) -buildvcs=false -gcflags='all=-N -l' -ldflags='-s -w' -o "$(CURDIR)/$@" .
 
 fuzz: .cache/fuzz/venv/.ready
-	PYTHONPATH=tests unshare --map-root-user --net \
+	PYTHONPATH=tests/support unshare --map-root-user --net \
 		sh -ec 'ip link set lo up; exec "$$@"' sh .cache/fuzz/venv/bin/python tests/fuzz $(ARGS)
 
 # Apart from .venv, where schemathesis would load itself into every run of pytest.
@@ -52,7 +56,7 @@ dashboards: dev
 
 # What spanlane makes of each recording. ARGS names some of them.
 snapshots: dev
-	$(BIN)/python tests/snapshot.py $(ARGS)
+	$(BIN)/python tests/support/snapshot.py $(ARGS)
 
 dev: .venv/.dev
 

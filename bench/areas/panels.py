@@ -5,7 +5,7 @@ from functools import partial
 
 from bench.filled import filled
 from bench.harness import Row, Scale, serving, timed
-from tests.grafana_queries import all_queries
+from tests.support.grafana_queries import all_queries
 
 _DEFAULT_RANGE = 6 * 3600
 

@@ -16,7 +16,7 @@ from bench.peers.processes import Processes
 
 PORT, _SQL_PORT = 14318, 18123
 URL, _SQL_URL = f"http://127.0.0.1:{PORT}", f"http://127.0.0.1:{_SQL_PORT}"
-_STAND_IN = Path(__file__).resolve().parents[2] / "tests" / "clickhouse_standin.py"
+_STAND_IN = Path(__file__).resolve().parents[2] / "tests" / "support" / "clickhouse_standin.py"
 _START_SECONDS = 180
 
 _http = urllib3.PoolManager(retries=False, timeout=120)

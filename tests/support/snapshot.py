@@ -16,7 +16,7 @@ from spanlane.analysis.call_tree import TOP, Calls
 from spanlane.api.replies import encode
 from truth import truths_of
 
-SNAPSHOTS = Path(__file__).parent / "snapshots"
+SNAPSHOTS = Path(__file__).parents[1] / "snapshots"
 USUAL = {
     "status": "ok",
     "success": True,

@@ -10,7 +10,7 @@ from spanlane.pipeline import Pipeline
 from spanlane.settings import Settings, StartupError
 from two_processes import round_robin
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 OPEN_TO_ALL = {"one", "databases", "tables", "columns", "settings", "functions", "formats", "time_zones"}
 """Among those that ClickHouse's `ContextAccess.cpp` exempts from `select_from_system_db_requires_grant`."""
 EMBEDDED_ONLY = {"embedded.py", "mending.py", "confinement.py"}

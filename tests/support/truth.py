@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-RECORDINGS = Path(__file__).parent / "recordings"
+RECORDINGS = Path(__file__).parents[1] / "recordings"
 ENDS_THE_AGENT = {"final_answer"}
 
 # The name that every program asks for, and the one with which the scripted model answers.

@@ -13,7 +13,7 @@ import pytest
 from frameworks import tunnel
 from truth import mismatches
 
-FRAMEWORKS = Path(__file__).parent / "frameworks"
+FRAMEWORKS = Path(__file__).parents[1] / "frameworks"
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,7 @@ from spanlane.key_format import new_key
 from spanlane_sdk import _courier, _setup
 from test_live_frameworks import FRAMEWORKS, offline  # noqa: F401
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -443,7 +443,7 @@ def test_beside_a_frameworks_own_instrumentation(server, offline):  # noqa: F811
         tempfile.TemporaryDirectory() as folder,
         tunnel.exit_to(server.port, f"{folder}/otlp"),
         subprocess.Popen(
-            [*offline, sys.executable, TESTS / "sdk_beside_framework.py", f"{folder}/otlp"],
+            [*offline, sys.executable, TESTS / "support/sdk_beside_framework.py", f"{folder}/otlp"],
             env={"PATH": os.environ["PATH"], **telemetry_off},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

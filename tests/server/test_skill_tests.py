@@ -42,7 +42,7 @@ def connected(server, name="repeat"):
 @contextmanager
 def running_app(server, name, environment, cache, key=None):
     env = server.env | {"SPANLANE_CACHE": str(cache)} | ({"SPANLANE_API_KEY": key} if key else {})
-    command = [sys.executable, Path(__file__).with_name("skills_app.py"), name, environment]
+    command = [sys.executable, Path(__file__).parents[1] / "support/skills_app.py", name, environment]
     with subprocess.Popen(command, env=env, stdin=subprocess.PIPE) as process:
         try:
             eventually(lambda: (name, environment) in connected(server))

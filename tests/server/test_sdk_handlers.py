@@ -349,7 +349,7 @@ os._exit(0)
 
 def test_skips_come_from_the_server_and_lapse_with_it(tmp_path, request):
     with Server(tmp_path, key="an-admin-key-for-this-test") as server:
-        environment = server.env | {"PYTHONPATH": str(request.path.parent), "no_proxy": "*"}
+        environment = server.env | {"PYTHONPATH": str(request.config.rootpath / "tests/support"), "no_proxy": "*"}
         with subprocess.Popen([sys.executable, "-c", APP], env=environment, stdout=subprocess.PIPE) as app:
             assert app.stdout.readline() == b"skipping\n"
             eventually(lambda: server.get("/api/capture")["captures"])

@@ -14,7 +14,7 @@ from grafana_queries import SHIPPED, all_queries, dashboards, expand, panels
 from serving import Server
 from sketch import MS, ZERO, agent, chat, request, step, tool
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 ODD = "a'b\\"
 SKETCHED = ZERO // 10**9
 EVER = 0, 2**32 - 1

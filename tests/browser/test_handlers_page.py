@@ -22,7 +22,7 @@ SELECT = """(pre, words) => {
 @pytest.fixture
 def bot(server):
     app = f"bot-{new_id()[:8]}"
-    command = [sys.executable, Path(__file__).with_name("handlers_bot.py"), app]
+    command = [sys.executable, Path(__file__).parents[1] / "support/handlers_bot.py", app]
     with subprocess.Popen(command, env=server.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def ask(session, captured=False):

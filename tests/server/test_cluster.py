@@ -23,7 +23,7 @@ from test_recordings import CASES, traces_of
 from truth import requests_of, truths_of
 from two_processes import round_robin
 
-CONFIG = Path(__file__).parents[1] / "deploy/cluster/cluster.xml"
+CONFIG = Path(__file__).parents[2] / "deploy/cluster/cluster.xml"
 CLUSTER = "spanlane_cluster"
 FILES = [*(f"migration_{version}" for version in range(1, schema.VERSION + 1)), "views"]
 

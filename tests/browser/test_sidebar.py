@@ -305,7 +305,7 @@ def example(demo, tmp_path):
         with suppress(httpx.TransportError):
             return httpx.get(f"http://127.0.0.1:{port}", trust_env=False)
 
-    with subprocess.Popen(command, cwd=Path(__file__).parents[1], env=demo.env) as process:
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], env=demo.env) as process:
         try:
             yield str(eventually(answers, 60).url)
         finally:

@@ -21,7 +21,7 @@ from spanlane.normalize.pointers import follow
 from spanlane.normalize.reasons import reasons_for
 from truth import requests_of, truths_of
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture

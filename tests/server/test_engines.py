@@ -41,7 +41,9 @@ def free_port():
 @contextmanager
 def standin(folder):
     port = free_port()
-    process = subprocess.Popen([sys.executable, Path(__file__).with_name("clickhouse_standin.py"), str(port), folder])
+    process = subprocess.Popen(
+        [sys.executable, Path(__file__).parents[1] / "support/clickhouse_standin.py", str(port), folder]
+    )
     try:
         while True:
             assert process.poll() is None, "the stand-in did not start"

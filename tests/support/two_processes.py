@@ -1,6 +1,6 @@
 """Two spanlane processes on one stand-in for ClickHouse, behind a proxy that gives each every other request.
 
-    python tests/two_processes.py COMMAND...
+    python tests/support/two_processes.py COMMAND...
 
 runs the command with `--url` and the proxy's URL added, and exits as it does.
 """

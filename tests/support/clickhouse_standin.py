@@ -1,6 +1,6 @@
 """A stand-in for a ClickHouse server: the part of its HTTP interface that clickhouse-connect uses, over chDB.
 
-    python tests/clickhouse_standin.py PORT DIR
+    python tests/support/clickhouse_standin.py PORT DIR
 
 It listens on loopback and answers `/ping` when ready. `default` has no password and may create other accounts, which
 last until it stops. It ignores `client_protocol_version`, so clients notice and read Native without block framing.

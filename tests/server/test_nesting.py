@@ -104,7 +104,7 @@ def test_the_server_agrees_with_the_sdk_in_whatever_order_tools_end(server, orde
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
 def test_the_example_plans_a_weekend_in_lisbon_in_parallel(server, monkeypatch, order):
-    monkeypatch.syspath_prepend(Path(__file__).parent.parent)
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
     from examples.chat import agents
 
     wait, waits = ending_in(order), itertools.count(-1)

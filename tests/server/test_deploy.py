@@ -12,7 +12,7 @@ from grafana_queries import all_queries
 from serving import Server, StandIn, clean_environment, eventually
 from spans import agent, new_id, send
 
-DEPLOY = Path(__file__).parents[1] / "deploy"
+DEPLOY = Path(__file__).parents[2] / "deploy"
 SERVICES = "spanlane", "clickhouse", "grafana"
 
 

@@ -1,6 +1,6 @@
 """Write tests/formats/version_N.tar.xz, a data folder of today's format, and the hashes of its migrations.
 
-    python tests/make_format_fixture.py
+    python tests/support/make_format_fixture.py
 
 Run it once for each version. A released archive is never made again.
 """
@@ -22,7 +22,7 @@ from spanlane.store import schema
 from spanlane.store.engines.embedded import EmbeddedEngine
 from test_skill_tests import OTHERS, REPEAT, one, running_app
 
-FORMATS = Path(__file__).with_name("formats")
+FORMATS = Path(__file__).parents[1] / "formats"
 
 
 def migration_hashes(version):
