@@ -197,7 +197,8 @@ class TestEitherEngine:
 
 class TestEmbedded:
     def test_a_folder_has_one_server_at_a_time(self, tmp_path):
-        second = "import pathlib, sys, spanlane.store.engines.embedded as e; e.EmbeddedEngine(pathlib.Path(sys.argv[1])).close()"
+        imports = "import pathlib, sys; from spanlane.store.engines.embedded import EmbeddedEngine"
+        second = f"{imports}; EmbeddedEngine(pathlib.Path(sys.argv[1])).close()"
         command = [sys.executable, "-c", second, tmp_path]
         with closing(EmbeddedEngine(tmp_path)):
             refused = subprocess.run(command, capture_output=True, text=True)
