@@ -8,13 +8,13 @@ import typer
 
 from spanlane.cli.backup import backup, restore
 from spanlane.cli.compare import compare, diff
-from spanlane.cli.debug import debug
 from spanlane.cli.demo import demo
 from spanlane.cli.erase import erase
 from spanlane.cli.export import export
 from spanlane.cli.grafana import grafana
+from spanlane.cli.handler_capture import debug
 from spanlane.cli.handlers import handlers
-from spanlane.cli.importing import import_files
+from spanlane.cli.importing.command import import_files
 from spanlane.cli.keys import apps, keys
 from spanlane.cli.mcp import mcp
 from spanlane.cli.open import open_run
@@ -30,6 +30,7 @@ from spanlane.cli.skills import skills
 from spanlane.cli.sql import sql
 from spanlane.cli.tail import tail
 from spanlane.cli.terminal import CommandError, complain
+from spanlane.client.errors import ClientError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -89,6 +90,6 @@ def main() -> None:
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # Recorded text is in any language.
     try:
         app(prog_name="spanlane")
-    except CommandError as error:
+    except (CommandError, ClientError) as error:
         complain(str(error))
         sys.exit(1)

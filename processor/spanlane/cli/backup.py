@@ -69,7 +69,7 @@ def restore(
 
 
 def _download(output: BinaryIO) -> None:
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     with Client().download("backup", "/api/backup", 3600) as response:
         output.writelines(response.iter_bytes())

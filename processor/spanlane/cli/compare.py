@@ -32,7 +32,7 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Align two runs and say where they first diverge."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     client = Client()
     a = find_run(client, first)
@@ -96,7 +96,7 @@ def diff(
     as_json: JsonFlag = False,
 ) -> None:
     """Show what changed in the prompt between each agent's model calls."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     client = Client()
     path = f"/api/runs/{find_run(client, run_id)}"

@@ -21,7 +21,7 @@ def demo(
 ) -> None:
     """Send made-up multi-agent runs, one of every kind, through a real OpenTelemetry exporter."""
     from spanlane import demo as scripted
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     client = Client()
     # The exporter would retry for ten seconds and only log why. An empty request finds a wrong address or key at once.

@@ -21,7 +21,7 @@ def erase(
     as_json: JsonFlag = False,
 ) -> None:
     """Delete a run, or the runs of a session or a user, for good."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     given = {kind: name for kind, name in (("run", run), ("session", session), ("user", user)) if name is not None}
     if len(given) != 1 or not all(given.values()):

@@ -21,7 +21,7 @@ def export(
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
 ) -> None:
     """Write a run as OTLP/JSON that `spanlane import` reads. Without --raw, only its structure is kept."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     client = Client()
     with client.download("export", f"/api/runs/{find_run(client, run)}/export", 300, raw=raw) as response:

@@ -27,7 +27,7 @@ def handlers(
     as_json: JsonFlag = False,
 ) -> None:
     """Show what each handler of a captured run changed."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     client = Client()
     run_id = find_run(client, run_id)

@@ -19,7 +19,7 @@ class Role(StrEnum):
 
 
 def _call(method: str, path: str, **options: Any) -> Any:
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     return Client().call(method, path, **options)
 

@@ -3,7 +3,7 @@
 
 def mcp() -> None:
     """Let a coding agent search, read and compare runs: a read-only MCP server on standard input and output."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
     from spanlane.mcp_server.stdio import serve
 
     serve(Client())

@@ -19,7 +19,7 @@ def open_run(
         raise typer.BadParameter("give --langfuse or --grafana, not both")
     import webbrowser
 
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     client = Client()
     run_id = find_run(client, run_id)

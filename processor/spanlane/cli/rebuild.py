@@ -6,7 +6,7 @@ from spanlane.cli.units import counted
 
 def rebuild(as_json: JsonFlag = False) -> None:
     """Derive every run again from the stored spans, as after an upgrade or a change of prices."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     with err.status("Rebuilding"):
         answer = Client().call("POST", "/api/rebuild", wait=None)

@@ -84,7 +84,7 @@ def runs(
     as_json: JsonFlag = False,
 ) -> None:
     """List runs, newest first."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     filters = {
         "q": search,

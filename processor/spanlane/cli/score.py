@@ -23,7 +23,7 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """List a run's scores, or with a NAME, add one."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     feedback = {"value": value, "label": label, "explanation": explanation, "id": score_id}
     if name is None and any(given is not None for given in (*feedback.values(), span)):

@@ -20,7 +20,7 @@ def sessions(
     as_json: JsonFlag = False,
 ) -> None:
     """List sessions with their totals, or read one."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     # Dots too, or an id of ".." would be taken for a step up the path.
     path = f"/{quote(session, safe='').replace('.', '%2E')}" if session else ""

@@ -14,7 +14,7 @@ from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out
 from spanlane.finding_kinds import ABOUT_THE_AGENT
 
 if TYPE_CHECKING:
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
 _ORIGIN_CHARS = 6100
 """Room for the whole of a stack as it is kept, whose last lines matter most."""
@@ -49,7 +49,7 @@ def show(
     as_json: JsonFlag = False,
 ) -> None:
     """Show what the agents did in one run."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     client = Client()
     path = f"/api/runs/{find_run(client, run_id)}"

@@ -22,7 +22,7 @@ def test(
     as_json: JsonFlag = False,
 ) -> None:
     """Run a version's examples and boundary cases in a connected app. Exits with 1 if any fails."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     body = {"app": app, "environment": environment, "timeout": timeout, "suite": given is None}
     body |= {} if given is None else {"input": _object(given)}

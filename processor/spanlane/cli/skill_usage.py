@@ -17,7 +17,7 @@ def usage(
     as_json: JsonFlag = False,
 ) -> None:
     """Show who calls each version, how it goes, and which versions nobody calls."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     found = Client().get("/api/skills/usage", name=name, since=since)
     if as_json:

@@ -39,7 +39,7 @@ def add(
     files: Annotated[list[typer.FileBinaryRead], typer.Argument(help="YAML, JSON or SKILL.md; - for standard input.")],
 ) -> None:
     """Register a skill from each file. This needs an admin key."""
-    from spanlane.cli.client import Client, Refused
+    from spanlane.client.connection import Client, Refused
 
     client, failed = Client(), False
     for file in files:
@@ -60,7 +60,7 @@ def list_skills(
     as_json: JsonFlag = False,
 ) -> None:
     """List the versions, by name and with the highest first."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     found = list(Client().items("/api/skills", "skills", q=" ".join(words or ())))
     if as_json:
@@ -95,7 +95,7 @@ def show(
     as_json: JsonFlag = False,
 ) -> None:
     """Show a version's contract, and what it depends on."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     client, path = Client(), skill_path(ref)
     skill = client.get(path + "/schema" * schema)
@@ -132,7 +132,7 @@ def diff(
     as_json: JsonFlag = False,
 ) -> None:
     """Show what changes between two versions, and whether it breaks callers."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     answer = Client().get(f"{skill_path(ref)}/diff/{quote(other, safe='@', errors='replace')}")
     if as_json:

@@ -34,7 +34,7 @@ def sql(
 
     For example: `spanlane sql "SELECT model, sum(cost_usd) FROM steps GROUP BY model"`
     """
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     if as_json and format_:
         raise typer.BadParameter("give either --json or --format")

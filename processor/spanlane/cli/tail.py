@@ -14,7 +14,7 @@ from spanlane.cli.show import find_run, hex_id
 from spanlane.cli.terminal import CommandError, JsonFlag, line, note, out, print_lines, safe
 
 if TYPE_CHECKING:
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
 _SILENCE_SECONDS = 45
 """Three of the server's comments."""
@@ -51,7 +51,7 @@ def tail(
     as_json: JsonFlag = False,
 ) -> None:
     """Watch runs as they arrive, or one run's events, until Ctrl-C."""
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     names = "app", "environment", "status", "agent", "tool", "model", "finding", "session_id", "user_id", "traces"
     values = app, environment, status, agent, tool, model, finding, session, user, traces
@@ -82,7 +82,7 @@ def _messages(client: "Client", path: str, params: dict[str, str]) -> Iterator[t
     """Once the stream has been open, a lost connection is made again for as long as it takes."""
     import httpx
 
-    from spanlane.cli.client import Refused
+    from spanlane.client.connection import Refused
 
     client.get("/api/me")  # For its words about a server that isn't there.
     last_id, connected, opened = "", False, False

@@ -7,8 +7,8 @@ from anyio import to_thread
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 
-from spanlane.cli.client import Client
-from spanlane.cli.terminal import CommandError
+from spanlane.client.connection import Client
+from spanlane.client.errors import ClientError
 from spanlane.mcp_server.tools import build
 
 
@@ -16,7 +16,7 @@ def serve(client: Client) -> None:
     async def get(_: Context, path: str, params: dict[str, Any]) -> Any:
         try:
             return await to_thread.run_sync(partial(client.get, path, **params))
-        except CommandError as error:
+        except ClientError as error:
             raise ToolError(str(error)) from error
 
     build(get).run()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from spanlane.cli.formats.attributes import Json, any_value, key_values
+from spanlane.cli.importing.formats.attributes import Json, any_value, key_values
 from spanlane.otlp.request import MAX_BYTES
 
 RECORD_START = re.compile(rb'\{"name": "(?:[^"\\]|\\.)*+", ?"context": \{"trace_id"|\{"body": .*"severity_number": ')

@@ -21,7 +21,7 @@ from typing import Any
 import msgspec
 from google.protobuf.message import DecodeError
 
-from spanlane.cli.formats import console, json_list, to_requests
+from spanlane.cli.importing.formats import console, json_list, to_requests
 from spanlane.otlp import wire
 from spanlane.otlp.from_json import MAX_ITEMS, ResourceItems, check_items, repaired
 from spanlane.otlp.from_protobuf import parse, scopes_of, signal_of

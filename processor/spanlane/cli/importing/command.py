@@ -12,12 +12,13 @@ import typer
 
 from spanlane.cli.terminal import CommandError, JsonFlag, complain, err, line, note, print_json
 from spanlane.cli.units import counted, duration
+from spanlane.client.errors import ClientError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from spanlane.cli.client import Client
-    from spanlane.cli.upload import Outcome
+    from spanlane.cli.importing.upload import Outcome
+    from spanlane.client.connection import Client
 
 _MAX_LISTED = 20
 
@@ -34,9 +35,9 @@ def import_files(
     exporter, plain or compressed with gzip, zstd or xz.
     What can't be read is named, and the rest is imported. Importing a file twice does no harm.
     """
-    from spanlane.cli.client import Client
-    from spanlane.cli.otlp_files import Notice
-    from spanlane.cli.upload import NOUNS, Skipped, Stored
+    from spanlane.cli.importing.otlp_files import Notice
+    from spanlane.cli.importing.upload import NOUNS, Skipped, Stored
+    from spanlane.client.connection import Client
 
     client = Client()
     started = time.monotonic()
@@ -59,7 +60,7 @@ def import_files(
                         if problems - problems_before <= _MAX_LISTED:
                             listed.append({"file": name, "place": outcome.place, "message": outcome.message})
                             complain(f"{', '.join(filter(None, [name, outcome.place]))}: {outcome.message}")
-            except CommandError as error:
+            except (CommandError, ClientError) as error:
                 if not stored:
                     raise
                 raise CommandError(f"{error}\nStopped in {name}. It is safe to run the same import again.") from error
@@ -83,8 +84,8 @@ def import_files(
 
 
 def _import(client: "Client", path: Path, progress: "Progress") -> Iterator["Outcome"]:
-    from spanlane.cli.otlp_files import Problem, read
-    from spanlane.cli.upload import upload
+    from spanlane.cli.importing.otlp_files import Problem, read
+    from spanlane.cli.importing.upload import upload
 
     try:
         with open(sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=str(path) != "-") as file:

@@ -18,7 +18,7 @@ def debug(
     COMMAND is `status`, `next`, `on [DURATION]`, `off`, `handlers [KEYWORD]`, `disable KEYWORD [global]`,
     `enable KEYWORD [global]`, `enable-all` or `clear`.
     """
-    from spanlane.cli.client import Client
+    from spanlane.client.connection import Client
 
     body = {"command": " ".join(words or ()), "app": app, "session": session}
     answer = Client().call("POST", "/api/capture/command", json=body)

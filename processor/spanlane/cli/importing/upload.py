@@ -13,10 +13,10 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from spanlane.cli.client import PROTOBUF, Client, Refused
-from spanlane.cli.otlp_files import JSON_KEYS, Notice, Problem, Record
+from spanlane.cli.importing.otlp_files import JSON_KEYS, Notice, Problem, Record
 from spanlane.cli.terminal import CommandError
 from spanlane.cli.units import counted
+from spanlane.client.connection import PROTOBUF, Client, Refused
 
 NOUNS = {"traces": "span", "logs": "log record"}
 

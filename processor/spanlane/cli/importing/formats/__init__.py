@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from spanlane.cli.formats import console, jaeger
-from spanlane.cli.formats.attributes import Json
+from spanlane.cli.importing.formats import console, jaeger
+from spanlane.cli.importing.formats.attributes import Json
 
 
 def to_requests(document: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from spanlane.cli.formats.attributes import Json, key_values
+from spanlane.cli.importing.formats.attributes import Json, key_values
 
 _KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
 _STATUS_CODES = {"OK": 1, "ERROR": 2}

@@ -8,14 +8,14 @@ from typing import Any
 import httpx
 
 from spanlane import key_format
-from spanlane.cli.terminal import CommandError
+from spanlane.client.errors import ClientError
 from spanlane.hosts import is_local
 
 DEFAULT_URL = "http://127.0.0.1:4318"
 PROTOBUF = "application/x-protobuf"
 
 
-class Refused(CommandError):
+class Refused(ClientError):
     """The server answered with an error."""
 
     def __init__(self, response: httpx.Response) -> None:
@@ -32,7 +32,7 @@ class Client:
         self.is_local = is_local(self.url.host)
         key = os.environ.get("SPANLANE_API_KEY", "").strip()
         if fault := key_format.fault(key):
-            raise CommandError(f"SPANLANE_API_KEY {fault}. Copy it again.")
+            raise ClientError(f"SPANLANE_API_KEY {fault}. Copy it again.")
         self.headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._http = httpx.Client(base_url=self.url, headers=self.headers, trust_env=not self.is_local)
 
@@ -45,14 +45,14 @@ class Client:
         try:
             response = self._http.request(method, path, timeout=httpx.Timeout(wait, connect=5), **options)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            raise CommandError(
+            raise ClientError(
                 f"can't reach a server at {self.address} ({error}).\n"
                 "Start one with `spanlane serve`, or set SPANLANE_URL to where it runs."
             ) from error
         except UnicodeEncodeError as error:
-            raise CommandError("an argument is not valid UTF-8") from error
+            raise ClientError("an argument is not valid UTF-8") from error
         except httpx.HTTPError as error:
-            raise CommandError(f"no answer from {self.address} ({str(error) or type(error).__name__}).") from error
+            raise ClientError(f"no answer from {self.address} ({str(error) or type(error).__name__}).") from error
         if not response.is_success:
             raise Refused(response)
         return response
@@ -68,14 +68,14 @@ class Client:
                 yield response
         except httpx.HTTPError as error:
             cause = str(error) or type(error).__name__
-            raise CommandError(f"no whole {what} from {self.address} ({cause}).") from error
+            raise ClientError(f"no whole {what} from {self.address} ({cause}).") from error
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         response = self.request(method, path, **options)
         try:
             return response.json()
         except ValueError as error:
-            raise CommandError(f"{self.address} didn't answer with JSON. Is SPANLANE_URL right?") from error
+            raise ClientError(f"{self.address} didn't answer with JSON. Is SPANLANE_URL right?") from error
 
     def get(self, path: str, **params: str | float | None) -> Any:
         return self.call("GET", path, params={name: value for name, value in params.items() if value is not None})
@@ -94,9 +94,9 @@ def _server_url() -> httpx.URL:
     try:
         url = httpx.URL(os.environ.get("SPANLANE_URL", "").strip() or DEFAULT_URL)
     except httpx.InvalidURL as error:
-        raise CommandError(f"SPANLANE_URL is not a URL: {error}") from error
+        raise ClientError(f"SPANLANE_URL is not a URL: {error}") from error
     if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
-        raise CommandError(f"SPANLANE_URL must look like {DEFAULT_URL}")
+        raise ClientError(f"SPANLANE_URL must look like {DEFAULT_URL}")
     return url
 
 

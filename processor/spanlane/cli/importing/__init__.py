@@ -1,0 +1,1 @@
+"""`spanlane import`: read files of traces and logs, and send what they hold to the server."""

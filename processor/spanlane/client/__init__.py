@@ -1,0 +1,1 @@
+"""The client of the HTTP API, which the command line and the MCP server share."""
