@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
-from spanlane import metrics, normalize
+from spanlane import normalize
 from spanlane.access.keys import REFRESH_SECONDS, Keys
+from spanlane.common import metrics
 from spanlane.features.erasure.eraser import POLL_SECONDS, Eraser
 from spanlane.features.erasure.watchlist import Watchlist
 from spanlane.features.forward import Forwarding

@@ -8,8 +8,8 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from spanlane import metrics
 from spanlane.api.auth import ADMIN_OF_ALL, VIEWER_OF_ALL
+from spanlane.common import metrics
 from spanlane.sqlport.runner import RETRY_AFTER, Runner
 from spanlane.store.engines.engine import TOO_MANY_QUERIES, Engine, StoreError
 

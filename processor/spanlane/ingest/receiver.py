@@ -10,7 +10,7 @@ from typing import Any
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from spanlane import metrics
+from spanlane.common import metrics
 from spanlane.failure_log import FailureLog
 from spanlane.ingest.decoders import Decoders
 from spanlane.ingest.writer import Writer

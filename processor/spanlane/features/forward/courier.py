@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 
-from spanlane import metrics
+from spanlane.common import metrics
 from spanlane.features.forward import ledger
 from spanlane.features.forward.exporter import Exporter, Refused
 from spanlane.features.forward.targets import Target, digest

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import defaultdict
 
-from spanlane import metrics
+from spanlane.common import metrics
 from spanlane.features.forward import ledger
 from spanlane.features.forward.courier import Courier, Identity, identity
 from spanlane.features.forward.exporter import Later
