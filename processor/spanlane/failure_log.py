@@ -3,11 +3,13 @@
 import logging
 import time
 
-from spanlane.store.engines.engine import StoreError
-
 log = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 60
+
+
+class OperationalError(Exception):
+    """A failure of something that spanlane depends on. It is not a bug, so it is logged without a traceback."""
 
 
 class FailureLog:
@@ -25,7 +27,7 @@ class FailureLog:
             self._unlogged += 1
             return
         more = f" (and {self._unlogged:,} more failures since the last such line)" if self._unlogged else ""
-        unexpected = None if isinstance(error, StoreError) else error
+        unexpected = None if isinstance(error, OperationalError) else error
         log.error("Could not %s: %r%s", self._task, error, more, exc_info=unexpected)
         self._quiet_until, self._unlogged, self._failing = time.monotonic() + _QUIET_SECONDS, 0, True
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spanlane.access.principal import Principal, Role
+from spanlane.jobs import Job
 from spanlane.key_format import new_key
 from spanlane.runs.model import Instant
 from spanlane.store.engines.engine import Engine
@@ -49,6 +50,9 @@ class Keys:
         self._read_at = 0.0
         self.refresh()
 
+    def jobs(self) -> list[Job]:
+        return self._engine.peers.polling(Job("read keys", self.refresh, every=REFRESH_SECONDS))
+
     def identify(self, key: str) -> Principal | None:
         return self._by_hash.get(_hash(key))
 
@@ -58,7 +62,7 @@ class Keys:
     def catch_up(self, since: float) -> None:
         """Learn of a key that another process may have just made. Unknown keys share a few queries a second."""
         with self._lock:
-            if not self._engine.exclusive and self._read_at < since:
+            if self._engine.peers.possible and self._read_at < since:
                 time.sleep(max(0, self._read_at + _MIN_GAP_SECONDS - time.monotonic()))
                 self.refresh()
 

@@ -1,11 +1,11 @@
 """Pass stored records on to Langfuse or any OTLP/HTTP endpoint, at least once."""
 
-import time
 from collections.abc import Sequence
 
 from spanlane.features.forward import ledger
 from spanlane.features.forward.follower import Follower
 from spanlane.features.forward.targets import digest, langfuse_endpoint, targets
+from spanlane.jobs import JobRunner
 from spanlane.settings import Settings, StartupError
 from spanlane.store.cursors import OwnCursor
 from spanlane.store.engines.engine import Engine
@@ -14,13 +14,13 @@ _CLOSE_SECONDS = 3
 
 
 class Forwarding:
-    """Made before the writer stores anything. Without `--forward` it has no thread and makes no query."""
+    """It must be made before the writer stores anything. Without `--forward` it has no job and makes no query."""
 
     def __init__(self, engine: Engine, settings: Settings, own: OwnCursor) -> None:
         self._engine, self._settings = engine, settings
-        self._followers = [Follower(engine, target, own) for target in targets(settings)]
-        for follower in self._followers:
-            follower.thread.start()
+        # These jobs have a runner of their own, because shutdown must not wait long for a target that hangs.
+        self._runner = JobRunner()
+        self._runner.start([Follower(engine, target, own).job() for target in targets(settings)])
 
     def reached_langfuse(self, run_id: str, tenants: Sequence[str]) -> bool:
         """Whether the Langfuse that is configured now has accepted spans of this run from us. It blocks."""
@@ -34,8 +34,4 @@ class Forwarding:
 
     def close(self) -> None:
         """Give what is left a moment to go. The rest waits in the store."""
-        deadline = time.monotonic() + _CLOSE_SECONDS
-        for follower in self._followers:
-            follower.finish()
-        for follower in self._followers:
-            follower.thread.join(max(0, deadline - time.monotonic()))
+        self._runner.close(patience=_CLOSE_SECONDS)

@@ -2,7 +2,6 @@
 
 import logging
 import random
-import threading
 import time
 from collections import defaultdict
 
@@ -11,6 +10,7 @@ from spanlane.features.forward import ledger
 from spanlane.features.forward.courier import Courier, Identity, identity
 from spanlane.features.forward.exporter import Later
 from spanlane.features.forward.targets import Target
+from spanlane.jobs import Job
 from spanlane.normalize.span import START_EVENT
 from spanlane.store import records
 from spanlane.store.cursors import SECOND, OwnCursor, now
@@ -40,14 +40,12 @@ class Follower:
         """For each writer, its first batch that is known to be waiting."""
         self._sweep_at = 0.0
         self._backoff = 0.0
-        self._closing = threading.Event()
-        self.thread = threading.Thread(target=self._work, name="forwarder", daemon=True)
         ledger.save(engine, target.id, own.writer, self._sent)
         self._failures = metrics.FORWARD_FAILURES.labels(target.label, target.signal)
         metrics.FORWARD_LAG.labels(target.label, target.signal).set_function(self._lag_seconds)
 
-    def finish(self) -> None:
-        self._closing.set()
+    def job(self) -> Job:
+        return Job(f"forward {self._target.signal}", self._work, every=0, finish=self._finish)
 
     def _lag_seconds(self) -> float:
         waiting = list(self._oldest.values())
@@ -55,17 +53,18 @@ class Follower:
             waiting.append(last)
         return max(0, now() - min(waiting)) / SECOND if waiting else 0.0
 
-    def _work(self) -> None:
-        closing, pause = False, 0.0
-        while not closing:
-            closing = self._closing.wait(pause)
-            if closing and self._backoff:
-                break
-            try:
-                self._round()
-                self._backoff, pause = 0, _PACE_SECONDS
-            except Exception as error:
-                pause = self._failed(error)
+    def _work(self) -> float:
+        try:
+            self._round()
+        except Exception as error:
+            return self._failed(error)
+        self._backoff = 0
+        return _PACE_SECONDS
+
+    def _finish(self) -> None:
+        """Send what is left, unless the target is failing."""
+        if not self._backoff:
+            self._work()
         self._courier.exporter.close()
 
     def _failed(self, error: Exception) -> float:
@@ -80,7 +79,7 @@ class Follower:
     def _round(self) -> None:
         if time.monotonic() >= self._sweep_at:
             self._sweep()
-            self._sweep_at = float("inf") if self._engine.exclusive else time.monotonic() + _SWEEP_SECONDS
+            self._sweep_at = time.monotonic() + _SWEEP_SECONDS if self._engine.peers.possible else float("inf")
         # A writer stores one batch at a time, so only its last can still be on the way.
         stored = max(self._own.last_batch - 1, min(self._own.assembled, self._own.last_batch))
         if stored > self._sent:
@@ -96,7 +95,7 @@ class Follower:
                 self._sent = max(self._sent, debt.sent)
                 if self._oldest.get(debt.writer, 0) <= debt.sent:
                     self._oldest.pop(debt.writer, None)
-            elif self._engine.exclusive or (debt.closed and debt.seen < silent):
+            elif not self._engine.peers.possible or (debt.closed and debt.seen < silent):
                 self._follow(debt.writer, debt.sent, debt.lease)
                 ledger.save(self._engine, self._target.id, debt.writer, debt.lease)
             elif debt.seen < silent:

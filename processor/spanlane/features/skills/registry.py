@@ -1,7 +1,6 @@
 """The registered skills. A version never changes, so one that has been read is kept in memory for good."""
 
 import secrets
-import threading
 import time
 
 import msgspec
@@ -22,7 +21,6 @@ _decode = msgspec.json.Decoder(Skill, dec_hook=lambda _, nanoseconds: Instant(na
 class Registry:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._lock = threading.Lock()
         self._known: dict[str, Skill] = {}
         self._ordered: list[Skill] = []
 
@@ -33,13 +31,14 @@ class Registry:
 
     def all(self) -> list[Skill]:
         """By name, and the highest version first."""
-        with self._lock:
-            if next(rows(self._engine.query(f"SELECT count() FROM {TABLE}")))[0] != len(self._ordered):
-                stored = rows(self._engine.query(f"SELECT ref FROM {TABLE}"))
-                self._read([ref for (ref,) in stored if ref not in self._known])
-                newest = sorted(self._known.copy().values(), key=lambda skill: precedence(skill.version), reverse=True)
-                self._ordered = sorted(newest, key=lambda skill: skill.name)
-            return self._ordered
+        # Skills are only ever added, so a list of the right length is current, whichever thread made it.
+        ordered = self._ordered
+        if next(rows(self._engine.query(f"SELECT count() FROM {TABLE}")))[0] != len(ordered):
+            stored = rows(self._engine.query(f"SELECT ref FROM {TABLE}"))
+            self._read([ref for (ref,) in stored if ref not in self._known])
+            newest = sorted(self._known.copy().values(), key=lambda skill: precedence(skill.version), reverse=True)
+            self._ordered = ordered = sorted(newest, key=lambda skill: skill.name)
+        return ordered
 
     def add(self, skill: Skill) -> tuple[Skill, bool]:
         """What this version is from now on, which may be other content, and whether this call made it so."""

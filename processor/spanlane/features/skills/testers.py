@@ -57,7 +57,7 @@ class Testers:
 
     def offers(self) -> list[Offer]:
         """The likeliest to be alive come first."""
-        if self._engine.exclusive:
+        if not self._engine.peers.possible:
             return [stream.offer for stream in reversed(self.streams.copy().values()) if stream.offer]
         found = self._engine.query(
             f"SELECT argMax(offer, seen) FROM {_TABLE} GROUP BY app, id "
@@ -66,5 +66,5 @@ class Testers:
         return [msgspec.json.decode(text, type=Offer) for (text,) in rows(found)]
 
     def _share(self, app: str, tester: str, offer: bytes) -> None:
-        if not self._engine.exclusive:
+        if self._engine.peers.possible:
             self._engine.insert(_TABLE, pa.table({"app": [app], "id": [tester], "offer": [offer], "gone": [not offer]}))

@@ -15,11 +15,12 @@ from typing import Any
 import chdb
 import pyarrow as pa
 
-from spanlane.store.engines import confinement, wire
-from spanlane.store.engines import disk_repair as mending
+from spanlane.jobs import Job, JobRunner
+from spanlane.store.engines import confinement, disk_repair, wire
 from spanlane.store.engines.answer import answer
 from spanlane.store.engines.cancellation import Cancellation
 from spanlane.store.engines.engine import QUERY_SETTINGS, TOO_MANY_QUERIES, Params, SqlResult, StoreError
+from spanlane.store.engines.peers import Peers
 from spanlane.store.engines.retry import retrying
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class EmbeddedEngine:
     """An `Engine` whose files are in `data/clickhouse`. A process can have one open at a time."""
 
     exclusive = True
+    peers = Peers(possible=False)
 
     def __init__(self, data: Path) -> None:
         self._folder = folder = data.resolve() / "clickhouse"
@@ -49,14 +51,16 @@ class EmbeddedEngine:
         self._changed = threading.Condition()
         self._readers: set[Any] = set()
         self._reader_slots = threading.Semaphore(confinement.MAX_RUNNING)
-        self._mended, self._mending = 0, threading.Lock()
-        """How many failed writes have been undone. Statements wait while that is being done."""
-        self._closing = threading.Event()
-        self._lock = _claim(folder)
+        self._repaired = 0
+        """How many failed writes have been undone."""
+        self._repairing = threading.Lock()
+        """Statements wait for this while failed writes are being undone."""
+        self._jobs = JobRunner()
+        self._folder_lock = _claim(folder)
         try:
-            mending.prepare_to_load(folder)
-            mending.drop_undone_merges(self._query)
-            self._mend()
+            disk_repair.prepare_to_load(folder)
+            disk_repair.drop_undone_merges(self._query)
+            self._repair()
             self.execute("CREATE DATABASE IF NOT EXISTS spanlane")
             # Large queries spill to a folder of the engine's choosing, which it would let anyone read.
             spill = self.query("SELECT value FROM system.server_settings WHERE name = 'path'")["value"][0].as_py()
@@ -70,7 +74,7 @@ class EmbeddedEngine:
             # On a full disk the engine complains of a file that it cannot read.
             cause = _FULL if self._is_full() else error
             raise StoreError(f"Cannot open the store in {data}: {cause}") from error
-        threading.Thread(target=self._watch_merges, name="merge watcher", daemon=True).start()
+        self._jobs.start([Job("repair failed merges", self._watch_merges, every=disk_repair.WATCH_SECONDS)])
 
     def check(self) -> None:
         self._need_room()
@@ -88,11 +92,11 @@ class EmbeddedEngine:
             connection.query(sql, "Null", params=wire.param_texts(params))
 
     def query(self, sql: str, params: Params | None = None) -> pa.Table:
-        mended = self._wait_for_mending()
+        repaired = self._wait_for_repair()
         try:
             return self._query(sql, params)
         except StoreError:
-            if self._mend() == mended:
+            if self._repair() == repaired:
                 raise
         return self._query(sql, params)
 
@@ -114,14 +118,14 @@ class EmbeddedEngine:
         settings: Mapping[str, str] | None = None,
         cancellation: Cancellation | None = None,
     ) -> SqlResult:
-        self._wait_for_mending()
+        self._wait_for_repair()
         cancellation = cancellation or Cancellation()
         with self._reader(cancellation) as reader, cancellation.stopped_by(reader.interrupt):
             return answer(reader, sql, default_format, params or {}, settings or {})
 
     def close(self) -> None:
         """Stop users' queries, wait for spanlane's own statements, and release the folder."""
-        self._closing.set()
+        self._jobs.stop()
         replaced = self._replaced_parts()
         with self._changed:
             if self._closed:
@@ -134,57 +138,56 @@ class EmbeddedEngine:
         while self._idle:
             self._idle.pop().close()
         for part in replaced:
-            mending.remove(part)
-        os.close(self._lock)
+            disk_repair.remove(part)
+        os.close(self._folder_lock)
 
     def _query(self, sql: str, params: Params | None = None) -> pa.Table:
         with self._pooled() as connection:
             return wire.from_arrow_stream(connection.query(sql, "ArrowStream", params=wire.param_texts(params)).bytes())
 
     def _failed_writes(self) -> int:
-        return int(self._query(mending.FAILED_WRITES)[0][0].as_py())
+        return int(self._query(disk_repair.FAILED_WRITES)[0][0].as_py())
 
-    def _wait_for_mending(self) -> int:
-        with self._mending:
-            return self._mended
+    def _wait_for_repair(self) -> int:
+        with self._repairing:
+            return self._repaired
 
-    def _mend(self) -> int:
+    def _repair(self) -> int:
         """Undo any write that has failed since the last time, and say how many have failed in all."""
-        if self._failed_writes() != self._mended:
-            with self._mending:
-                if (failed := self._failed_writes()) != self._mended:
+        if self._failed_writes() != self._repaired:
+            with self._repairing:
+                if (failed := self._failed_writes()) != self._repaired:
                     with self._changed:
                         for reader in self._readers:  # They would keep their tables, and so ingest, waiting.
                             reader.interrupt()
-                    mending.reload_tables(self._query, self._folder)
-                    self._mended = failed
+                    disk_repair.reload_tables(self._query, self._folder)
+                    self._repaired = failed
                     log.warning("A write to the disk failed, and has been undone")
-        return self._mended
+        return self._repaired
 
     def _replaced_parts(self) -> list[Path]:
         """Those whose successors are whole. They may hold erased runs, and would stay until the next start."""
         with suppress(StoreError, OSError):
-            mended = self._wait_for_mending()
-            found = self._query(mending.REPLACED_PARTS).to_pylist()
-            if self._failed_writes() == mended:
+            repaired = self._wait_for_repair()
+            found = self._query(disk_repair.REPLACED_PARTS).to_pylist()
+            if self._failed_writes() == repaired:
                 return [Path(row["path"]) for row in found]
         return []
 
     def _watch_merges(self) -> None:
-        while not self._closing.wait(mending.WATCH_SECONDS):
-            with suppress(StoreError, OSError):  # The next write tries too, and reports it.
-                self._mend()
+        with suppress(StoreError, OSError):  # The next write tries the repair too, and reports a failure.
+            self._repair()
 
     @contextmanager
     def _writing(self) -> Iterator[Any]:
         """The engine doesn't say whose write failed, so any failure meanwhile is taken for this statement's."""
         self._need_room()
-        mended = self._wait_for_mending()
+        repaired = self._wait_for_repair()
         try:
             with self._pooled() as connection:
                 yield connection
         finally:
-            if self._mend() != mended:
+            if self._repair() != repaired:
                 self._need_room()
                 raise StoreError("a write to the disk failed")
 

@@ -14,6 +14,9 @@ from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
 
+from spanlane.failure_log import OperationalError
+from spanlane.store.engines.peers import Peers
+
 if TYPE_CHECKING:
     from spanlane.store.engines.cancellation import Cancellation
 
@@ -34,7 +37,7 @@ TOO_MANY_QUERIES = 202
 """ClickHouse's code for being busy."""
 
 
-class StoreError(Exception):
+class StoreError(OperationalError):
     """The engine refused a statement, or could not be reached."""
 
     def __init__(self, message: str, code: int | None = None) -> None:
@@ -57,6 +60,10 @@ class Engine(Protocol):
     @property
     def exclusive(self) -> bool:
         """No other process can write to this store."""
+
+    @property
+    def peers(self) -> Peers:
+        """The other processes that may write to this store."""
 
     def check(self) -> None:
         """Raise a `StoreError` that anyone may read, if the store is known to be unable to take spans."""

@@ -17,6 +17,7 @@ from urllib3.exceptions import HTTPError
 from spanlane.store.engines import wire
 from spanlane.store.engines.cancellation import Cancellation
 from spanlane.store.engines.engine import QUERY_SETTINGS, Params, SqlResult, StoreError
+from spanlane.store.engines.peers import Peers
 from spanlane.store.engines.retry import retrying
 
 _CONNECT_SECONDS = 5
@@ -43,6 +44,7 @@ class RemoteEngine:
     """An `Engine` at `http(s)://user:password@host:port`. Users' SQL runs as the account in `reader_url`."""
 
     exclusive = False
+    peers = Peers(possible=True)
 
     def __init__(self, url: str, reader_url: str | None = None, cluster: str | None = None) -> None:
         self._client = _connect(url, _SETTINGS)
