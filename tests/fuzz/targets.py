@@ -14,7 +14,7 @@ from spanlane.analysis.abridge import abridge
 from spanlane.analysis.detail import sources_of, step_detail
 from spanlane.api import replies
 from spanlane.api.runs import cursor_of, place_of
-from spanlane.cli import otlp_files
+from spanlane.cli.importing import otlp_files
 from spanlane.features.export.document import document
 from spanlane.features.export.redact import Redaction
 from spanlane.features.handlers import commands, limits, model

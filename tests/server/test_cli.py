@@ -22,7 +22,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from rich.cells import cell_len
 from serving import Server, clean_environment
 from spanlane.cli import app as cli_app
-from spanlane.cli.otlp_files import zstd
+from spanlane.cli.importing.otlp_files import zstd
 from spanlane.otlp.request import MAX_BYTES
 
 NOW = time.time_ns() - 60 * 10**9

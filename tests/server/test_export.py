@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect
 from serving import Server
 from sketch import PRICES, view
-from spanlane.cli import otlp_files
+from spanlane.cli.importing import otlp_files
 from spanlane.features.export.document import document
 from spanlane.features.export.redact import Redaction
 from spanlane.features.export.turns import HEAVY_RECORDS, MAX_WAITING

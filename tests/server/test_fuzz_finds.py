@@ -3,7 +3,7 @@
 import io
 
 import pytest
-from spanlane.cli import otlp_files
+from spanlane.cli.importing import otlp_files
 from spanlane.otlp import from_protobuf, wire
 from spanlane.otlp.request import BadRequest, TooLarge
 from spans import new_id, send, span

@@ -13,7 +13,7 @@ from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import ConsoleLogRecordExporter, SimpleLogRecordProcessor
 from recorded import each_case
 from sketch import PRICES
-from spanlane.cli.otlp_files import JSON_KEYS, Notice, Problem, Record, read
+from spanlane.cli.importing.otlp_files import JSON_KEYS, Notice, Problem, Record, read
 from spanlane.ingest.prepare import prepare
 from spanlane.runs import assemble
 from spans import new_id, request, span
