@@ -19,6 +19,7 @@ from spanlane.store.run_rows import JOINED
 
 _PACE_SECONDS = 0.5
 _SAVE_SECONDS = 2.0
+_RECOVER_SECONDS = 5
 _BIG_RUN = 1000
 _MAX_WAITING = 30_000
 """Ingest is held back once this many records wait for the next round."""
@@ -61,7 +62,9 @@ class Assembler:
         self._closing = False
 
     def jobs(self) -> list[Job]:
-        return [Job("assemble runs", self._work, every=0, interrupt=self._interrupt, finish=self._finish)]
+        assemble = Job("assemble runs", self._work, every=0, interrupt=self._interrupt, finish=self._finish)
+        recover = Job("recover runs", lambda: self._deriver.recover(self.cursor.writer), every=_RECOVER_SECONDS)
+        return [assemble, *self._engine.peers.polling(recover)]
 
     def lag_seconds(self) -> float:
         """The age of the oldest batch whose runs are not all stored yet."""
@@ -161,7 +164,7 @@ class Assembler:
 
     def _assemble(self, keys: list[Key]) -> None:
         whole: dict[Key, Stored] = {}
-        if self._engine.exclusive:
+        if not self._engine.peers.possible:
             strangers = [key[1] for key in keys if key not in self._remembered]
             known = run_rows.existing(self._engine, strangers) if strangers else set()
             # A trace that tenants share is read back, since its rows are made from all their parts.
@@ -187,7 +190,7 @@ class Assembler:
             if (size >= _BIG_RUN or not any(map(_is_root, stored.spans))) and key not in self._deriver.tombstones:
                 self._sizes[key] = size
                 self._weight += size
-                if self._engine.exclusive and parts[key[1]] == 1:
+                if not self._engine.peers.possible and parts[key[1]] == 1:
                     self._remembered[key] = stored.spans
         while self._weight > _MAX_REMEMBERED and len(self._sizes) > 1:
             self.forget([next(iter(self._sizes))])

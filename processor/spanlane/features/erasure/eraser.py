@@ -9,6 +9,7 @@ from spanlane.features.erasure import subjects, suspects
 from spanlane.features.erasure.subjects import SESSION, USER, Subject
 from spanlane.features.erasure.suspects import Suspect
 from spanlane.features.erasure.watchlist import Watch, Watchlist
+from spanlane.jobs import Job
 from spanlane.normalize.record import NO_TRACE
 from spanlane.store import cursors
 from spanlane.store.arrival import Arrival
@@ -21,6 +22,7 @@ from spanlane.store.tombstones import Tombstones
 
 POLL_SECONDS = 0.5
 """How often a process looks for the tombstones of others."""
+_SWEEP_SECONDS = 2
 _WATCH_SECONDS = 30
 """On a shared store, how long to keep looking for what a process that had yet to hear may have written."""
 
@@ -62,6 +64,13 @@ class Eraser:
         self._engine, self._deriver, self._tombstones, self._remover = engine, deriver, tombstones, remover
         self._watchlist = watchlist
         self._sweeping = threading.Lock()
+
+    def jobs(self) -> list[Job]:
+        polls = self._engine.peers.polling(
+            Job("read which runs were erased", self._tombstones.load, every=POLL_SECONDS),
+            Job("read who was erased", self._watchlist.load, every=POLL_SECONDS),
+        )
+        return [Job("finish erasing", self.sweep, every=_SWEEP_SECONDS), *polls]
 
     def erase_run(self, run_id: str, apps: Apps) -> Erasure:
         erasure = Erasure()
@@ -118,7 +127,7 @@ class Eraser:
         """Remove whatever is left of the runs whose tombstones are new to this process."""
         with self._sweeping:
             fresh = self._tombstones.fresh[:]
-            settled = time.monotonic() - (0 if self._engine.exclusive else _WATCH_SECONDS)
+            settled = time.monotonic() - self._engine.peers.lag(_WATCH_SECONDS)
             if fresh:
                 self._remover.remove({key for _, keys in fresh for key in keys})
                 del self._tombstones.fresh[: sum(learnt <= settled for learnt, _ in fresh)]
@@ -187,8 +196,7 @@ class Eraser:
         return erasure
 
     def _let_others_hear(self) -> None:
-        if not self._engine.exclusive:
-            time.sleep(2 * POLL_SECONDS)
+        time.sleep(self._engine.peers.lag(2 * POLL_SECONDS))
 
 
 def _session_watches(sessions: set[tuple[str, str]], erased_at: int) -> list[tuple[Subject, Watch]]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from spanlane.features.handlers import commands, model
 from spanlane.features.handlers.model import Item, Items, KnownHandler, Presence, Rule, only, without
+from spanlane.jobs import Job
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
@@ -34,6 +35,9 @@ class Control:
         self._watchers: dict[Callable[[], object], str] = {}
         self._told: Counter[str] = Counter()
         self._told_at = 0.0
+
+    def jobs(self) -> list[Job]:
+        return self._engine.peers.polling(Job("share capture rules", self.sync, every=SYNC_SECONDS))
 
     @property
     def watchers(self) -> int:
@@ -92,13 +96,13 @@ class Control:
                 with self._lock:
                     self.refresh()
                     mine = [each for each in only(Presence, self._apps.get(app, ())) if each.process == self._process]
-                    here = [Presence(self._process, local[app], now + _PRESENCE_SECONDS)] * bool(local[app])
+                    here = [Presence(self._process, local[app], now + _PRESENCE_SECONDS)] if local[app] else []
                     self._save(app, (*without(self.items(app), mine), *here))
             self._told, self._told_at = local, now
 
     def refresh(self) -> None:
         with self._lock:
-            if not (self._engine.exclusive and self._summary):
+            if self._engine.peers.possible or not self._summary:
                 self._load()
 
     def _local(self) -> Counter[str]:

@@ -56,7 +56,7 @@ class Place:
 class RunList:
     def __init__(self, engine: Engine, reader: Reader, filters: Params, apps: Apps) -> None:
         self._engine, self._reader, self._filters, self._apps = engine, reader, filters, apps
-        self._slack = 0 if engine.exclusive else _SLACK
+        self._slack = engine.peers.lag(_SLACK)
         self._visible, self._params = visible_to(apps)
 
     def end(self) -> Place:

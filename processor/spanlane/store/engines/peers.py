@@ -1,8 +1,11 @@
 """Peers are the other spanlane processes that write to the same store."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 from spanlane.jobs import Job
+
+_Time = TypeVar("_Time", int, float)
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Peers:
         """These jobs, which keep up with peers, or none if there can be no peers."""
         return list(jobs) if self.possible else []
 
-    def lag(self, at_most: int) -> int:
+    def lag(self, at_most: _Time) -> _Time | int:
         """The time to allow for a peer that is behind, in the caller's own unit."""
         return at_most if self.possible else 0
 
