@@ -5,6 +5,7 @@ from contextlib import suppress
 from spanlane import normalize
 from spanlane.access.keys import REFRESH_SECONDS, Keys
 from spanlane.common import metrics
+from spanlane.common.listeners import Listeners
 from spanlane.features.erasure.eraser import POLL_SECONDS, Eraser
 from spanlane.features.erasure.watchlist import Watchlist
 from spanlane.features.forward import Forwarding
@@ -14,7 +15,9 @@ from spanlane.features.handlers.snapshots import Snapshots
 from spanlane.features.scores.keeper import Scores
 from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.testing import DELIVER_SECONDS, Testing
+from spanlane.features.tables import ALL_TABLES
 from spanlane.ingest.assembler import Assembler
+from spanlane.ingest.write_path import WritePath
 from spanlane.ingest.writer import Writer
 from spanlane.jobs import Job, JobRunner
 from spanlane.normalize import mapping
@@ -23,6 +26,7 @@ from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
 from spanlane.settings import Settings, StartupError
 from spanlane.store import cursors, schema
+from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver
 from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.engines.grants import check_grants
@@ -75,18 +79,22 @@ class Pipeline:
             self.engine.close()
             raise StartupError(str(error)) from error
         self.scores = Scores(self.engine, tombstones)
-        remover = Remover(self.engine, self.deriver.lock, [self._assembler.forget, self.reader.forget])
-        remover.derive = self.deriver.refresh
+        caches = [self._assembler.forget, self.reader.forget]
+        remover = Remover(self.engine, ALL_TABLES, self.deriver.lock, caches, self.deriver.refresh)
         limits = Limits(
             settings.capture_steps, settings.capture_field_chars, settings.capture_run_bytes, settings.capture_keep
         )
         self.capture = Control(self.engine)
         self.skills = Registry(self.engine)
         self.skill_tests = Testing(self.engine, self.skills, tombstones)
-        self.snapshots = Snapshots(self.engine, limits, self.deriver, remover, self.scores.store_records)
-        self.writer = Writer(self.engine, self._assembler, tombstones, self.snapshots.store_records)
+        self.snapshots = Snapshots(self.engine, limits, self.deriver, remover)
         self.eraser = Eraser(self.engine, self.deriver, tombstones, watchlist, remover)
-        self.writer.before_storing = self.eraser.catch_late
+        self.records_stored = Listeners[[list[Arrival]]]()
+        self.writer = Writer(
+            WritePath(
+                self.engine, tombstones, self.eraser, self.snapshots, self.scores, self._assembler, self.records_stored
+            )
+        )
         with suppress(StoreError):  # The chore tries again, and says what is wrong.
             self.eraser.sweep()
         metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
@@ -115,9 +123,11 @@ class Pipeline:
             )
         self._jobs = JobRunner()
         self._jobs.start(jobs)
+        self._writing = JobRunner()
+        self._writing.start(self.writer.jobs())
 
     def close(self) -> None:
-        self.writer.close()
+        self._writing.close()
         self._jobs.close()
         self.forwarding.close()
         self.engine.close()

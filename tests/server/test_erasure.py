@@ -10,11 +10,13 @@ from urllib.parse import quote
 
 import pytest
 from serving import Server, eventually, stand_in
+from spanlane.features.tables import ALL_TABLES
 from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline, open_engine
 from spanlane.settings import Settings
 from spanlane.store import cursors
-from spanlane.store.removal import PER_RUN, Remover
+from spanlane.store.removal import Remover
+from spanlane.store.tables import RunTable
 from spanlane.store.tombstones import ERASED, Tombstones
 from spans import JSON, agent, as_json, llm, log, new_id, post, request, send, span
 
@@ -140,7 +142,7 @@ def test_what_expires_leaves_the_disk_and_every_table_of_runs_is_listed(settings
     with closing(Pipeline(settings)) as pipeline:
         store(pipeline, spans_of(new_id(), marker))
         eventually(lambda: unmasked(pipeline.engine, marker) == {"records", "runs"})
-        remover = Remover(pipeline.engine, pipeline.deriver.lock, [])
+        remover = Remover(pipeline.engine, ALL_TABLES, pipeline.deriver.lock)
         remover.expire(cursors.now())
         remover.purge()
         assert not unmasked(pipeline.engine, marker)
@@ -148,7 +150,7 @@ def test_what_expires_leaves_the_disk_and_every_table_of_runs_is_listed(settings
             "SELECT concat(database, '.', table) FROM system.columns "
             "WHERE database = 'spanlane_store' AND name IN ('tenant', 'trace_id', 'run_id')"
         )
-        assert set(tables[0].to_pylist()) == {ERASED, *(table.name for table in PER_RUN)}
+        assert set(tables[0].to_pylist()) == {ERASED, *(t.name for t in ALL_TABLES if isinstance(t, RunTable))}
 
 
 def test_the_next_start_finishes_an_erasure_that_got_only_as_far_as_its_tombstones(settings, store_flags):

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from spanlane import normalize, process
 from spanlane.ingest.prepare import into_columns, prepare
+from spanlane.ingest.write_path import needs_records
 from spanlane.normalize import mapping
 from spanlane.normalize.model import Span
 from spanlane.otlp.request import BadRequest
@@ -79,7 +80,8 @@ def _answer(is_json: bytes, body: bytes) -> tuple[bytes, bytes | pa.Buffer]:
         arrival, rejected = prepare(body, "traces", bool(is_json), "")
     except BadRequest:
         return b"", b""
-    into_columns(arrival)
+    if not needs_records(arrival):
+        into_columns(arrival)
     if (table := arrival.columns) is None:
         return b"", b""
     sink = pa.BufferOutputStream()

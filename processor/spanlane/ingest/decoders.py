@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from spanlane.ingest.decoder_process import DecoderProcess
 from spanlane.ingest.prepare import into_columns, prepare
+from spanlane.ingest.write_path import needs_records
 from spanlane.otlp.request import Signal
 from spanlane.store.arrival import Arrival
 
@@ -21,7 +22,7 @@ _MANY_SPANS = 100
 
 def _prepare(body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Arrival, int]:
     arrival, rejected = prepare(body, signal, is_json, tenant)
-    if len(arrival.spans) >= _MANY_SPANS:
+    if len(arrival.spans) >= _MANY_SPANS and not needs_records(arrival):
         into_columns(arrival)
     return arrival, rejected
 

@@ -1,6 +1,5 @@
 """From a request's body to records that are ready to store."""
 
-from spanlane.features.scores.model import EVENT
 from spanlane.normalize import normalize
 from spanlane.normalize.event_senders.filing import file_event
 from spanlane.otlp import from_json, from_protobuf
@@ -9,7 +8,7 @@ from spanlane.store.arrival import Arrival, to_columns
 
 
 def prepare(body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Arrival, int]:
-    """Also says how many spans were rejected."""
+    """Decode, scrub and normalize a request. Also returns how many spans were rejected."""
     records, rejected = (from_json if is_json else from_protobuf).decode(body, signal)
     if signal == "logs":
         for record in records:
@@ -19,8 +18,6 @@ def prepare(body: bytes, signal: Signal, is_json: bool, tenant: str) -> tuple[Ar
 
 
 def into_columns(arrival: Arrival) -> None:
-    """While its records are in the CPU's cache. Not if the writer must take snapshots or scores from them."""
-    records, spans = arrival.records, arrival.spans
-    has_scores = any(event.name == EVENT for record in records for event in record.events)
-    if records and not (records[0].is_log or has_scores or any(span.facts.handler for span in spans)):
-        arrival.columns, arrival.records = to_columns(records, spans), []
+    """Convert the records to columns now, while they are still in the CPU's cache, and let go of them."""
+    if arrival.records:
+        arrival.columns, arrival.records = to_columns(arrival.records, arrival.spans), []

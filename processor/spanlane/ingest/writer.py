@@ -2,35 +2,31 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
-from spanlane.ingest.assembler import Assembler
+from spanlane.ingest.write_path import WritePath
+from spanlane.jobs import Job
 from spanlane.store.arrival import Arrival
-from spanlane.store.copies import without_copies
-from spanlane.store.engines.engine import Engine, StoreError
-from spanlane.store.tombstones import Tombstones
+from spanlane.store.engines.engine import StoreError
 
 _BATCH_BYTES = 8 << 20
 _LINGER_SECONDS = 0.2
-
-Insert = Callable[[Sequence[Arrival], int, int], None]
-"""Stores arrivals durably, under a writer's and a batch's number."""
+_PAUSE_AFTER_FAILURE_SECONDS = 0.05
 
 
 class Writer:
-    def __init__(self, engine: Engine, assembler: Assembler, tombstones: Tombstones, insert: Insert) -> None:
-        self._engine, self._assembler, self._tombstones, self._insert = engine, assembler, tombstones, insert
+    def __init__(self, path: WritePath) -> None:
+        self._path = path
         self._changed = threading.Condition()
         self._queue: list[tuple[Arrival, Future[int]]] = []
         self._queued_bytes = self._expected = 0
         self._closing = False
-        self.on_stored: Callable[[list[Arrival]], None] = lambda _: None
-        self.before_storing: Callable[[list[Arrival]], None] = lambda _: None
-        """Called inside the tombstones' gate, so a tombstone that it adds holds for these arrivals."""
-        self._thread = threading.Thread(target=self._work, name="writer", daemon=True)
-        self._thread.start()
+
+    def jobs(self) -> list[Job]:
+        """They must be stopped before the assembler's, which has to see the last batch."""
+        return [Job("write records", self._write_next, every=0, interrupt=self._interrupt, finish=self._write_next)]
 
     @contextmanager
     def expecting(self) -> Iterator[None]:
@@ -56,49 +52,28 @@ class Writer:
             self._changed.notify()
         return stored
 
-    def close(self) -> None:
+    def _interrupt(self) -> None:
         with self._changed:
             self._closing = True
             self._changed.notify()
-        self._thread.join()
-
-    def _work(self) -> None:
-        while self._write(self._take()):
-            pass
 
     def _take(self) -> list[tuple[Arrival, Future[int]]]:
+        """Wait for a request, and then briefly for those that are still being decoded."""
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closing)
             self._changed.wait_for(lambda: not self._expected or self._queued_bytes >= _BATCH_BYTES, _LINGER_SECONDS)
             taken, self._queue, self._queued_bytes = self._queue, [], 0
         return taken
 
-    def _write(self, taken: list[tuple[Arrival, Future[int]]]) -> bool:
-        if not taken:
-            return False
+    def _write_next(self) -> None:
+        if not (taken := self._take()):
+            return
         try:
-            self._assembler.wait_for_room()
-            with self._tombstones.gate:
-                self.before_storing([self._tombstones.filter(arrival) for arrival, _ in taken])
-                kept = [without_copies(self._engine, self._tombstones.filter(arrival)) for arrival, _ in taken]
-                if arrivals := [arrival for arrival in kept if arrival.spans]:
-                    self._store(arrivals)
+            kept = self._path.write([arrival for arrival, _ in taken])
         except Exception as error:
             for _, stored in taken:
                 stored.set_exception(error)
-            time.sleep(0.05)
+            time.sleep(_PAUSE_AFTER_FAILURE_SECONDS)
         else:
             for (sent, stored), left in zip(taken, kept, strict=True):
                 stored.set_result(len(sent.spans) - len(left.spans))
-        return True
-
-    def _store(self, arrivals: list[Arrival]) -> None:
-        cursor = self._assembler.cursor
-        batch = cursor.next_batch(self._engine)
-        try:
-            self._insert(arrivals, cursor.writer, batch)
-        except Exception:
-            self._assembler.offer(arrivals, batch, certain=False)
-            raise
-        self._assembler.offer(arrivals, batch, certain=True)
-        self.on_stored(arrivals)

@@ -3,38 +3,14 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Sequence
 
-from spanlane.features.scores.table import SCORES, delete_loose_records
 from spanlane.normalize.record import NO_TRACE
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, rows
 from spanlane.store.run_rows import IS_PART, JOINED
-from spanlane.store.schema import CAPTURED, RECORDS, RUNS, SKILL_TESTS, SNAPSHOTS
-
-
-class PerRun(NamedTuple):
-    """A table with a `tenant` column, each of whose rows belongs to one run."""
-
-    name: str
-    run_id: str
-    arrival: str
-    """SQL for a row's age, as a batch number: microseconds since 1970."""
-
-
-_RECORDS = PerRun(RECORDS, "trace_id", "batch")
-_RUNS = PerRun(RUNS, "id", "toUnixTimestamp64Micro(received_at)")
-SNAPSHOTS_OF_RUNS = PerRun(SNAPSHOTS, "run_id", "batch")
-PER_RUN = [
-    _RECORDS,
-    _RUNS,
-    PerRun(SCORES, "run_id", "batch"),
-    SNAPSHOTS_OF_RUNS,
-    PerRun(CAPTURED, "run_id", "batch"),
-    PerRun(SKILL_TESTS, "run_id", "batch"),
-]
-"""Every table that holds anything of a run. Listing it here is all that it needs to be erased and to expire."""
+from spanlane.store.schema import RECORDS, RUNS
+from spanlane.store.tables import RECORDS_TABLE, RUNS_TABLE, RunTable, Table
 
 _AT_ONCE = 10_000
 _REST = 9
@@ -43,14 +19,21 @@ _REST = 9
 
 class Remover:
     def __init__(
-        self, engine: Engine, deriving: threading.Lock, caches: list[Callable[[Collection[Key]], None]]
+        self,
+        engine: Engine,
+        tables: Sequence[Table],
+        deriving: threading.Lock,
+        caches: Sequence[Callable[[Collection[Key]], None]] = (),
+        derive: Callable[[list[str]], object] = lambda trace_ids: None,
     ) -> None:
-        self._engine, self._deriving, self.caches = engine, deriving, caches
-        """Each drops what it keeps in memory of these runs. Nothing is being derived meanwhile."""
+        """Each of `caches` drops what it holds in memory of some runs, and is called while `deriving` is held.
+
+        `derive` makes the rows of shared traces again, from the parts that stay.
+        """
+        self._engine, self._deriving, self._caches, self._derive = engine, deriving, caches, derive
+        self._tables = [table for table in tables if isinstance(table, RunTable)]
         # A delete waits for a rewrite, and must not hold up assembly, and so ingest, while it does.
         self._rewriting = threading.Lock()
-        self.derive: Callable[[list[str]], object] = lambda trace_ids: None
-        """Makes the rows of shared traces again, from the parts that stay."""
         self._masked = True
         self._rested_at = 0.0
 
@@ -59,10 +42,11 @@ class Remover:
         with self._deriving:
             pass  # Whoever was deriving may have begun before the tombstones.
         ids = sorted({trace_id for _, trace_id in keys})
-        for first in range(0, len(ids), _AT_ONCE):
-            delete_loose_records(self._engine, keys, ids[first : first + _AT_ONCE])
+        for erase_linked in [table.erase_linked for table in self._tables if table.erase_linked]:
+            for first in range(0, len(ids), _AT_ONCE):
+                erase_linked(self._engine, keys, ids[first : first + _AT_ONCE])
         staying = set[str]()
-        for table in PER_RUN:
+        for table in self._tables:
             for first in range(0, len(ids), _AT_ONCE):
                 found = self._engine.query(
                     f"SELECT DISTINCT tenant, {table.run_id} FROM {table.name} "
@@ -71,12 +55,13 @@ class Remover:
                 )
                 present = set(rows(found))
                 self._delete(table, keys & present)
-                if table is _RECORDS:
+                if table is RECORDS_TABLE:
                     staying.update(trace_id for _, trace_id in present - keys)
-        self._masked = True  # By another process, perhaps, which may not live to rewrite them.
+        # Another process may have masked these rows, and may not live to rewrite them.
+        self._masked = True
         with self._deriving:
             self._forget(keys)
-        self.derive(sorted(staying))
+        self._derive(sorted(staying))
 
     def remove_logs(self, logs: list[tuple[int, int]]) -> None:
         """Remove log records that have no trace id, each given as its start and its fingerprint."""
@@ -87,7 +72,7 @@ class Remover:
             )
             self._masked = True
 
-    def drop(self, table: PerRun, keys: set[Key]) -> None:
+    def drop(self, table: RunTable, keys: set[Key]) -> None:
         """Remove what one table has of these runs, which otherwise stay."""
         ordered = sorted(keys)
         for first in range(0, len(ordered), _AT_ONCE):
@@ -101,16 +86,16 @@ class Remover:
         selects = {
             table: f"SELECT DISTINCT tenant, {table.run_id} FROM {table.name} WHERE {table.arrival} < {before:d} "
             f"AND (tenant, {table.run_id}) NOT IN ({old_records})"
-            for table in PER_RUN
-        } | {_RECORDS: stale}
+            for table in self._tables
+        } | {RECORDS_TABLE: stale}
         more = True
         while more:
             with self._rewriting, self._deriving:
                 pages = {table: self._expire_page(table, select, before) for table, select in selects.items()}
-            self.derive(sorted({run_id for tenant, run_id in pages[_RUNS] if tenant.startswith(JOINED)}))
+            self._derive(sorted({run_id for tenant, run_id in pages[RUNS_TABLE] if tenant.startswith(JOINED)}))
             more = any(pages.values())
         with self._rewriting, self._deriving:
-            self._expire_page(_RECORDS, f"{old_records} AND trace_id = '{NO_TRACE}'", before)
+            self._expire_page(RECORDS_TABLE, f"{old_records} AND trace_id = '{NO_TRACE}'", before)
 
     def purge(self) -> None:
         """A delete only masks rows. Rewrite the parts that have such rows, without them."""
@@ -122,7 +107,7 @@ class Remover:
             masked = self._engine.query(
                 "SELECT DISTINCT concat(database, '.', table) AS qualified FROM system.parts "
                 "WHERE active AND has_lightweight_delete AND qualified IN {tables:Array(String)}",
-                {"tables": [table.name for table in PER_RUN]},
+                {"tables": [table.name for table in self._tables]},
             )
             for (name,) in rows(masked):
                 with self._rewriting:
@@ -133,7 +118,7 @@ class Remover:
         finally:
             self._rested_at = time.monotonic() + _REST * (time.monotonic() - began)
 
-    def _expire_page(self, table: PerRun, select: str, before: int) -> set[Key]:
+    def _expire_page(self, table: RunTable, select: str, before: int) -> set[Key]:
         keys = set(rows(self._engine.query(f"{select} LIMIT {_AT_ONCE}")))
         try:
             joined = self._delete(table, keys, f"{table.arrival} < {before:d}")
@@ -141,9 +126,9 @@ class Remover:
             self._forget(keys)
         return keys | joined
 
-    def _delete(self, table: PerRun, keys: Collection[Key], condition: str = "1") -> set[Key]:
-        """By their ids: the embedded engine can't run a subquery in a DELETE. Says which joined rows went too."""
-        joined = self._delete_shared(keys) if table is _RUNS and keys else set()
+    def _delete(self, table: RunTable, keys: Collection[Key], condition: str = "1") -> set[Key]:
+        """Delete by id, as the embedded engine can't run a subquery in a DELETE. Returns the joined rows that went."""
+        joined = self._delete_shared(keys) if table is RUNS_TABLE and keys else set()
         tenants = defaultdict(list)
         for tenant, trace_id in keys:
             tenants[tenant].append(trace_id)
@@ -167,5 +152,5 @@ class Remover:
         return joined
 
     def _forget(self, keys: Collection[Key]) -> None:
-        for forget in self.caches:
+        for forget in self._caches:
             forget(keys)

@@ -12,8 +12,6 @@ VERSION = 2
 """Version N is made by `sql/migration_N*.sql`, whose statements are safe to run twice. Released ones never change."""
 
 RECORDS, RUNS, WRITERS = "spanlane_store.records", "spanlane_store.runs", "spanlane_store.writers"
-SNAPSHOTS, CAPTURED = "spanlane_store.snapshots", "spanlane_store.captured"
-SKILL_TESTS = "spanlane_store.skill_tests"
 
 STATUS = f"if(r.status = '{RUNNING}' AND received_at < now() - {PATIENCE_SECONDS}, '{INCOMPLETE}', r.status)"
 """Of a row `r` of the runs table."""

@@ -7,18 +7,20 @@ import hashlib
 import os
 import struct
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import BinaryIO
 
 import pyarrow as pa
 
+from spanlane.features.tables import ALL_TABLES
 from spanlane.store import schema
 from spanlane.store.engines import wire
 from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.engines.retry import retrying
 from spanlane.store.records import rows
 from spanlane.store.removal import Remover
+from spanlane.store.tables import RunTable
 from spanlane.store.tombstones import ERASED
 
 PAGE_BYTES = 24 << 20
@@ -29,14 +31,6 @@ _OUT_OF_MEMORY, _TOO_MANY_BYTES = 241, 396
 _MAGIC = b"spanlane backup\n"
 _HEADER, _PAGE = struct.Struct(f">{len(_MAGIC)}sI"), struct.Struct(">HQ")
 _DIGEST_BYTES = hashlib.sha256().digest_size
-
-_FIRST = ("writers", "runs", "scores", "records")
-"""Tables are read one after another while they change, in an order that leaves what a crash might have left.
-
-Cursors come before the runs that they vouch for, and runs before their records. What is stored just before a record
-comes after the records, and tombstones come last. Scores are read on both sides, as they alone lead from a run that is
-erased meanwhile to its results that name no trace.
-"""
 
 _reading = threading.Lock()
 """Backups that run together take turns, so that one page at a time is in memory uncompressed."""
@@ -54,9 +48,20 @@ def dump(engine: Engine) -> Iterator[bytes]:
         "SELECT name, sorting_key FROM system.tables WHERE database = 'spanlane_store' AND engine LIKE '%MergeTree'"
     )
     keys = {name: key.split(", ") for name, key in rows(engine.query(listed))}
-    order = [*_FIRST, *sorted(keys.keys() - {"writers", "runs", "records", "erased"}), "erased"]
-    pages = (page for name in order for page in _pages(engine, name, keys[name], None, None))
+    pages = (page for name in _copy_order(keys) for page in _pages(engine, name, keys[name], None, None))
     return _sealed(chain([_HEADER.pack(_MAGIC, schema.stored_version(engine))], pages))
+
+
+def _copy_order(names: Iterable[str]) -> list[str]:
+    """Tables are read one after another while they change, in an order that leaves what a crash might have left.
+
+    Cursors come before the runs that they vouch for, and runs before their records. What is stored just before a record
+    comes after the records, and tombstones come last. A table with `erase_linked` is read on both sides of the records,
+    since it alone leads from a run that is erased meanwhile to what is stored under no run.
+    """
+    linking = [table.name for table in ALL_TABLES if isinstance(table, RunTable) and table.erase_linked]
+    rest = sorted(set(names) - {"writers", "runs", "records", "erased"})
+    return ["writers", "runs", *(name.partition(".")[2] for name in linking), "records", *rest, "erased"]
 
 
 def verify(file: BinaryIO) -> int:
@@ -101,7 +106,7 @@ def load(engine: Engine, file: BinaryIO) -> None:
     engine.execute(
         f"INSERT INTO {schema.WRITERS} (writer, lease) SELECT writer, max(batch) FROM {schema.RECORDS} GROUP BY writer"
     )
-    remover = Remover(engine, threading.Lock(), [])
+    remover = Remover(engine, ALL_TABLES, threading.Lock())
     remover.remove(set(rows(engine.query(f"SELECT tenant, trace_id FROM {ERASED}"))))
     remover.purge()
 

@@ -8,13 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from spanlane.features.handlers.limits import Limits, fit
+from spanlane.features.handlers.tables import CAPTURED, SNAPSHOTS
 from spanlane.normalize import normalize
 from spanlane.normalize.own_keys import AFTER, BEFORE, HAS_SNAPSHOTS, LIMIT, PREFIX
 from spanlane.normalize.record import BOOL, Record
 from spanlane.store.arrival import Arrival
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, rows
-from spanlane.store.schema import CAPTURED, SNAPSHOTS
 
 
 @dataclass

@@ -6,15 +6,14 @@ from msgspec import Struct
 
 from spanlane.features.handlers.intake import take_snapshots
 from spanlane.features.handlers.limits import Limits
-from spanlane.ingest.writer import Insert
+from spanlane.features.handlers.tables import CAPTURED, SNAPSHOTS, SNAPSHOTS_TABLE
 from spanlane.runs.model import Assembled, Instant
 from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
-from spanlane.store.removal import SNAPSHOTS_OF_RUNS, Remover
+from spanlane.store.removal import Remover
 from spanlane.store.run_rows import IS_PART, LATEST, Apps, of_apps, visible_to
-from spanlane.store.schema import CAPTURED, SNAPSHOTS
 
 LISTED = 250
 
@@ -30,16 +29,20 @@ class Capture(Struct):
 
 
 class Snapshots:
-    def __init__(self, engine: Engine, limits: Limits, deriver: Deriver, remover: Remover, insert: Insert) -> None:
-        self._engine, self._deriver, self._remover, self._insert = engine, deriver, remover, insert
+    def __init__(self, engine: Engine, limits: Limits, deriver: Deriver, remover: Remover) -> None:
+        self._engine, self._deriver, self._remover = engine, deriver, remover
         self.limits = limits
         self._grown = True
 
-    def store_records(self, arrivals: Sequence[Arrival], writer: int, batch: int) -> None:
-        """Store records after their snapshots, so that no crash can leave a step without them."""
+    @staticmethod
+    def are_in(arrival: Arrival) -> bool:
+        """Whether this request has a handler's step, which may carry snapshots."""
+        return any(span.facts.handler for span in arrival.spans)
+
+    def take_from(self, arrivals: Sequence[Arrival], batch: int) -> None:
+        """Move the snapshots out of these records and into their own table, within each run's limits."""
         if take_snapshots(self._engine, self.limits, arrivals, batch):
             self._grown = True
-        self._insert(arrivals, writer, batch)
 
     def of(self, found: Assembled) -> dict[str, tuple[str | None, str | None]]:
         """Each handler's snapshots before and after, as JSON, by span id."""
@@ -89,7 +92,7 @@ class Snapshots:
                 f"(PARTITION BY min(app) ORDER BY min(batch) DESC, run_id) AS place FROM {CAPTURED} "
                 f"WHERE {_HELD} GROUP BY tenant, run_id) WHERE place > {self.limits.captures:d}"
             )
-            self._remover.drop(SNAPSHOTS_OF_RUNS, set(rows(old)))
+            self._remover.drop(SNAPSHOTS_TABLE, set(rows(old)))
         except Exception:
             self._grown = True
             raise
@@ -104,5 +107,5 @@ class Snapshots:
             its = "id IN {ids:Array(String)} AND session_id = {id:String}"
             sql = f"SELECT tenant, id FROM {LATEST} WHERE {its} AND {IS_PART}"
             keys &= set(rows(self._engine.query(sql, {"ids": ids, "id": session})))
-        self._remover.drop(SNAPSHOTS_OF_RUNS, keys)
+        self._remover.drop(SNAPSHOTS_TABLE, keys)
         return len(keys)

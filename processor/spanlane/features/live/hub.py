@@ -29,7 +29,8 @@ class Hub:
         self._feeds: dict[str, dict[Apps, Feed]] = {}
         self._streams = self._lists = 0
         self.lanes, self.runs_stored, self.closing = Lanes(), Bell(), asyncio.Event()
-        pipeline.writer.on_stored, pipeline.deriver.on_stored = self._records_stored, self._runs_stored
+        pipeline.records_stored.add(self._records_stored)
+        pipeline.deriver.on_stored = self._runs_stored
         self._polling = asyncio.create_task(self._poll())
 
     def close(self) -> None:

@@ -64,11 +64,17 @@ class Joiner:
         self._recent = 0
         self._through: int | None = None
         self._round_at = self._history_at = 0.0
-        self.new_results, self.new_records = True, False
+        self._new_results, self._new_records = True, False
+
+    def note_batch(self, has_loose_results: bool) -> None:
+        """Records may have been stored, and among them results that name no run."""
+        self._new_records = True
+        if has_loose_results:
+            self._new_results = True
 
     def catch_up(self) -> None:
         """Costs nothing while this process is the only writer and nothing waits."""
-        stirred = self.new_results or (self._waiting and self.new_records) or not self._engine.exclusive
+        stirred = self._new_results or (self._waiting and self._new_records) or not self._engine.exclusive
         began = time.monotonic()
         if stirred and began >= self._round_at:
             self._follow(began)
@@ -80,12 +86,12 @@ class Joiner:
                 self._history_at = _rested_at(began)
 
     def _follow(self, began: float) -> None:
-        self.new_results = self.new_records = False
+        self._new_results = self._new_records = False
         try:
             with self._lock:
                 self._round(self._first_batch() if self._through is None else self._through)
         except Exception:
-            self.new_results = True
+            self._new_results = True
             raise
         finally:
             self._round_at = _rested_at(began)

@@ -21,8 +21,13 @@ class Scores:
         self._engine, self._tombstones = engine, tombstones
         self.joiner = Joiner(engine, self.keep)
 
-    def store_records(self, arrivals: Sequence[Arrival], writer: int, batch: int) -> None:
-        """Store records, after their scores, so that no crash can leave a record without its score.
+    @staticmethod
+    def are_in(arrival: Arrival) -> bool:
+        """Whether a span of this request has an evaluation result among its events."""
+        return any(event.name == EVENT for record in arrival.records for event in record.events)
+
+    def take_from(self, arrivals: Sequence[Arrival], batch: int) -> bool:
+        """Store the evaluation results in these records, and say whether any names no run and has yet to be joined.
 
         The caller holds the tombstones' gate.
         """
@@ -35,12 +40,7 @@ class Scores:
         ]
         placed = [row for row in found if row.key[1] != NO_TRACE]
         table.insert(self._engine, placed)
-        try:
-            records.insert(self._engine, arrivals, writer, batch)
-        finally:  # An insert that failed may have been stored all the same.
-            self.joiner.new_records = True
-            if len(placed) < len(found):
-                self.joiner.new_results = True
+        return len(placed) < len(found)
 
     def keep(self, scores: Sequence[Row]) -> int:
         """Store those whose runs have not been erased, and say how many."""

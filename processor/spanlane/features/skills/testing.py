@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from spanlane.features.skills.boundaries import Case
 from spanlane.features.skills.model import Skill, split_ref
 from spanlane.features.skills.registry import Registry
+from spanlane.features.skills.tables import SKILL_TESTS
 from spanlane.features.skills.testers import Offer, Testers
 from spanlane.features.skills.verdict import SkillTest, judged, scrubbed
 from spanlane.runs.model import Instant
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.records import rows
-from spanlane.store.schema import SKILL_TESTS
 from spanlane.store.tombstones import Tombstones
 
 MAX_CASES, MAX_SECONDS = 100, 300

@@ -1,0 +1,7 @@
+"""The table of API keys."""
+
+from spanlane.store.tables import Table
+
+KEYS = "spanlane_store.keys"
+
+TABLES = (Table(KEYS),)

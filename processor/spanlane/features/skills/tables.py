@@ -1,0 +1,9 @@
+"""The tables of skills: their versions, their online tests, and the apps that can run those."""
+
+from spanlane.store.tables import RunTable, Table
+
+SKILLS = "spanlane_store.skills"
+SKILL_TESTS = "spanlane_store.skill_tests"
+SKILL_TESTERS = "spanlane_store.skill_testers"
+
+TABLES = (Table(SKILLS), RunTable(SKILL_TESTS), Table(SKILL_TESTERS))

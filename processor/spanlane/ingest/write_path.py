@@ -1,0 +1,62 @@
+"""Every step between a prepared request and its acknowledgement, in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from spanlane.common.listeners import Listeners
+from spanlane.features.erasure.eraser import Eraser
+from spanlane.features.handlers.snapshots import Snapshots
+from spanlane.features.scores.keeper import Scores
+from spanlane.ingest.assembler import Assembler
+from spanlane.store import records
+from spanlane.store.arrival import Arrival
+from spanlane.store.copies import without_copies
+from spanlane.store.engines.engine import Engine
+from spanlane.store.tombstones import Tombstones
+
+
+@dataclass(frozen=True)
+class WritePath:
+    engine: Engine
+    tombstones: Tombstones
+    eraser: Eraser
+    snapshots: Snapshots
+    scores: Scores
+    assembler: Assembler
+    records_stored: Listeners[[list[Arrival]]]
+
+    def write(self, sent: Sequence[Arrival]) -> list[Arrival]:
+        """Store these requests durably, as one batch. Returns what was kept of each, in the same order."""
+        self.assembler.wait_for_room()
+        with self.tombstones.gate:
+            # A run that was under way at an erasure may show only now whose it is. If so, it gets its tombstone.
+            self.eraser.catch_late([self.tombstones.filter(arrival) for arrival in sent])
+
+            # Drop the records of erased runs, and redacted copies of runs that are stored already.
+            kept = [self.tombstones.filter(arrival) for arrival in sent]
+            kept = [without_copies(self.engine, arrival) for arrival in kept]
+            arrivals = [arrival for arrival in kept if arrival.spans]
+            if not arrivals:
+                return kept
+
+            batch = self.assembler.cursor.next_batch(self.engine)
+            stored = has_loose_results = False
+            try:
+                # What a feature takes from a record is stored first, so that no crash leaves a record without it.
+                self.snapshots.take_from(arrivals, batch)
+                has_loose_results = self.scores.take_from(arrivals, batch)
+                records.insert(self.engine, arrivals, self.assembler.cursor.writer, batch)
+                stored = True
+            finally:
+                # An insert that failed may have been stored all the same, so these two are told either way.
+                self.scores.joiner.note_batch(has_loose_results)
+                self.assembler.offer(arrivals, batch, certain=stored)
+
+            self.records_stored.notify(arrivals)
+        return kept
+
+
+def needs_records(arrival: Arrival) -> bool:
+    """Whether a step of `WritePath.write` reads this request's records. If none does, they may become columns early."""
+    has_logs = bool(arrival.records) and arrival.records[0].is_log
+    return has_logs or Snapshots.are_in(arrival) or Scores.are_in(arrival)
