@@ -74,7 +74,7 @@ def test_busy_is_a_503_that_says_when_to_retry():
         return None
 
     engine, api = SimpleNamespace(user_sql=busy), FastAPI()
-    api.include_router(operations.router(SimpleNamespace(engine=engine)))
+    api.include_router(operations.router(engine, rebuild_all=None))
     api.dependency_overrides = {each.dependency: lambda: None for each in VIEWER_OF_ALL}
     for reply in (
         TestClient(api).post("/api/sql", json={"sql": "SELECT 1"}),
