@@ -23,6 +23,7 @@ from spanlane.api import (
     skills,
     streams,
 )
+from spanlane.features.links.resolver import Links
 from spanlane.features.live.hub import Hub
 from spanlane.pipeline import Pipeline
 from spanlane.settings import Settings
@@ -44,7 +45,7 @@ def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> l
         sessions.router(engine, reader),
         outline.router(),
         streams.router(engine, reader, hub, guard),
-        links.router(reader, pipeline.forwarding, settings),
+        links.router(Links(reader, pipeline.forwarding, settings)),
         scores.router(engine, reader, pipeline.scores),
         handler_capture.router(pipeline.capture, pipeline.snapshots),
         handler_capture.sdk_router(pipeline.capture, pipeline.snapshots.limits, hub, guard),

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 from serving import Server, eventually, stand_in
-from spanlane.api.handler_capture import MAX_SDK_STREAMS
+from spanlane.api.sender import MAX_SDK_STREAMS
 from spanlane.runs.rounds import number_rounds
 from spanlane.store.engines.remote import RemoteEngine
 from spans import new_id, send, span, span_id

@@ -5,11 +5,10 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Response
 from msgspec import Struct
-from msgspec.structs import asdict
 from pydantic import AfterValidator, BaseModel, Field
 
 from spanlane.access import Denied, Guard, Principal
@@ -17,23 +16,19 @@ from spanlane.api import sender
 from spanlane.api.auth import Admin, Caller
 from spanlane.api.event_stream import EventStream
 from spanlane.api.replies import reply, returns
-from spanlane.api.sender import SenderApp
-from spanlane.features.handlers import commands
+from spanlane.api.sender import MAX_SDK_STREAMS, Name, SenderApp
+from spanlane.features.handlers import capture, commands
+from spanlane.features.handlers.capture import CaptureState
 from spanlane.features.handlers.control import MAX_HANDLERS, Control
 from spanlane.features.handlers.limits import Limits
-from spanlane.features.handlers.model import CaptureRule, KnownHandler, Skip, only, served
-from spanlane.features.handlers.snapshots import Capture, Snapshots
+from spanlane.features.handlers.model import KnownHandler, served
+from spanlane.features.handlers.snapshots import Snapshots
 from spanlane.features.live import sse
 from spanlane.features.live.hub import Full, Hub
 from spanlane.normalize.model import NAME_LIMIT
 from spanlane.scrub import scrub_text
 
-MAX_SDK_STREAMS = 250
-"""Apart from the hub's, so that neither SDKs nor pages can crowd the others out."""
-
 _REPEAT_SECONDS = 8
-
-Name = Annotated[str, Field(max_length=NAME_LIMIT), AfterValidator(scrub_text)]
 
 
 class HandlerReport(BaseModel):
@@ -53,20 +48,6 @@ class DebugCommand(BaseModel, extra="forbid"):
     command: Annotated[str, Field(max_length=1000, description=commands.USAGE), AfterValidator(scrub_text)]
     app: Annotated[Name | None, Field(description="Needed when more than one app is known.")] = None
     session: Annotated[str, Field(max_length=NAME_LIMIT)] | None = None
-
-
-class AppCapture(Struct):
-    app: str
-    connected: int
-    rules: list[CaptureRule]
-    skips: list[dict[str, str | None]]
-    handlers: list[dict[str, Any]]
-    limits: Limits
-
-
-class CaptureState(Struct):
-    apps: list[AppCapture]
-    captures: list[Capture]
 
 
 class CommandResult(Struct):
@@ -124,25 +105,9 @@ def router(control: Control, snapshots: Snapshots) -> APIRouter:
         control.refresh()
         return [app] if app else sorted(name for name in control.apps() if caller.covers(frozenset([name])))
 
-    def of_app(app: str) -> AppCapture:
-        items = control.items(app)
-        skips, handlers = list(map(asdict, only(Skip, items))), list(map(asdict, only(KnownHandler, items)))
-        handlers.sort(key=lambda handler: handler["id"])
-        rules = served(items, time.time())
-        return AppCapture(app, control.connected(app), rules, skips, handlers, snapshots.limits)
-
     def state(caller: Principal, app: str | None) -> CaptureState:
-        apps = list(map(of_app, apps_of(caller, app)))
+        apps = [capture.of_app(control, snapshots.limits, name) for name in apps_of(caller, app)]
         return CaptureState(apps, snapshots.captures(frozenset([app]) if app else caller.apps))
-
-    def obey(app: str, command: commands.Command) -> str:
-        if command.verb == "clear":
-            count = snapshots.clear(app, command.session)
-            return f"Removed the snapshots of {count:,} {'run' if count == 1 else 'runs'}. The runs themselves stay."
-        message, connected = control.obey(app, command), control.connected(app)
-        if not connected and command.verb in ("status", "next", "on"):
-            return f"{message}\nNo SDK of {app} is connected, so nothing is captured until one is."
-        return message + f"\nSDKs of {app} connected: {connected}." * (command.verb == "status")
 
     @routes.get("", responses=returns(CaptureState))
     def capture_state(caller: Admin, app: str | None = None) -> Response:
@@ -157,16 +122,7 @@ def router(control: Control, snapshots: Snapshots) -> APIRouter:
             if body.session and scrub_text(body.session) != body.session:
                 raise commands.BadCommand("The session looks like a credential, so it can't be stored.")
             apps = apps_of(caller, body.app) or sorted(caller.apps or ())
-            if len(apps) == 1:
-                message = obey(apps[0], command)
-            elif apps and command.verb in ("status", "handlers"):
-                message = "\n\n".join(f"{app}:\n{obey(app, command)}" for app in apps)
-            elif apps:
-                raise commands.BadCommand(f"Name the app. It is one of: {', '.join(apps)}")
-            elif command.verb == "status":
-                message = "Capture is off, and no app's SDK has connected yet."
-            else:
-                raise commands.BadCommand("No app's SDK has connected yet. Start the app, or name it.")
+            message = capture.run_command(control, snapshots, command, apps)
         except commands.BadCommand as error:
             raise HTTPException(422, str(error)) from None
         return reply(CommandResult(message, state(caller, body.app)))

@@ -11,6 +11,7 @@ from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found, RunId
 from spanlane.api.replies import page, reply, returns
 from spanlane.features.scores import table
+from spanlane.features.scores.feedback import FeedbackRefused, feedback_row
 from spanlane.features.scores.keeper import Scores
 from spanlane.features.scores.model import EXPLANATION_LIMIT, FEEDBACK, Score
 from spanlane.normalize.model import NAME_LIMIT
@@ -19,8 +20,6 @@ from spanlane.scrub import scrub_text
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine
 from spanlane.store.reader import Reader
-
-MAX_FEEDBACK = 1000
 
 Name = Annotated[str, Field(min_length=1, max_length=NAME_LIMIT)]
 
@@ -81,13 +80,11 @@ def router(engine: Engine, reader: Reader, scores: Scores) -> APIRouter:
         score = feedback.score()
         if score.span_id and all(step.span_id != score.span_id for step in found.steps):
             raise HTTPException(422, "span_id: this run has no such span")
-        if not found.tenants:
-            raise HTTPException(409, "This trace is shared with other apps, and feedback needs a key that covers them")
-        tenant = found.run.app if found.run.app in found.tenants else found.tenants[0]
-        given = {each.id for each in table.of_run(engine, run_id, [tenant]) if each.source == FEEDBACK}
-        if len(given - {score.id}) >= MAX_FEEDBACK:
-            raise HTTPException(409, f"A run may have {MAX_FEEDBACK:,} pieces of feedback")
-        if not scores.keep([table.Row((tenant, run_id), score, last_batch)]):
+        try:
+            row = feedback_row(engine, found, score, last_batch)
+        except FeedbackRefused as error:
+            raise HTTPException(409, str(error)) from None
+        if not scores.keep([row]):
             raise HTTPException(404, "No such run")
         return reply(score, 201)
 

@@ -3,12 +3,17 @@
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query
+from pydantic import AfterValidator, Field
 
 from spanlane.api.auth import Caller
 from spanlane.normalize.model import NAME_LIMIT
 from spanlane.scrub import scrub_text
 
 PREFIX = "/v1/sdk"
+MAX_SDK_STREAMS = 250
+"""Apart from the hub's, so that neither SDKs nor pages can crowd the others out."""
+
+Name = Annotated[str, Field(max_length=NAME_LIMIT), AfterValidator(scrub_text)]
 
 
 async def _sender_app(

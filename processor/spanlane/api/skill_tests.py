@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 from functools import partial
-from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
@@ -17,21 +16,19 @@ from spanlane.access import Denied, Guard, Principal
 from spanlane.api import sender
 from spanlane.api.auth import Admin, Caller
 from spanlane.api.event_stream import EventStream
-from spanlane.api.handler_capture import MAX_SDK_STREAMS, Name
 from spanlane.api.replies import reply, returns
-from spanlane.api.sender import SenderApp
+from spanlane.api.sender import MAX_SDK_STREAMS, Name, SenderApp
 from spanlane.api.skills import find_skill
 from spanlane.features.live import sse
 from spanlane.features.live.hub import Full, Hub
-from spanlane.features.skills.boundaries import Case, suite
-from spanlane.features.skills.model import Skill
+from spanlane.features.skills import plan
+from spanlane.features.skills.availability import Availability, availability
 from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.testers import RENEW_SECONDS, Offer, Stream
-from spanlane.features.skills.testing import MAX_CASES, MAX_SECONDS, Entry, Testing
-from spanlane.features.skills.verdict import SkillTest, scrubbed
+from spanlane.features.skills.testing import MAX_CASES, MAX_SECONDS, Testing
+from spanlane.features.skills.verdict import SkillTest
 from spanlane.store.engines.engine import StoreError
 
-_PRODUCTION = ("production", "prod")
 _FIRST_POLL, _LONGEST_POLL = 0.02, 0.25
 
 Inbox = tuple[str, asyncio.Queue[dict[str, Any]]]
@@ -73,12 +70,6 @@ class SkillTester(Struct):
 
 class SkillTesters(Struct):
     testers: list[SkillTester]
-
-
-class Availability(Struct):
-    kind: str
-    name: str
-    available: bool | None
 
 
 class SkillTests(Struct):
@@ -146,19 +137,14 @@ def router(registry: Registry, testing: Testing, hub: Hub) -> APIRouter:
         if body.suite == (body.input is not None):
             raise HTTPException(422, "Give either `input`, or `suite`: true")
         skill = find_skill(registry, ref)
-        offer = _chosen(skill, offers(caller), body)
-        cases = suite(skill) if body.input is None else [Case("input", body.input, None)]
-        if not isinstance(scrubbed(body.input or {}), dict):
-            raise HTTPException(422, "input: it holds what looks like a credential. Let the app supply that")
-        warnings = []
-        if len(cases) > MAX_CASES:
-            warnings.append(f"The suite has {len(cases)} cases, and only the first {MAX_CASES} were run.")
-        if any(scrubbed(case.input) != case.input for case in cases[:MAX_CASES]):
-            warnings.append("An input held what looks like a credential, which was replaced before it was sent.")
-        if offer.environment.lower() not in _PRODUCTION:
-            where = f"the environment {offer.environment}" if offer.environment else "an environment with no name"
-            warnings.append(f"This ran in {where}, not in production, where dependencies may differ.")
-        return testing.ask(skill, cases[:MAX_CASES], offer, body.timeout), warnings
+        try:
+            offer = plan.choose_tester(skill, offers(caller), body.app, body.environment)
+            cases, warnings = plan.choose_cases(skill, body.input, offer)
+        except plan.NoTester as error:
+            raise HTTPException(409, str(error)) from None
+        except plan.BadTest as error:
+            raise HTTPException(422, str(error)) from None
+        return testing.ask(skill, cases, offer, body.timeout), warnings
 
     @routes.get("/testers", responses=returns(SkillTesters))
     def list_testers(caller: Admin, ref: str) -> Response:
@@ -176,7 +162,9 @@ def router(registry: Registry, testing: Testing, hub: Hub) -> APIRouter:
             if hub.closing.is_set():
                 raise HTTPException(503, "The server is stopping. The app may still run the test.")
             await asyncio.sleep(pause := min(1.5 * pause, _LONGEST_POLL))
-        return reply(_report(await asyncio.to_thread(testing.finish, ids), warnings))
+        entries = await asyncio.to_thread(testing.finish, ids)
+        dependencies, missing = availability(entries)
+        return reply(SkillTestReport([entry.test for entry in entries], dependencies, warnings + missing))
 
     @routes.get("/tests", responses=returns(SkillTests))
     def list_tests(caller: Admin, ref: str, limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> Response:
@@ -184,39 +172,3 @@ def router(registry: Registry, testing: Testing, hub: Hub) -> APIRouter:
         return reply(SkillTests(testing.history(find_skill(registry, ref).ref, caller.apps, limit)))
 
     return routes
-
-
-def _chosen(skill: Skill, offers: list[Offer], body: SkillTestRequest) -> Offer:
-    """A test has real effects, so where it runs is never guessed."""
-    there = [
-        each for each in offers if body.app in (None, "", each.app) and body.environment in (None, each.environment)
-    ]
-    able = [each for each in there if each.runs(skill)]
-    if not there:
-        who = f"No process of {body.app}" if body.app else "No app"
-        where = f" in the environment {body.environment}" if body.environment else ""
-        raise HTTPException(409, f"{who} is connected for tests{where}. Call spanlane_sdk.accept_tests() in it.")
-    if not able:
-        fix = (
-            "Pass model= to accept_tests()" if skill.kind == "prompt" else "Decorate a function with spanlane_sdk.skill"
-        )
-        apps = ", ".join(sorted({each.app for each in there}))
-        raise HTTPException(409, f"No connected app can run {skill.ref}. {fix} in one of: {apps}")
-    for field in ("app", "environment"):
-        if len(names := sorted({getattr(each, field) for each in able})) > 1:
-            raise HTTPException(
-                422, f"{field}: several can run {skill.ref}. Name one of: {', '.join(map(repr, names))}"
-            )
-    return able[0]
-
-
-def _report(entries: list[Entry], warnings: list[str]) -> SkillTestReport:
-    found = [
-        Availability(need.kind, need.name, available)
-        for entry in entries
-        for need, available in zip_longest(entry.needs, entry.available)
-    ]
-    for state, text in ((False, "Not available where the test ran: {}."), (None, "The app did not say if it has: {}.")):
-        if names := [f"the {each.kind} {each.name}" for each in found if each.available is state]:
-            warnings.append(text.format(", ".join(names)))
-    return SkillTestReport([entry.test for entry in entries], found, warnings)
