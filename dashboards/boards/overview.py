@@ -1,7 +1,7 @@
 """All runs: is something wrong, and in which?"""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
-from spanlane.finding_kinds import ABOUT_THE_AGENT
+from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 
 from dashboards import kit, links
 from dashboards.sql import ERROR_RATE, is_all, link_range, matches, scope, value

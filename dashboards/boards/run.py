@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders.dashboard import Panel, Row
 from grafana_foundation_sdk.models.dashboard import Dashboard, GridPos
-from spanlane.finding_kinds import ABOUT_THE_AGENT
+from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 
 from dashboards import kit, lanes, links
 from dashboards.lanes import THIS_RUN

@@ -7,7 +7,7 @@ import grpc
 import httpx
 import pytest
 from serving import Server, eventually, stand_in
-from spanlane import key_format
+from spanlane.common import key_format
 from spans import JSON, agent, as_json, as_protobuf, llm, new_id, request, span_id
 
 ADMIN = "the-admin-key"

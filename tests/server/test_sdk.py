@@ -21,7 +21,7 @@ from frameworks import tunnel
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from serving import Server, clean_environment, eventually
-from spanlane.key_format import new_key
+from spanlane.common.key_format import new_key
 from spanlane_sdk import _courier, _setup
 from test_live_frameworks import FRAMEWORKS, offline  # noqa: F401
 

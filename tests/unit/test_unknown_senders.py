@@ -7,7 +7,7 @@ import pytest
 import spanlane
 from recorded import CASES, details_of, each_case, run_of
 from sketch import Sketch, agent, chat, spans_of, step, tool
-from spanlane.finding_kinds import ABOUT_THE_AGENT
+from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 from spanlane.normalize.model import DIVERTED, FAILED, PAUSED
 from truth import CONVERSATIONS, exported_text, truths_of
 

@@ -2,6 +2,6 @@
 
 from spanlane.access.guard import Guard, bearer
 from spanlane.access.principal import Denied, Principal
-from spanlane.hosts import is_loopback
+from spanlane.common.hosts import is_loopback
 
 __all__ = ["Denied", "Guard", "Principal", "bearer", "is_loopback"]

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from starlette.datastructures import Headers
 from starlette.requests import cookie_parser
 
-from spanlane import key_format
 from spanlane.access.keys import Keys
 from spanlane.access.principal import Denied, Principal
-from spanlane.hosts import is_loopback
+from spanlane.common import key_format
+from spanlane.common.hosts import is_loopback
 from spanlane.store.engines.engine import StoreError
 
 COOKIE = "spanlane_session"

@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spanlane.access.principal import Principal, Role
+from spanlane.common.key_format import new_key
 from spanlane.jobs import Job
-from spanlane.key_format import new_key
 from spanlane.runs.model import Instant
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows

@@ -66,7 +66,7 @@ def grafana(
 def _grafana_client(url: str | None) -> "httpx.Client":
     import httpx
 
-    from spanlane.hosts import is_local
+    from spanlane.common.hosts import is_local
 
     if not url:
         raise typer.BadParameter("--push needs Grafana's URL, after it or in SPANLANE_GRAFANA_URL")

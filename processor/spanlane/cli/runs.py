@@ -11,7 +11,7 @@ from rich.text import Text
 from spanlane.cli import units
 from spanlane.cli.table import Column, fits, table_lines
 from spanlane.cli.terminal import JsonFlag, block, line, note, print_json, print_lines
-from spanlane.finding_kinds import ABOUT_THE_AGENT
+from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 
 _PAGE = 1000
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}

@@ -11,7 +11,7 @@ from spanlane.cli.breakdown import print_breakdown
 from spanlane.cli.runs import left_out_note
 from spanlane.cli.step import print_origin, print_step
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, print_lines
-from spanlane.finding_kinds import ABOUT_THE_AGENT
+from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 
 if TYPE_CHECKING:
     from spanlane.client.connection import Client

@@ -7,9 +7,9 @@ from typing import Any
 
 import httpx
 
-from spanlane import key_format
 from spanlane.client.errors import ClientError
-from spanlane.hosts import is_local
+from spanlane.common import key_format
+from spanlane.common.hosts import is_local
 
 DEFAULT_URL = "http://127.0.0.1:4318"
 PROTOBUF = "application/x-protobuf"
