@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
 
-.PHONY: dashboards snapshots run example test quick soak interop fuzz lint bench dev pins
+.PHONY: dashboards snapshots run example test quick soak interop fuzz lint lint-python lint-js bench dev pins
 
 run: .venv/.run
 	@exec $(BIN)/spanlane serve $(ARGS)
@@ -43,10 +43,25 @@ fuzz: .cache/fuzz/venv/.ready
 		--build-constraint constraints.txt --group fuzz --editable .
 	@touch $@
 
-lint: dev
+lint: lint-python lint-js
+
+lint-python: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+
+# The files in lint/exempt.json are not checked. The API's types come from a fresh server each time.
+lint-js: dev node_modules/.package-lock.json
+	node_modules/.bin/eslint --max-warnings 0 .
+	@mkdir -p .cache/types
+	$(BIN)/python tests/support/openapi_document.py > .cache/types/openapi.json
+	node_modules/.bin/openapi-typescript .cache/types/openapi.json --output .cache/types/api.ts \
+		--root-types --root-types-no-schema-prefix
+	node lint/typecheck.mjs
+
+node_modules/.package-lock.json: package.json package-lock.json
+	@command -v npm >/dev/null || { echo 'Checking JavaScript needs Node and npm. Python alone: make lint-python' >&2; exit 1; }
+	npm ci --ignore-scripts --no-audit --no-fund
 
 bench: dev
 	$(BIN)/python -m bench $(ARGS)
