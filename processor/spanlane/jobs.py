@@ -24,7 +24,7 @@ class Job:
     every: float
     """The usual pause between rounds, in seconds. The first round comes after this long or a second, if sooner."""
     interrupt: Callable[[], None] = lambda: None
-    """Called at shutdown, from another thread, to wake a round that is waiting for work."""
+    """Called at shutdown, from another thread, before `finish`. It wakes a round that waits for work."""
     finish: Callable[[], None] = lambda: None
     """Called at shutdown, on the job's thread, after its last round."""
 
@@ -44,9 +44,10 @@ class JobRunner:
 
     def stop(self) -> None:
         """Let no further round begin, and don't wait."""
-        self._closing.set()
+        # The interrupts come first, so that a job has stopped taking work by the time it finishes.
         for job, _ in self._running:
             job.interrupt()
+        self._closing.set()
 
     def close(self, patience: float | None = None) -> None:
         """Stop the jobs, and wait until they have finished, or for `patience` seconds in all."""

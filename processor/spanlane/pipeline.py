@@ -1,20 +1,21 @@
 """Everything behind the doors, started and stopped in order."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from spanlane import normalize
-from spanlane.access.keys import REFRESH_SECONDS, Keys
+from spanlane.access.keys import Keys
 from spanlane.common import metrics
 from spanlane.common.listeners import Listeners
-from spanlane.features.erasure.eraser import POLL_SECONDS, Eraser
+from spanlane.features.erasure.eraser import Eraser
 from spanlane.features.erasure.watchlist import Watchlist
 from spanlane.features.forward import Forwarding
-from spanlane.features.handlers.control import SYNC_SECONDS, Control
+from spanlane.features.handlers.control import Control
 from spanlane.features.handlers.limits import Limits
 from spanlane.features.handlers.snapshots import Snapshots
 from spanlane.features.scores.keeper import Scores
 from spanlane.features.skills.registry import Registry
-from spanlane.features.skills.testing import DELIVER_SECONDS, Testing
+from spanlane.features.skills.testing import Testing
 from spanlane.features.tables import ALL_TABLES
 from spanlane.ingest.assembler import Assembler
 from spanlane.ingest.write_path import WritePath
@@ -25,7 +26,7 @@ from spanlane.normalize.convention import BadConvention
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
 from spanlane.settings import Settings, StartupError
-from spanlane.store import cursors, schema
+from spanlane.store import schema
 from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver
 from spanlane.store.engines.engine import Engine, StoreError
@@ -33,10 +34,6 @@ from spanlane.store.engines.grants import check_grants
 from spanlane.store.reader import Reader
 from spanlane.store.removal import Remover
 from spanlane.store.tombstones import Tombstones
-
-_RECOVER_SECONDS = 5
-_TIDY_SECONDS = 2
-_JOIN_SECONDS = 1
 
 
 def open_engine(settings: Settings) -> Engine:
@@ -52,82 +49,71 @@ def open_engine(settings: Settings) -> Engine:
 
 
 class Pipeline:
+    """Each part is given what it needs when it is made. They are closed in the reverse order, even if startup fails."""
+
     def __init__(self, settings: Settings) -> None:
-        prices = Prices(read_prices(settings.prices) if settings.prices else ())
-        try:
+        with _as_startup_errors(), ExitStack() as stack:
+            prices = Prices(read_prices(settings.prices) if settings.prices else ())
             normalize.use_mapping(mapping.read(settings.mapping) if settings.mapping else None)
-            self.engine = open_engine(settings)
-        except (BadConvention, StoreError) as error:
-            raise StartupError(str(error)) from error
-        try:
-            check_grants(self.engine)
-            schema.migrate(self.engine, settings.clickhouse_cluster)
-            self.keys = Keys(self.engine)
-            tombstones = Tombstones(self.engine)
+
+            # Open the store.
+            self.engine = engine = stack.enter_context(closing(open_engine(settings)))
+            check_grants(engine)
+            schema.migrate(engine, settings.clickhouse_cluster)
+            tombstones, watchlist = Tombstones(engine), Watchlist(engine)
             tombstones.load()
-            watchlist = Watchlist(self.engine)
             watchlist.load()
-        except StoreError as error:
-            self.engine.close()
-            raise StartupError(str(error)) from error
-        self.reader = Reader(self.engine, prices)
-        self.deriver = Deriver(self.engine, prices, tombstones)
-        self._assembler = Assembler(self.engine, self.deriver)
-        try:
-            self.forwarding = Forwarding(self.engine, settings, self._assembler.cursor)
-        except (StartupError, StoreError) as error:
-            self.engine.close()
-            raise StartupError(str(error)) from error
-        self.scores = Scores(self.engine, tombstones)
-        caches = [self._assembler.forget, self.reader.forget]
-        remover = Remover(self.engine, ALL_TABLES, self.deriver.lock, caches, self.deriver.refresh)
-        limits = Limits(
-            settings.capture_steps, settings.capture_field_chars, settings.capture_run_bytes, settings.capture_keep
-        )
-        self.capture = Control(self.engine)
-        self.skills = Registry(self.engine)
-        self.skill_tests = Testing(self.engine, self.skills, tombstones)
-        self.snapshots = Snapshots(self.engine, limits, self.deriver, remover)
-        self.eraser = Eraser(self.engine, self.deriver, tombstones, watchlist, remover)
-        self.records_stored = Listeners[[list[Arrival]]]()
-        self.writer = Writer(
-            WritePath(
-                self.engine, tombstones, self.eraser, self.snapshots, self.scores, self._assembler, self.records_stored
+
+            # These parts read, derive and remove runs.
+            self.reader = Reader(engine, prices)
+            self.deriver = Deriver(engine, prices, tombstones)
+            self._assembler = Assembler(engine, self.deriver)
+            caches = [self._assembler.forget, self.reader.forget]
+            remover = Remover(engine, ALL_TABLES, self.deriver.lock, caches, self.deriver.refresh)
+            metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
+
+            # The features are built on them.
+            self.keys = Keys(engine)
+            self.scores = Scores(engine, tombstones)
+            self.capture = Control(engine)
+            self.snapshots = Snapshots(engine, _capture_limits(settings), self.deriver, remover)
+            self.skills = Registry(engine)
+            self.skill_tests = Testing(engine, self.skills, tombstones)
+            self.eraser = Eraser(engine, self.deriver, tombstones, watchlist, remover)
+            self.forwarding = stack.enter_context(closing(Forwarding(engine, settings, self._assembler.cursor)))
+            with suppress(StoreError):  # The eraser's job tries again, and logs what is wrong.
+                self.eraser.sweep()
+
+            # Start the background work.
+            background = stack.enter_context(closing(JobRunner()))
+            background.start(remover.jobs(settings.retention_days))
+            for part in (self._assembler, self.keys, self.capture, self.skill_tests, self.eraser):
+                background.start(part.jobs())
+            background.start([Job("join scores to their runs", self.scores.joiner.catch_up, every=1)])
+            background.start([Job("remove old snapshots", self.snapshots.trim, every=2)])
+
+            # The writer starts last and so stops first, which lets the assembler and forwarding see its last batch.
+            self.records_stored = Listeners[[list[Arrival]]]()
+            path = WritePath(
+                engine, tombstones, self.eraser, self.snapshots, self.scores, self._assembler, self.records_stored
             )
-        )
-        with suppress(StoreError):  # The chore tries again, and says what is wrong.
-            self.eraser.sweep()
-        metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
-        jobs = [
-            *self._assembler.jobs(),
-            Job("finish erasing", self.eraser.sweep, every=_TIDY_SECONDS),
-            Job("take deleted rows off the disk", remover.purge, every=_TIDY_SECONDS),
-            Job("join scores to their runs", self.scores.joiner.catch_up, every=_JOIN_SECONDS),
-            Job("remove old snapshots", self.snapshots.trim, every=_TIDY_SECONDS),
-        ]
-        if not self.engine.exclusive:
-            own_writer = self._assembler.cursor.writer
-            jobs += [
-                Job("share capture rules", self.capture.sync, every=SYNC_SECONDS),
-                Job("deliver tests of skills", self.skill_tests.deliver, every=DELIVER_SECONDS),
-                Job("read which runs were erased", tombstones.load, every=POLL_SECONDS),
-                Job("read who was erased", watchlist.load, every=POLL_SECONDS),
-                Job("read keys", self.keys.refresh, every=REFRESH_SECONDS),
-                Job("recover runs", lambda: self.deriver.recover(own_writer), every=_RECOVER_SECONDS),
-            ]
-        if settings.retention_days:
-            kept = settings.retention_days * 86400
-            period = min(max(kept / 10, 1), 3600)
-            jobs.append(
-                Job("expire runs", lambda: remover.expire(max(0, cursors.now() - int(kept * 1e6))), every=period)
-            )
-        self._jobs = JobRunner()
-        self._jobs.start(jobs)
-        self._writing = JobRunner()
-        self._writing.start(self.writer.jobs())
+            self.writer = Writer(path)
+            stack.enter_context(closing(JobRunner())).start(self.writer.jobs())
+            self._open_parts = stack.pop_all()
 
     def close(self) -> None:
-        self._writing.close()
-        self._jobs.close()
-        self.forwarding.close()
-        self.engine.close()
+        self._open_parts.close()
+
+
+def _capture_limits(settings: Settings) -> Limits:
+    return Limits(
+        settings.capture_steps, settings.capture_field_chars, settings.capture_run_bytes, settings.capture_keep
+    )
+
+
+@contextmanager
+def _as_startup_errors() -> Iterator[None]:
+    try:
+        yield
+    except (BadConvention, StoreError) as error:
+        raise StartupError(str(error)) from error

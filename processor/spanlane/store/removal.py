@@ -5,7 +5,9 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 
+from spanlane.jobs import Job
 from spanlane.normalize.record import NO_TRACE
+from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, rows
 from spanlane.store.run_rows import IS_PART, JOINED
@@ -13,6 +15,7 @@ from spanlane.store.schema import RECORDS, RUNS
 from spanlane.store.tables import RECORDS_TABLE, RUNS_TABLE, RunTable, Table
 
 _AT_ONCE = 10_000
+_PURGE_SECONDS = 2
 _REST = 9
 """After rewriting files, wait this many times as long before doing so again."""
 
@@ -36,6 +39,17 @@ class Remover:
         self._rewriting = threading.Lock()
         self._masked = True
         self._rested_at = 0.0
+
+    def jobs(self, retention_days: float | None) -> list[Job]:
+        purge = Job("take deleted rows off the disk", self.purge, every=_PURGE_SECONDS)
+        if not retention_days:
+            return [purge]
+        kept_seconds = retention_days * 86400
+
+        def expire() -> None:
+            self.expire(max(0, cursors.now() - int(kept_seconds * cursors.SECOND)))
+
+        return [purge, Job("expire runs", expire, every=min(max(kept_seconds / 10, 1), 3600))]
 
     def remove(self, keys: set[Key]) -> None:
         """Remove runs that have tombstones. Runs that are gone already cost a look-up and no delete."""

@@ -17,6 +17,7 @@ from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.tables import SKILL_TESTS
 from spanlane.features.skills.testers import Offer, Testers
 from spanlane.features.skills.verdict import SkillTest, judged, scrubbed
+from spanlane.jobs import Job
 from spanlane.runs.model import Instant
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine, Params
@@ -61,6 +62,9 @@ class Testing:
         self.testers = Testers(engine)
         self._delivering = threading.Lock()
         self._delivered: set[str] = set()
+
+    def jobs(self) -> list[Job]:
+        return self._engine.peers.polling(Job("deliver tests of skills", self.deliver, every=DELIVER_SECONDS))
 
     def ask(self, skill: Skill, cases: list[Case], offer: Offer, seconds: float) -> list[str]:
         batch, needs, entries = cursors.now(), self._needs(skill), []
