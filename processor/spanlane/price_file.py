@@ -9,7 +9,7 @@ import yaml
 
 from spanlane.normalize.usage import service_tier
 from spanlane.runs.prices import OwnPrice
-from spanlane.runs.rates import MAIN_UNITS, OVERLAPS, READ, UNITS
+from spanlane.runs.prices.rates import MAIN_UNITS, OVERLAPS, READ, UNITS
 from spanlane.settings import StartupError
 
 _RATES = {unit.own: name for name, unit in UNITS.items()}

@@ -10,8 +10,8 @@ from spanlane.analysis.call_tree import Calls
 from spanlane.analysis.timing import Timing, covered_ms
 from spanlane.analysis.tool_calls import is_tool_call, spanless_calls
 from spanlane.normalize.model import AGENT, HANDOFF, TOOL
-from spanlane.runs.layers import MODEL_KINDS
 from spanlane.runs.model import ERROR, Assembled
+from spanlane.runs.repairs.layers import MODEL_KINDS
 from spanlane.runs.sums import known_sum
 
 MAX_ROWS = 200

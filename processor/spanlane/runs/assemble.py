@@ -5,25 +5,25 @@ from operator import attrgetter
 
 from spanlane.normalize.model import FAILED, LLM, PAUSED, SKILL_TEST, STEP, TOOL, Span
 from spanlane.runs import model
-from spanlane.runs.agents import find_agents
+from spanlane.runs.agents.handoffs import find_handoffs
+from spanlane.runs.agents.nesting import find_callers, find_parallel
+from spanlane.runs.agents.turns import find_agents
 from spanlane.runs.answers import finishing_answer
-from spanlane.runs.clock import correct_clock
-from spanlane.runs.doubts import find_doubts
 from spanlane.runs.events import Events, milliseconds, request_of
 from spanlane.runs.failures import failure_origins
-from spanlane.runs.findings import fatal, find_faults
-from spanlane.runs.handoffs import find_handoffs
-from spanlane.runs.layers import MODEL_KINDS, merge_layers
+from spanlane.runs.findings.data_quality import check_data_quality
+from spanlane.runs.findings.faults import fatal, find_faults
 from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
-from spanlane.runs.nesting import find_callers, find_parallel
 from spanlane.runs.outcomes import run_status, settle_agents, settle_steps
-from spanlane.runs.past_calls import restore_past_calls
 from spanlane.runs.prices import Prices, total_source
-from spanlane.runs.requested_tools import find_requested_tools
+from spanlane.runs.repairs.clock import correct_clock
+from spanlane.runs.repairs.layers import MODEL_KINDS, merge_layers
+from spanlane.runs.repairs.past_calls import restore_past_calls
+from spanlane.runs.repairs.requested_tools import find_requested_tools
+from spanlane.runs.repairs.token_counts import subtract_running_totals
 from spanlane.runs.rounds import count_rounds
 from spanlane.runs.skill_calls import find_skill_calls
 from spanlane.runs.sums import known_sum
-from spanlane.runs.token_counts import subtract_running_totals
 from spanlane.runs.tree import MAX_SPANS, Agent, Node, Tree
 
 _STATUS = {FAILED: model.ERROR, PAUSED: model.PAUSED}
@@ -72,7 +72,7 @@ def assemble(
     if status == model.ERROR and origins:
         run.error = fatal(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
-    find_doubts(tree, run, agents, events.uses)
+    check_data_quality(tree, run, agents, events.uses)
     sources = [node.span for node in tree.timeline]
     assembled = Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
     if any(map(attrgetter("skill"), steps)):

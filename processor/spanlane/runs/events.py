@@ -12,9 +12,9 @@ from msgspec import Raw
 from spanlane.normalize.model import FAILED, FINE, LLM, PAUSED, TOOL, Call, Facts, Failure, Stated
 from spanlane.normalize.transfers import delegate, transfer_target
 from spanlane.normalize.values import clip, fold, label, loads_object
-from spanlane.runs.handoffs import Handoff
+from spanlane.runs.agents.handoffs import Handoff
 from spanlane.runs.model import Event, Instant
-from spanlane.runs.overwritten import in_call_order
+from spanlane.runs.repairs.overwritten import in_call_order
 from spanlane.runs.tree import Agent, Node, Tree
 
 _encode = msgspec.json.Encoder().encode

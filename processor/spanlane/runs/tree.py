@@ -7,9 +7,9 @@ from operator import attrgetter
 
 from spanlane.normalize.model import FAILED, FINE, FINISHED, NOTE, REDACTED_SCOPE, STARTED, Facts, Failure, Span, Usage
 from spanlane.normalize.values import clip
-from spanlane.runs.downstream import is_downstream
-from spanlane.runs.logged_steps import with_logged_steps
 from spanlane.runs.model import Finding
+from spanlane.runs.repairs.downstream import is_downstream
+from spanlane.runs.repairs.logged_steps import with_logged_steps
 
 MAX_SPANS = 125_000
 MAX_FINDINGS = 20

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from spanlane.normalize.record import NO_TRACE
 from spanlane.runs import assemble
-from spanlane.runs.clock import AHEAD_SECONDS
 from spanlane.runs.model import Assembled
 from spanlane.runs.prices import Prices
+from spanlane.runs.repairs.clock import AHEAD_SECONDS
 from spanlane.store import cursors, records, run_rows
 from spanlane.store.cursors import SECOND
 from spanlane.store.engines.engine import Engine

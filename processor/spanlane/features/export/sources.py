@@ -10,9 +10,9 @@ from xxhash import xxh3_64_hexdigest
 
 from spanlane.normalize.evidence import TurnOf
 from spanlane.normalize.model import Call, Facts, Failure, Span, Usage
-from spanlane.runs.layers import merge_layers
 from spanlane.runs.model import Step
 from spanlane.runs.outcomes import settle_steps
+from spanlane.runs.repairs.layers import merge_layers
 from spanlane.runs.tree import Node, Tree
 
 _NAMES = ("service", "environment", "library", "kind", "session", "user", "agent", "tool", "model", "provider")

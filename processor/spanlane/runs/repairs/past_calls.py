@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from spanlane.normalize.model import LLM
-from spanlane.runs.overwritten import in_call_order
+from spanlane.runs.repairs.overwritten import in_call_order
 from spanlane.runs.tree import Node, Tree
 
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from spanlane.normalize.evidence import HandedBack
 from spanlane.normalize.model import AGENT, DIVERTED, EMBEDDING, FAILED, FINE, LLM, STEP, TOOL
 from spanlane.normalize.values import fold
-from spanlane.runs.overwritten import separate_calls
-from spanlane.runs.token_counts import joined_usage
+from spanlane.runs.repairs.overwritten import separate_calls
+from spanlane.runs.repairs.token_counts import joined_usage
 from spanlane.runs.tree import Node, Tree
 
 MODEL_KINDS = (LLM, EMBEDDING)

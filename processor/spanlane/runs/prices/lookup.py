@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from spanlane.memo import Memo
 from spanlane.normalize.model import Facts, Usage
 from spanlane.runs.model import BILLED, ESTIMATED, MIXED, PRICE_FILE, UNKNOWN_COST, Instant
-from spanlane.runs.rates import MAIN_UNITS, UNITS, Rates
+from spanlane.runs.prices.rates import MAIN_UNITS, UNITS, Rates
 
 _MINUTE = 60 * 10**9
 _CLOUDS = ("aws", "azure", "gcp", "google")

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from spanlane.normalize.model import AGENT, LLM, RETRIEVAL
 from spanlane.normalize.values import clip
+from spanlane.runs.agents.handoffs import Handoff
 from spanlane.runs.events import ToolUse
-from spanlane.runs.handoffs import Handoff
 from spanlane.runs.tree import Node, Tree
 
 _TIMES, _CALLS, _CALLS_WHILE_RUNNING = 3, 4, 10

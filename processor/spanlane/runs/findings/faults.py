@@ -1,11 +1,11 @@
 """Findings about the agents. Each rule stays silent where the trace can't tell a fault from healthy work."""
 
 from spanlane.runs import model
+from spanlane.runs.agents.handoffs import Handoff
 from spanlane.runs.events import ToolUse
-from spanlane.runs.handoffs import Handoff
-from spanlane.runs.loops import find_handoff_loops, find_tool_loops
-from spanlane.runs.prompt_faults import find_prompt_faults
-from spanlane.runs.swallowed import find_swallowed
+from spanlane.runs.findings.loops import find_handoff_loops, find_tool_loops
+from spanlane.runs.findings.prompts import find_prompt_faults
+from spanlane.runs.findings.swallowed import find_swallowed
 from spanlane.runs.tree import Node, Tree
 
 

@@ -8,7 +8,7 @@ from spanlane.normalize.values import fold
 from spanlane.runs import model
 from spanlane.runs.answers import is_finishing
 from spanlane.runs.events import ToolUse
-from spanlane.runs.layers import MODEL_KINDS
+from spanlane.runs.repairs.layers import MODEL_KINDS
 from spanlane.runs.tree import Agent, Node, Tree
 
 _TEACH = "teach spanlane the sender's keys with a mapping file"
@@ -18,7 +18,7 @@ _MAX_NAMES = 3
 _SELF_TRACING_SDK = "com.anthropic.sdk"
 
 
-def find_doubts(tree: Tree, run: model.Run, agents: list[Agent], uses: list[ToolUse]) -> None:
+def check_data_quality(tree: Tree, run: model.Run, agents: list[Agent], uses: list[ToolUse]) -> None:
     """A run has at most one finding of each kind. What is missing from a run in progress may still arrive."""
     _find_unread(tree, run)
     _find_guessed(tree)

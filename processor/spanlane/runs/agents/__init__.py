@@ -1,0 +1,1 @@
+"""Work out which agents ran, which steps each one owns, and how control passed between them."""
