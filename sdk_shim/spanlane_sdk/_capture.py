@@ -11,7 +11,7 @@ from urllib.parse import quote
 from opentelemetry import baggage, trace
 from opentelemetry.sdk.trace import ReadableSpan
 
-from spanlane_sdk._courier import Courier
+from spanlane_sdk._batch_queue import BatchQueue
 from spanlane_sdk._guard import guarded
 from spanlane_sdk._link import Link
 from spanlane_sdk._values import label
@@ -73,13 +73,13 @@ class Rules:
         """Stands for the open stream, so that what an earlier one said can lapse."""
         self._taken: set[str] = set()
         self._lock = threading.RLock()
-        self._outbox: Courier[tuple[str, str] | None] | None = None
+        self._outbox: BatchQueue[tuple[str, str] | None] | None = None
 
     def connect(self, link: Link | None) -> None:
         with self._lock:
             self.link = link
             if link and self.handlers and not self._outbox:
-                self._outbox = Courier(self._send, 0.01)
+                self._outbox = BatchQueue(self._send, 0.01)
                 link.listen("/v1/sdk/capture", self.heard, self.lost)
 
     def announce(self, added: Iterable[dict[str, Any]] = (), removed: Iterable[str] = ()) -> None:

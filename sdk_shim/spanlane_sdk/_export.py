@@ -21,7 +21,7 @@ from opentelemetry.trace import Span as AnySpan
 from opentelemetry.util.re import parse_env_headers
 
 from spanlane_sdk import _capture
-from spanlane_sdk._courier import Courier
+from spanlane_sdk._batch_queue import BatchQueue
 from spanlane_sdk._guard import guarded
 from spanlane_sdk._values import label
 
@@ -59,8 +59,8 @@ class Processor(SpanProcessor):
     def _open(self) -> None:
         self._span_exporter = OTLPSpanExporter(f"{self._url}/v1/traces", headers=self._headers)
         self._log_exporter = OTLPLogExporter(f"{self._url}/v1/logs", headers=self._headers)
-        self._spans = Courier(self._send_spans, _SPAN_LINGER)
-        self._early = Courier(self._send_early, _LIVE_LINGER)
+        self._spans = BatchQueue(self._send_spans, _SPAN_LINGER)
+        self._early = BatchQueue(self._send_early, _LIVE_LINGER)
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         if get_value(TEST, parent_context):

@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import StatusCode
 
 from spanlane_sdk import _setup, _skill, _skill_source
-from spanlane_sdk._courier import Courier
+from spanlane_sdk._batch_queue import BatchQueue
 from spanlane_sdk._export import TEST, Processor
 from spanlane_sdk._guard import guarded, log
 from spanlane_sdk._skill import Call, PromptSkill, Skill
@@ -47,7 +47,7 @@ class Tester:
         self._loop: asyncio.AbstractEventLoop | None = None
         with suppress(RuntimeError):
             self._loop = asyncio.get_running_loop()
-        self._offers: Courier[None] = Courier(self._offer, 0.01)
+        self._offers: BatchQueue[None] = BatchQueue(self._offer, 0.01)
 
     def start(self) -> None:
         _skill.watchers.append(lambda: self._offers.put(None))

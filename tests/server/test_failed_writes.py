@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pyarrow as pa
 import pytest
 from serving import Server, eventually
-from spanlane.store.engines import disk_repair as mending
+from spanlane.store.engines import disk_repair
 from spanlane.store.engines.embedded import EmbeddedEngine
 from spanlane.store.engines.engine import StoreError
 from spans import new_id, post, send, span
@@ -66,7 +66,7 @@ def test_a_cut_insert_is_refused_and_a_cut_merge_is_undone(tmp_path):
 
 
 def test_a_cut_merge_that_nobody_saw_is_undone_at_the_next_start(tmp_path, monkeypatch):
-    monkeypatch.setattr(mending, "WATCH_SECONDS", 3600)
+    monkeypatch.setattr(disk_repair, "WATCH_SECONDS", 3600)
     with closing(EmbeddedEngine(tmp_path)) as engine:
         texts = fill(engine)
         with small_files():
@@ -112,7 +112,7 @@ def test_a_part_without_checksums_is_not_trusted(tmp_path, monkeypatch):
         texts = fill(engine)
         engine.execute("OPTIMIZE TABLE spanlane.t FINAL")
         [merged] = engine.query("SELECT name FROM system.parts WHERE table = 't' AND active")["name"].to_pylist()
-        monkeypatch.setattr(mending, "remove", lambda _: None)  # As after a kill.
+        monkeypatch.setattr(disk_repair, "remove", lambda _: None)  # As after a kill.
     [part] = tmp_path.glob(f"clickhouse/store/*/*/{merged}")
     (part / "checksums.txt").write_bytes(b"")
     (part / "primary.cidx").write_bytes(b"")
@@ -139,7 +139,7 @@ def test_replaced_parts_stay_for_a_while_and_go_at_a_stop(tmp_path):
     with closing(EmbeddedEngine(tmp_path)) as engine:
         texts = fill(engine)
         engine.execute("OPTIMIZE TABLE spanlane.t FINAL")
-        time.sleep(3 * mending.WATCH_SECONDS)
+        time.sleep(3 * disk_repair.WATCH_SECONDS)
         assert parts() > len(texts)
     assert parts() == 1
     with closing(EmbeddedEngine(tmp_path)) as engine:

@@ -13,7 +13,7 @@ from two_processes import round_robin
 ROOT = Path(__file__).parents[2]
 OPEN_TO_ALL = {"one", "databases", "tables", "columns", "settings", "functions", "formats", "time_zones"}
 """Among those that ClickHouse's `ContextAccess.cpp` exempts from `select_from_system_db_requires_grant`."""
-EMBEDDED_ONLY = {"embedded.py", "mending.py", "confinement.py"}
+EMBEDDED_ONLY = {"embedded.py", "disk_repair.py", "confinement.py"}
 
 
 def tables_read(folder):

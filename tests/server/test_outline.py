@@ -10,7 +10,7 @@ import sketch
 from hypothesis import given
 from hypothesis import strategies as st
 from spanlane.analysis.breakdown import breakdown
-from spanlane.analysis.call_tree import Calls
+from spanlane.analysis.call_tree import CallTree
 from spanlane.analysis.outline import Outline
 from spanlane.analysis.timing import Timing
 from spanlane.ingest.prepare import prepare
@@ -150,7 +150,7 @@ def assembled(spans):
 @given(st.lists(st.tuples(st.integers(1, 12), st.integers(0, 14), st.integers(0, 9), st.integers(0, 9)), min_size=1))
 def test_any_links_show_each_step_once(links):
     run = assembled([span("ab" * 16, n, parent, start=at, end=at + took) for n, parent, at, took in links])
-    calls = Calls(run)
+    calls = CallTree(run)
     rows = Outline(calls, "step").window(0, 1000).rows
     assert len({row.key for row in rows}) == len(rows) == len(run.steps)
     assert sum(row.totals.spans for row in rows if not row.depth) == len(run.steps)
@@ -168,7 +168,7 @@ def test_any_work_keeps_its_steps_and_fits_in_the_run(work):
             for n, (kind, parent, at, took) in enumerate(work, 1)
         ]
     )
-    timing = Timing(Calls.of(run), run.agent_runs)
+    timing = Timing(CallTree.of(run), run.agent_runs)
     assert sorted(child for place in timing.branches for child in timing.children[place]) == [*range(len(work))]
     found = breakdown(run)
     assert all(row.time_ms <= run.run.duration_ms + 0.01 for row in found.agents)
@@ -229,7 +229,7 @@ def test_a_tool_without_a_span_is_found_at_the_call_that_asked_for_it(server):
 
 def test_a_deep_chain_needs_no_recursion():
     run = assembled([span("ab" * 16, n, n - 1) for n in range(1, 3001)])
-    calls = Calls(run)
+    calls = CallTree(run)
     assert Outline(calls).window(0, 1, reveal=calls.place(span_id(3000))).rows[0].depth == 2999
     assert breakdown(run).critical_steps == 1
 

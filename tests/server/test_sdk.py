@@ -22,7 +22,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from serving import Server, clean_environment, eventually
 from spanlane.common.key_format import new_key
-from spanlane_sdk import _courier, _setup
+from spanlane_sdk import _batch_queue, _setup
 from test_live_frameworks import FRAMEWORKS, offline  # noqa: F401
 
 TESTS = Path(__file__).parents[1]
@@ -391,11 +391,11 @@ print(sdk.flush(0.01))
 
 def test_the_queue_is_bounded_in_size():
     sent, stuck = [], threading.Event()
-    courier = _courier.Courier(lambda batch: stuck.wait(30) and not sent.extend(batch), 0)
+    batches = _batch_queue.BatchQueue(lambda batch: stuck.wait(30) and not sent.extend(batch), 0)
     for n in range(10):
-        courier.put(n, _courier.MAX_CHARACTERS // 2)
+        batches.put(n, _batch_queue.MAX_CHARACTERS // 2)
     stuck.set()
-    assert not courier.flush(30)
+    assert not batches.flush(30)
     assert sent[:2] == [0, 1] and len(sent) <= 3
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from recorded import CASES, details_of, run_of
 from spanlane.analysis.breakdown import breakdown
-from spanlane.analysis.call_tree import TOP, Calls
+from spanlane.analysis.call_tree import TOP, CallTree
 from spanlane.api.replies import encode
 from truth import truths_of
 
@@ -72,7 +72,7 @@ def fields(record, *skipped, width=20):
 
 
 def step_lines(case, whole, critical):
-    calls, details = Calls.of(whole), plain(details_of(case, whole))
+    calls, details = CallTree.of(whole), plain(details_of(case, whole))
     stack = [(place, 1) for place in reversed(calls.children[TOP])]
     while stack:
         place, depth = stack.pop()

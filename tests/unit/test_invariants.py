@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 from recorded import each_case, run_of
 from spanlane.analysis.breakdown import breakdown
-from spanlane.analysis.call_tree import TOP, Calls
+from spanlane.analysis.call_tree import TOP, CallTree
 from spanlane.analysis.outline import Outline
 from spanlane.analysis.tool_calls import spanless_calls
 from truth import truths_of
@@ -25,7 +25,7 @@ class Recorded:
     def __init__(self, case, truth):
         self.truth, self.whole = truth, run_of(case, truth["trace_id"])
         self.run, self.steps = self.whole.run, self.whole.steps
-        self.calls, self.breakdown = Calls.of(self.whole), breakdown(self.whole)
+        self.calls, self.breakdown = CallTree.of(self.whole), breakdown(self.whole)
 
     def events(self, debug_type):
         return [json.loads(bytes(event.data)) for event in self.whole.events if event.debug_type == debug_type]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from spanlane.analysis.call_tree import Calls
+from spanlane.analysis.call_tree import CallTree
 from spanlane.analysis.timing import Timing, covered_ms
 from spanlane.analysis.tool_calls import is_tool_call, spanless_calls
 from spanlane.normalize.model import AGENT, HANDOFF, TOOL
@@ -51,7 +51,7 @@ class Breakdown(Struct):
 
 
 def breakdown(run: Assembled) -> Breakdown:
-    calls = Calls.of(run)
+    calls = CallTree.of(run)
     timing = Timing(calls, run.agent_runs)
     steps, critical = calls.steps, timing.critical_path()
     held = [0.0] * len(steps)

@@ -25,7 +25,7 @@ class Totals(Struct, gc=False):
     end_ms: float
 
 
-class Calls:
+class CallTree:
     """Parent links come from the sender, so nothing here recurses or trusts them to end."""
 
     def __init__(self, run: Assembled) -> None:
@@ -51,10 +51,10 @@ class Calls:
                 self.ends[place] = totals.end_ms
 
     @staticmethod
-    def of(run: Assembled) -> "Calls":
+    def of(run: Assembled) -> "CallTree":
         if (calls := run.memo.get("calls")) is None:
-            calls = run.memo["calls"] = Calls(run)
-        assert isinstance(calls, Calls)
+            calls = run.memo["calls"] = CallTree(run)
+        assert isinstance(calls, CallTree)
         return calls
 
     def place(self, span_id: str, nth: int = 0) -> int | None:

@@ -6,7 +6,7 @@ from itertools import islice
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from spanlane.analysis.call_tree import TOP, Calls
+from spanlane.analysis.call_tree import TOP, CallTree
 from spanlane.analysis.detail import StepDetail
 from spanlane.normalize.messages import text_of
 from spanlane.normalize.model import AGENT, LLM, TOOL
@@ -68,7 +68,7 @@ def shown_step(run: Assembled, place: int, read: Callable[[int], StepDetail | No
 
 def _related(run: Assembled, place: int) -> Iterator[int]:
     """Nearest first: the steps above it up to its agent, that agent's last model calls, then the steps further up."""
-    steps, parents = run.steps, Calls.of(run).parents
+    steps, parents = run.steps, CallTree.of(run).parents
     origin, above = steps[place], parents[place]
     reached_agent = origin.kind == AGENT
     while above != TOP and not reached_agent:

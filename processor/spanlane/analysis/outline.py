@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from spanlane.analysis.call_tree import TOP, Calls, Totals
+from spanlane.analysis.call_tree import TOP, CallTree, Totals
 from spanlane.analysis.tool_calls import SpanlessCall, is_tool_call
 from spanlane.normalize.model import TOOL
 from spanlane.runs.model import ERROR, Step
@@ -62,7 +62,7 @@ class Outline:
 
     def __init__(
         self,
-        calls: Calls,
+        calls: CallTree,
         search: str = "",
         only: Only | None = None,
         spanless: Mapping[int, list[SpanlessCall]] | None = None,

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 
-from spanlane.analysis.call_tree import TOP, Calls
+from spanlane.analysis.call_tree import TOP, CallTree
 from spanlane.normalize.model import HANDOFF, LLM, STEP, TOOL, WORKFLOW
 from spanlane.runs.model import AgentRun, Step
 
@@ -19,7 +19,7 @@ _NEARBY = 32
 class Timing:
     """The call tree, with each step moved under the one that it ran inside where the parent links don't say so."""
 
-    def __init__(self, calls: Calls, turns: Sequence[AgentRun]) -> None:
+    def __init__(self, calls: CallTree, turns: Sequence[AgentRun]) -> None:
         self._calls = calls
         self._parents = list(calls.parents)
         with_calls = {step.agent_run for step in calls.steps if step.kind == LLM}

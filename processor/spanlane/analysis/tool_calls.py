@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import msgspec
 
-from spanlane.analysis.call_tree import Calls
+from spanlane.analysis.call_tree import CallTree
 from spanlane.normalize.model import TOOL
 from spanlane.runs.model import PAUSED, RUNNING, Assembled, Step
 
@@ -26,7 +26,7 @@ def spanless_calls(run: Assembled) -> dict[int, list[SpanlessCall]]:
     # A stored run's events take another query, which most runs don't need.
     if sum(map(is_tool_call, run.steps)) == run.run.tool_calls:
         return {}
-    places = Calls.of(run).places
+    places = CallTree.of(run).places
     found: defaultdict[int, list[SpanlessCall]] = defaultdict(list)
     for event in run.events:
         if event.debug_type == "tool_result" and event.inferred and event.span_id in places:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field, StringConstraints
 
 from spanlane.analysis.breakdown import Breakdown, breakdown
-from spanlane.analysis.call_tree import Calls
+from spanlane.analysis.call_tree import CallTree
 from spanlane.analysis.outline import Only, Outline, Window
 from spanlane.analysis.tool_calls import spanless_calls
 from spanlane.api.lookup import Found
@@ -35,7 +35,7 @@ def _outline(found: Assembled, search: str, only: Only | None) -> Outline:
     kept: tuple[object, Outline] | None = found.memo.get(slot)
     if kept is None or kept[0] != (search, only):
         spanless = spanless_calls(found) if only == "tools" else None
-        kept = found.memo[slot] = (search, only), Outline(Calls.of(found), search, only, spanless)
+        kept = found.memo[slot] = (search, only), Outline(CallTree.of(found), search, only, spanless)
     return kept[1]
 
 
@@ -45,7 +45,7 @@ def router() -> APIRouter:
     @routes.get("/tree", responses=returns(Window))
     def get_tree(found: Found, query: Annotated[TreeQuery, Query()]) -> Response:
         """Some rows of the call tree, each with the totals of all that is under it."""
-        place = Calls.of(found).place(query.reveal, query.nth) if query.reveal else None
+        place = CallTree.of(found).place(query.reveal, query.nth) if query.reveal else None
         if query.reveal and place is None:
             raise HTTPException(404, "This run has no such span")
         outline = _outline(found, query.q.strip(), query.only)

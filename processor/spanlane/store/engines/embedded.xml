@@ -27,7 +27,7 @@
         <min_columns_to_activate_adaptive_write_buffer>1</min_columns_to_activate_adaptive_write_buffer>
         <!-- A column at a time even for few rows, since one run's row can be tens of megabytes. -->
         <vertical_merge_algorithm_min_rows_to_activate>1</vertical_merge_algorithm_min_rows_to_activate>
-        <!-- Source parts stay until a failed write of their successor would have been noticed: see mending.py. -->
+        <!-- Source parts stay until a failed write of their successor would have been noticed: see disk_repair.py. -->
         <old_parts_lifetime>10</old_parts_lifetime>
         <cleanup_delay_period>2</cleanup_delay_period>
         <max_cleanup_delay_period>4</max_cleanup_delay_period>

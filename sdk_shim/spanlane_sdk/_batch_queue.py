@@ -15,7 +15,7 @@ MAX_ITEMS, MAX_CHARACTERS = 10_000, 64_000_000
 _BATCH_ITEMS, _BATCH_CHARACTERS = 512, 4_000_000
 
 
-class Courier(Generic[T]):
+class BatchQueue(Generic[T]):
     """OpenTelemetry's batch processor polls when idle, counts no bytes, and can't bound the time of a flush."""
 
     def __init__(self, send: Callable[[list[T]], bool], linger: float) -> None:
