@@ -12,7 +12,8 @@ from msgspec import Raw, Struct
 
 from spanlane.memo import Memo
 from spanlane.normalize.record import BODY, Origin, Part, Record
-from spanlane.otlp.intake import Intake, Pair, scrubbed_origin
+from spanlane.otlp.attribute_cache import Pair
+from spanlane.otlp.intake import Intake, scrubbed_origin
 from spanlane.otlp.other_formats import check_empty, wrong_signal
 from spanlane.otlp.request import BadRequest, Signal, TooLarge, check_depth, spell
 
@@ -261,7 +262,7 @@ def _log(raw: Raw, origin: Origin, intake: Intake) -> Record:
 
 def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
     resource, resource_url, scope, scope_url = map(_loads, parts)
-    scope, limits = _object(scope), Intake(_pair, careful=True)
+    scope, limits = _object(scope), Intake(_pair, scrub_now=True)
     return scrubbed_origin(
         Part(*_attributes(_object(resource), limits), schema_url=_text(resource_url)),
         Part(

@@ -122,8 +122,8 @@ class _Parser:
         return self._message
 
 
-def _intake(careful: bool = False) -> Intake:
-    return Intake(partial(_pair, _Parser(wire.TextPair).parse), careful)
+def _intake(scrub_now: bool = False) -> Intake:
+    return Intake(partial(_pair, _Parser(wire.TextPair).parse), scrub_now)
 
 
 def parse(kind: Any, raw: bytes) -> Any:
@@ -271,7 +271,7 @@ def _log(parse_log: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Recor
 
 
 def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
-    resource, scope, limits = parse(wire.Resource, parts[0]), parse(wire.Scope, parts[2]), _intake(careful=True)
+    resource, scope, limits = parse(wire.Resource, parts[0]), parse(wire.Scope, parts[2]), _intake(scrub_now=True)
     return scrubbed_origin(
         Part(*limits.attributes(resource.attributes[:]), resource.dropped, schema_url=_text(parts[1])),
         Part(

@@ -1,157 +1,170 @@
 """What both decoders feed: it counts a request against its limits, and repairs, scrubs and fingerprints its records.
 
-Names, models, tool schemas and prompts come again and again, so each attribute is decoded, scrubbed and hashed once.
-What is new is first taken on trust and scanned in one piece, since each scan gives up the interpreter to any busy
-thread. A record that may hold a credential is then read again, carefully.
+Scanning each text alone would be slow, since every scan gives up the interpreter to any busy thread. So a request is
+read in three steps:
+
+1. `read` builds the records. An attribute comes from the cache, where all are safe, or else is taken as it was sent.
+2. `finish` scans, in one piece, those attributes and each record's header: its name, message, events and links.
+3. A record in which the scan finds a possible credential is read again, and this time all of its text is scrubbed.
+
+No record may be used before `finish` has returned it.
 """
 
 from collections.abc import Callable, Sequence
-from sys import getsizeof
 from typing import Any
 
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from spanlane.memo import Cache
 from spanlane.normalize.record import NO_TRACE, Origin, Part, Record
+from spanlane.otlp.attribute_cache import Attribute, AttributeCache, Pair
 from spanlane.otlp.request import MAX_RECORDS, MAX_TIME, MAX_VALUES, NO_SPAN, TooLarge
 from spanlane.scrub import scrub_attribute, scrub_text, suspects
 
-Pair = bytes | tuple[str, str, str | None]
-"""An attribute as it came: in protobuf, or as a key, a text and a type."""
-Attribute = tuple[str, str, str | None, int]
-"""A key, a text, a type, and a tally: a hash in the high half and a length in the low.
-
-The sum of a record's tallies gives its size, and a hash that doesn't depend on the order of its attributes.
-"""
 ReadPair = Callable[[Any, "Intake"], tuple[str, str, str | None]]
 ReadRecord = Callable[[Any, Origin, "Intake"], Record]
 
 _SCANNED_AT_ONCE = 20_000
 _LOW = 0xFFFFFFFF
 _pack = msgspec.msgpack.Encoder().encode
-_scrubbed: Cache[Pair, Attribute] = Cache(12 << 20)
-_seen: Cache[int, bool] = Cache(4 << 20)
-"""Tallies. Most attributes that are new never come again, so one is kept only when it does."""
+_cache = AttributeCache(budget=12 << 20, sightings_budget=4 << 20)
 
 
 class Intake:
-    def __init__(self, read_pair: ReadPair, careful: bool = False) -> None:
+    def __init__(self, read_pair: ReadPair, scrub_now: bool = False) -> None:
+        """With `scrub_now`, each text is scrubbed as it is read, and nothing is left for the scan."""
         self.records: list[Record] = []
         self.rejected = 0
-        self._read_pair, self._careful = read_pair, careful
-        self._count = self._values = self._tally = 0
+        self._read_pair, self._scrub_now = read_pair, scrub_now
+        self._record_count = self._value_count = 0
+        self._checksum = 0
+        """The sum over the attributes of the record that is being read."""
         self._items: list[Any] = []
+        """Each record as it was sent, in case it must be read again."""
         self._headers: list[bytes] = []
-        self._new: list[tuple[bytes, int, Pair, Attribute]] = []
-        """Each packed, with the place of its record."""
-        self._doubtful: set[int] = set()
+        self._unscanned: list[tuple[bytes, int, Pair, Attribute]] = []
+        """Each new attribute: packed for the scan, the index of its record, as it was sent, and as it was read."""
+        self._suspects: set[int] = set()
+        """The indexes of the records that may hold a credential."""
 
     def expect_records(self, count: int) -> None:
-        self._count += count
-        if self._count > MAX_RECORDS:
+        self._record_count += count
+        if self._record_count > MAX_RECORDS:
             raise TooLarge(f"a request may hold {MAX_RECORDS:,} spans or log records; send smaller batches")
 
     def expect_values(self, count: int) -> None:
-        self._values += count
-        if self._values > MAX_VALUES:
+        self._value_count += count
+        if self._value_count > MAX_VALUES:
             raise TooLarge(f"a request may hold {MAX_VALUES:,} attributes, events and links; send smaller batches")
 
     def attributes(self, pairs: Sequence[Pair]) -> tuple[dict[str, str], dict[str, str]]:
-        """Texts and types, for the record that is being read or for one of its events or links."""
+        """The texts and types of the record that is being read, or of one of its events or links."""
         self.expect_values(len(pairs) + 1)
         texts: dict[str, str] = {}
         types: dict[str, str] = {}
-        total, known = 0, _scrubbed.get
+        total, cached = 0, _cache.recent
         for pair in pairs:
-            key, texts[key], kind, tally = known(pair) or self._learn(pair)
-            total += tally
+            key, text, kind, checksum = cached(pair) or self._read_attribute(pair)
+            texts[key] = text
+            total += checksum
             if kind:
                 types[key] = kind
-        if len(texts) < len(pairs):  # Of a key that is repeated, the last value stands.
-            last = {each[0]: each for each in [known(pair) or self._learn(pair) for pair in pairs]}.values()
-            types, total = {key: kind for key, _, kind, _ in last if kind}, sum(each[3] for each in last)
-        self._tally += total
+        if len(texts) < len(pairs):
+            # A key is repeated, and only its last value counts.
+            attributes = [cached(pair) or self._read_attribute(pair) for pair in pairs]
+            last = {key: (kind, checksum) for key, _, kind, checksum in attributes}
+            types = {key: kind for key, (kind, _) in last.items() if kind}
+            total = sum(checksum for _, checksum in last.values())
+        self._checksum += total
         return texts, types
 
     def read(self, items: Sequence[Any], read_record: ReadRecord, origin: Origin) -> None:
         """Keep each record, repairing what can be repaired. Only a span without usable ids is rejected."""
         for item in items:
-            self._tally = 0
-            r = read_record(item, origin, self)
-            has_trace = len(r.trace_id) == 32 and r.trace_id != NO_TRACE
-            has_span = len(r.span_id) == 16 and r.span_id != NO_SPAN
+            self._checksum = 0
+            record = read_record(item, origin, self)
+            has_trace = len(record.trace_id) == 32 and record.trace_id != NO_TRACE
+            has_span = len(record.span_id) == 16 and record.span_id != NO_SPAN
             if not (has_trace and has_span):
-                if not r.is_log:
+                if not record.is_log:
                     self.rejected += 1
                     continue
-                r.trace_id = r.trace_id if has_trace else NO_TRACE
-                r.span_id = r.span_id if has_span else ""
-            if len(r.parent_id) != 16 or r.parent_id == NO_SPAN:
-                r.parent_id = ""
-            if r.start > MAX_TIME:
-                r.start = 0
-            if r.end > MAX_TIME:
-                r.end = 0
-            if self._careful:
-                r.name, r.message, r.trace_state = map(scrub_text, (r.name, r.message, r.trace_state))
-                _scrub_names(r.events + r.links)
+                record.trace_id = record.trace_id if has_trace else NO_TRACE
+                record.span_id = record.span_id if has_span else ""
+            if len(record.parent_id) != 16 or record.parent_id == NO_SPAN:
+                record.parent_id = ""
+            if record.start > MAX_TIME:
+                record.start = 0
+            if record.end > MAX_TIME:
+                record.end = 0
+            if self._scrub_now:
+                record.name, record.message = scrub_text(record.name), scrub_text(record.message)
+                record.trace_state = scrub_text(record.trace_state)
+                _scrub_names(record.events + record.links)
             parts = None
-            if r.events or r.links:
-                parts = [(p.name, p.time, p.trace_id, p.span_id, p.trace_state) for p in r.events + r.links]
-            header = _pack((r.parent_id, r.name, r.start, r.end, r.status, r.message, r.trace_state, parts))
-            r.fingerprint = xxh3_64_intdigest(header, self._tally >> 32) & _LOW
-            r.size = (self._tally & _LOW) + len(header)
-            self.records.append(r)
+            if record.events or record.links:
+                parts = [(p.name, p.time, p.trace_id, p.span_id, p.trace_state) for p in record.events + record.links]
+            header = _pack(
+                (
+                    record.parent_id,
+                    record.name,
+                    record.start,
+                    record.end,
+                    record.status,
+                    record.message,
+                    record.trace_state,
+                    parts,
+                )
+            )
+            record.fingerprint = xxh3_64_intdigest(header, self._checksum >> 32) & _LOW
+            record.size = (self._checksum & _LOW) + len(header)
+            self.records.append(record)
             self._items.append(item)
             self._headers.append(header)
 
     def finish(self, read_record: ReadRecord) -> tuple[list[Record], int]:
         """The scrubbed records, and the number of spans that were rejected."""
-        self._scan_new()
-        self._doubtful.update(suspects(self._headers))
-        for place in self._doubtful - {len(self.records)}:  # That place is of a rejected span at the end.
-            again = Intake(self._read_pair, careful=True)
-            again.read([self._items[place]], read_record, self.records[place].origin)
-            [self.records[place]] = again.records
+        self._scan_attributes()
+        self._suspects.update(suspects(self._headers))
+        # A rejected span's attributes bear the index of the record after it, and there may be no such record.
+        self._suspects.discard(len(self.records))
+        for index in self._suspects:
+            again = Intake(self._read_pair, scrub_now=True)
+            again.read([self._items[index]], read_record, self.records[index].origin)
+            self.records[index] = again.records[0]
         return self.records, self.rejected
 
-    def _scan_new(self) -> None:
-        found = set(suspects([new[0] for new in self._new]))
-        for n, (_, place, pair, attribute) in enumerate(self._new):
-            if n in found:
-                self._doubtful.add(place)
-            elif attribute[3] in _seen:
-                _keep(pair, attribute)
-            else:
-                _seen.keep(attribute[3], True, 0)
-        self._new.clear()
-
-    def _learn(self, pair: Pair) -> Attribute:
-        if attribute := _scrubbed.older.get(pair):
-            _keep(pair, attribute)
+    def _read_attribute(self, pair: Pair) -> Attribute:
+        """Read an attribute that is not among the cache's recent entries."""
+        if attribute := _cache.older(pair):
             return attribute
         key, text, kind = self._read_pair(pair, self)
-        if self._careful:
+        if self._scrub_now:
             key, text, kind = scrub_attribute(key, text, kind)
         packed = _pack((key, text))
         attribute = key, text, kind, (xxh3_64_intdigest(packed) & _LOW) << 32 | len(packed)
-        if self._careful:
-            _keep(pair, attribute)
+        if self._scrub_now:
+            _cache.keep(pair, attribute)
         else:
-            self._new.append((packed, len(self.records), pair, attribute))
-            if len(self._new) >= _SCANNED_AT_ONCE:
-                self._scan_new()
+            self._unscanned.append((packed, len(self.records), pair, attribute))
+            if len(self._unscanned) >= _SCANNED_AT_ONCE:
+                self._scan_attributes()
         return attribute
 
-
-def _keep(pair: Pair, attribute: Attribute) -> None:
-    as_it_came = len(pair) if isinstance(pair, bytes) else len(pair[0]) + len(pair[1])
-    _scrubbed.keep(pair, attribute, as_it_came + getsizeof(attribute[1]) + len(attribute[0]))
+    def _scan_attributes(self) -> None:
+        """A clean attribute may go into the cache. Any other makes its record a suspect."""
+        found = set(suspects([packed for packed, _, _, _ in self._unscanned]))
+        keep_if_repeated = _cache.keep_if_repeated
+        for position, (_, index, pair, attribute) in enumerate(self._unscanned):
+            if position in found:
+                self._suspects.add(index)
+            else:
+                keep_if_repeated(pair, attribute)
+        self._unscanned.clear()
 
 
 def scrubbed_origin(resource: Part, scope: Part) -> Origin:
-    """Their attributes must come from a careful `Intake`."""
+    """The attributes of both must come from an `Intake` with `scrub_now`."""
     _scrub_names([resource, scope])
     return Origin(resource, scope)
 
