@@ -108,7 +108,7 @@ class Deriver:
         blanks = [each for each in self._blanks(shared) if (each.assembled.run.id, each.tenant) not in written]
         run_rows.insert(self._engine, blanks + generations)
         # Another process may have stored a different generation meanwhile. The later of the two sees both.
-        if not self._engine.exclusive and (blanks := self._blanks(shared)):
+        if self._engine.peers.possible and (blanks := self._blanks(shared)):
             run_rows.insert(self._engine, blanks)
 
     def _blanks(self, shared: dict[str, Generation]) -> list[Generation]:
@@ -168,12 +168,12 @@ class Deriver:
 
     def recover(self, own_writer: int) -> None:
         """Assemble what other writers stored and have not assembled."""
-        alone = self._engine.exclusive
+        peers = self._engine.peers
         for cursor in cursors.unfinished(self._engine):
             began = cursors.now()
-            if cursor.writer == own_writer or not (alone or began - cursor.seen > _SILENT):
+            if cursor.writer == own_writer or not peers.has_stopped(began - cursor.seen, _SILENT):
                 continue
-            gone = alone or began - cursor.lease > _GONE
+            gone = peers.has_stopped(began - cursor.lease, _GONE)
             if not gone:
                 cursor.assembled = max(cursor.assembled, self._swept.get(cursor.writer, 0))
             found = cursors.traces_after(self._engine, cursor)
