@@ -9,7 +9,7 @@ from serving import Server, eventually, stand_in
 from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
 from spanlane.settings import Settings
-from spanlane.store import cursors, run_rows, schema, search, sessions, sharing
+from spanlane.store import cursors, run_lists, schema, search, sessions, sharing
 from spans import JSON, agent, as_json, llm, new_id, request, send, span_id, tool
 from test_erasure import unmasked
 from test_keys import holding, make, send_as
@@ -112,7 +112,7 @@ def test_with_many_apps_each_key_still_has_one_row(pipeline):
         store(pipeline, app, app, [llm(run, n + 1, n or None)]).result()
     settle(pipeline)
     for some, spans in ((apps, len(apps)), (apps[2:3], 1), (apps[1:4], 1)):
-        assert [each.span_count for each in run_rows.select(pipeline.engine, {}, frozenset(some), None, 9)] == [spans]
+        assert [each.span_count for each in run_lists.select(pipeline.engine, {}, frozenset(some), None, 9)] == [spans]
 
 
 def test_the_upgrade_finds_shared_traces_and_derives_them_again(pipeline):

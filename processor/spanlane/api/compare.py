@@ -1,14 +1,12 @@
 """Compare two runs, two steps, or a model call with the one before it."""
 
-import threading
-from collections.abc import Hashable
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from msgspec import Struct
 
 from spanlane.analysis.align import Side
-from spanlane.analysis.comparable import Digest, Essence, digests, essence
+from spanlane.analysis.comparable import Essence, digests, essence
 from spanlane.analysis.compare import AlignedStep, Alignment, Divergence, StepDiff, diff_steps, nearest_success
 from spanlane.analysis.detail import step_detail
 from spanlane.analysis.prompt_diff import Prompt, PromptDiff, diff_prompts, layers_of, previous_call, prompt_of
@@ -19,12 +17,12 @@ from spanlane.api.replies import page, reply, returns
 from spanlane.normalize.model import LLM
 from spanlane.normalize.record import Record
 from spanlane.runs.model import OK, Assembled, Run, Step
-from spanlane.store import whole
+from spanlane.store import run_records
 from spanlane.store.engines.engine import Engine
 from spanlane.store.reader import Reader
 
 MAX_STEPS, MAX_BYTES = 100_000, 256 << 20
-_KEPT_RUNS, _WORTH_KEEPING = 4, 200
+_WORTH_KEEPING = 200
 _HELD_BYTES = 4 << 20
 _CANDIDATES = 100
 
@@ -76,25 +74,18 @@ def _row_name(row: AlignedStep) -> str:
 class _Content:
     def __init__(self, engine: Engine, reader: Reader) -> None:
         self._engine, self._reader = engine, reader
-        self._kept: dict[Hashable, list[Digest]] = {}
-        self._one_big_run = threading.Lock()
 
     def side(self, run: Assembled) -> tuple[Side, Held]:
         """A small run comes with its records, so that explaining a divergence needs no second read."""
-        size, version = whole.state(self._engine, run)
+        size, checksum = run_records.size_and_checksum(self._engine, run)
         if len(run.steps) > MAX_STEPS or size > MAX_BYTES:
             limits = f"{MAX_STEPS:,} steps and {MAX_BYTES >> 20} MiB"
             raise HTTPException(422, f"Run {run.run.id} is too big to compare: the limits are {limits}")
-        spans = whole.by_span(self._engine, run, size)
+        spans = run_records.by_span(self._engine, run, size)
         if len(run.steps) < _WORTH_KEEPING:
             held = dict(spans) if size <= _HELD_BYTES else {}
             return Side(run, digests(run, held.items() or spans)), held
-        key = run.run.id, tuple(run.tenants), run.record_count, version
-        with self._one_big_run:
-            found = self._kept[key] = self._kept.pop(key, []) or digests(run, spans)
-            if len(self._kept) > _KEPT_RUNS:
-                del self._kept[next(iter(self._kept))]
-        return Side(run, found), {}
+        return Side(run, self._reader.derived(run, "digests", checksum, lambda: digests(run, spans))), {}
 
     def essence(self, run: Assembled, n: int, held: Held) -> Essence:
         return essence(run, n, lambda span_id: held.get(span_id) or self._reader.records(run, span_id), Masker(run))

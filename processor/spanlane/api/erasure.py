@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from spanlane.api.auth import Admin
 from spanlane.api.lookup import Found
 from spanlane.features.erasure.eraser import Eraser, Erasure
-from spanlane.features.erasure.subjects import SESSION, USER
 from spanlane.scrub.ids import shared_form, stored_forms
+from spanlane.store.mentions import SESSION, USER
 
 
 class Erased(BaseModel):

@@ -16,7 +16,7 @@ from spanlane.features.export.redact import Redaction
 from spanlane.features.export.stored import Stored
 from spanlane.features.export.turns import Busy, Turns
 from spanlane.features.handlers.snapshots import Snapshots
-from spanlane.store import whole
+from spanlane.store import run_records
 from spanlane.store.engines.engine import Engine
 
 _RESOURCES = {"type": "array", "items": {"type": "object"}}
@@ -47,7 +47,7 @@ def router(engine: Engine, snapshots: Snapshots) -> APIRouter:
         """Held until the last byte is sent."""
         if raw:
             caller.need("admin")
-        extent = await to_thread.run_sync(whole.extent, engine, run_id, caller.apps)
+        extent = await to_thread.run_sync(run_records.extent, engine, run_id, caller.apps)
         try:
             async with turns.take(extent):
                 yield
@@ -64,7 +64,7 @@ def router(engine: Engine, snapshots: Snapshots) -> APIRouter:
         if raw:
             body = document(stored.spans(), stored.logs())
         else:
-            redaction = Redaction(found, whole.spans(engine, found), stored.records())
+            redaction = Redaction(found, run_records.spans(engine, found), stored.records())
             body = document(redaction.spans(stored.records()), redaction.logs())
         headers = {
             "Content-Disposition": f'attachment; filename="{found.run.id}.{"raw" if raw else "redacted"}.json"',

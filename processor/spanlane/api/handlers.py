@@ -1,6 +1,5 @@
 """A captured run's chains of handlers, and who wrote each part of their final texts."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -14,13 +13,13 @@ from spanlane.features.handlers.chain import HandlerRound, Rounds, in_rounds, re
 from spanlane.features.handlers.snapshots import Snapshots
 from spanlane.normalize.own_keys import HAS_SNAPSHOTS
 from spanlane.runs.model import SKIPPED, Assembled
-from spanlane.store import records
+from spanlane.store import run_records
 from spanlane.store.engines.engine import Engine
 from spanlane.store.reader import Reader
-from spanlane.store.run_rows import Apps
+from spanlane.store.run_filters import Apps
 
 MAX_STEPS = 10_000
-_AT_ONCE, _LOOK_BACK = 1000, 200
+_LOOK_BACK = 200
 
 
 class Chain(Struct):
@@ -36,14 +35,6 @@ class Blame(Struct):
     snapshots_removed: bool
 
 
-def _attributes(engine: Engine, found: Assembled, ids: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    its, its_params = records.of_run(found)
-    where = f"{its} AND span_id IN {{spans:Array(String)}}"
-    for at in range(0, len(ids), _AT_ONCE):
-        params = its_params | {"spans": ids[at : at + _AT_ONCE]}
-        yield from ((each.fingerprint, each.attributes) for _, each in records.read(engine, where, params))
-
-
 def _read(engine: Engine, snapshots: Snapshots, found: Assembled) -> tuple[Rounds, bool]:
     """The rounds, and whether they had snapshots that are gone."""
     ids = [source.span_id for source in found.sources if source.facts.handler] if found.run.hooks else []
@@ -51,7 +42,8 @@ def _read(engine: Engine, snapshots: Snapshots, found: Assembled) -> tuple[Round
         return {}, False
     if len(ids) > MAX_STEPS:
         raise HTTPException(422, f"This run has {len(ids):,} handler steps, and the limit is {MAX_STEPS:,}")
-    attributes, taken = dict(_attributes(engine, found, ids)), snapshots.of(found)
+    attributes = {record.fingerprint: record.attributes for record in run_records.of_spans(engine, found, ids)}
+    taken = snapshots.of(found)
     removed = not taken and any(HAS_SNAPSHOTS in each for each in attributes.values())
     return in_rounds(found, attributes, taken), removed
 

@@ -14,7 +14,7 @@ from spanlane.access.principal import Role
 from spanlane.api.auth import Admin, Caller
 from spanlane.api.replies import reply, returns
 from spanlane.runs.model import Instant
-from spanlane.store import run_rows
+from spanlane.store import run_lists
 from spanlane.store.engines.engine import Engine
 
 AppName = Annotated[
@@ -87,7 +87,7 @@ def router(engine: Engine, keys: Keys, guard: Guard) -> APIRouter:
         """Those with runs, and those that an active key names."""
         named = {app for key in keys.visible_to(caller) if not key.revoked_at for app in key.apps or ()}
         apps = {name: App(name, 0, None) for name in named}
-        apps |= {name: App(name, runs, Instant(last)) for name, runs, last in run_rows.apps(engine, caller.apps)}
+        apps |= {name: App(name, runs, Instant(last)) for name, runs, last in run_lists.apps(engine, caller.apps)}
         return reply(AppList([apps[name] for name in sorted(apps)]))
 
     @routes.get("/me", responses=returns(Me))

@@ -20,10 +20,10 @@ from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.normalize.record import Record
 from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
-from spanlane.store import ids, run_rows, search
+from spanlane.store import ids, run_filters, run_lists, search
 from spanlane.store.engines.engine import Engine
 from spanlane.store.reader import Reader
-from spanlane.store.run_rows import Place
+from spanlane.store.run_filters import Place
 
 PageSize = Annotated[int, Query(ge=1, le=10_000)]
 
@@ -76,7 +76,7 @@ class RunFilters(BaseModel, extra="forbid"):
         return {
             name: Instant.of(value) // 1000 if isinstance(value, datetime) else value
             for name, value in (dict(self) | {"score": any(score) and json.dumps(score)}).items()
-            if value and name in run_rows.FILTERS
+            if value and name in run_filters.FILTERS
         }
 
 
@@ -109,8 +109,8 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
         """
         filters, after = ids.in_filters(engine, query.filters(), caller.apps), place_of(query.cursor)
         left_out = None
-        if not after and run_rows.leaves_out(filters):
-            left_out = run_rows.left_out(engine, filters, caller.apps) or None
+        if not after and run_filters.leaves_out(filters):
+            left_out = run_lists.left_out(engine, filters, caller.apps) or None
         if not query.q.split():
             runs, last = reader.runs(filters, caller.apps, after, query.limit)
             return reply(RunPage(runs, cursor_of(last), left_out=left_out))

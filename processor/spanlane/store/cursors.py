@@ -65,3 +65,8 @@ def traces_after(engine: Engine, cursor: Cursor) -> list[tuple[str, int]]:
         f"AND batch > {cursor.assembled:d} AND batch <= {cursor.lease:d} AND trace_id != '{NO_TRACE}' GROUP BY trace_id"
     )
     return list(rows(table))
+
+
+def lease_all_records(engine: Engine) -> None:
+    """Extend each writer's lease over all its records, so that the next start assembles those it had not."""
+    engine.execute(f"INSERT INTO {WRITERS} (writer, lease) SELECT writer, max(batch) FROM {RECORDS} GROUP BY writer")

@@ -5,7 +5,7 @@ from typing import Literal
 from spanlane.scrub.ids import stored_forms
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
-from spanlane.store.run_rows import Apps, visible_to
+from spanlane.store.run_filters import Apps, visible_to
 from spanlane.store.schema import RUNS
 
 Column = Literal["session_id", "user_id"]

@@ -1,9 +1,9 @@
-"""Read runs as a caller may see them: of a trace that apps share, only what `sharing` gives it.
+"""The one way to load a run, as a caller may see it. Of a shared trace, that is only what `sharing` gives it.
 
-One run is assembled from its records on the spot, so it includes every acknowledged span.
+A run includes every acknowledged span. A small one is assembled from its records on the spot. A big one comes from the
+cache, or else from its stored row, or else from its records, whichever is the first to be up to date.
 """
 
-import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -14,16 +14,18 @@ from spanlane.normalize.record import NO_TRACE, Record
 from spanlane.runs import assemble
 from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled, Run
 from spanlane.runs.prices import Prices
-from spanlane.store import cursors, generations, records, run_rows, whole
+from spanlane.store import cursors, records, run_lists, run_records, stored_runs
 from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.records import Key, Stored
-from spanlane.store.run_rows import Apps, Place
-from spanlane.store.schema import RECORDS
+from spanlane.store.run_cache import RunCache
+from spanlane.store.run_filters import Apps, Place
+from spanlane.store.run_records import SLICE_RECORDS, TraceState
 from spanlane.store.sharing import Trace
+from spanlane.store.stored_runs import Head
 
-_WORTH_KEEPING = 1000
-_MAX_KEPT = 150_000
-
+_BIG_RUN_RECORDS = 1000
+_KEPT_RECORDS = 150_000
+_KEPT_DERIVED = 4
 
 T = TypeVar("T")
 
@@ -45,15 +47,15 @@ class _OnDemand(Sequence[T]):
 class Reader:
     def __init__(self, engine: Engine, prices: Prices) -> None:
         self._engine, self._prices = engine, prices
-        self._kept: dict[tuple[str, Apps], tuple[tuple[int, ...], Assembled, int]] = {}
-        self._one_big_run = threading.Lock()
+        self._kept: RunCache[tuple[Assembled, int]] = RunCache(_KEPT_RECORDS)
+        self._derived: RunCache[Any] = RunCache(_KEPT_DERIVED)
 
     def run(self, run_id: str, apps: Apps) -> Assembled | None:
         return self.latest(run_id, apps)[0]
 
     def as_of(self, run_id: str, apps: Apps, batch: int) -> Assembled:
-        """From the records up to this batch. One that was sent again since may count as later."""
-        return self._in_pieces(run_id, apps, self._state(run_id)[0], batch)[0]
+        """Assemble a run from the records up to this batch. A record that was sent again since may count as later."""
+        return self._from_records(run_id, apps, self._state(run_id).records, batch)[0]
 
     def latest(self, run_id: str, apps: Apps, limit: int = 0) -> tuple[Assembled | None, int]:
         """A run, and the last batch that brought it a record. Raises `TooMany` if its trace has `limit` records."""
@@ -62,8 +64,8 @@ class Reader:
         try:
             if (run_id, apps) in self._kept:
                 raise records.TooMany
-            found = records.read_spans(self._engine, [run_id], _WORTH_KEEPING)
-            assembled, last_batch = self._assemble(run_id, apps, {key[0]: stored for key, stored in found.items()})
+            found = records.read_spans(self._engine, [run_id], _BIG_RUN_RECORDS)
+            assembled, last_batch = self._assemble(run_id, apps, found)
         except records.TooMany:
             assembled, last_batch = self._big_run(run_id, apps, limit)
         if not assembled.steps:
@@ -74,58 +76,64 @@ class Reader:
 
     def runs(self, filters: Params, apps: Apps, after: Place | None, limit: int) -> tuple[list[Run], Place | None]:
         """A page of runs, and where the next begins."""
-        runs = run_rows.select(self._engine, filters, apps, after, limit + 1)
+        runs = run_lists.select(self._engine, filters, apps, after, limit + 1)
         last = runs[limit - 1] if len(runs) > limit else None
         return runs[:limit], (last.started_at // 1000, last.id) if last else None
 
     def records(self, run: Assembled, span_id: str) -> list[Record]:
         """Every span and log record of this run with this span id, whole, once each."""
-        its, params = records.of_run(run)
-        found = records.read(self._engine, f"{its} AND span_id = {{span:String}}", params | {"span": span_id})
-        return list({record.fingerprint: record for _, record in found}.values())
+        found = run_records.of_spans(self._engine, run, [span_id])
+        return list({record.fingerprint: record for record in found}.values())
+
+    def derived(self, run: Assembled, name: str, checksum: int, make: Callable[[], T]) -> T:
+        """Keep something that is costly to work out from a run's content, until the content's checksum changes."""
+        key = run.run.id, (name, *run.tenants, *run.services)
+        value: T = self._derived.get(key, (run.record_count, checksum), 1, make)
+        return value
+
+    def head(self, run_id: str, apps: Apps) -> Head | None:
+        """Name a run's latest stored generation, for a caller that follows a run which is too big to assemble."""
+        return stored_runs.head(self._engine, run_id, apps)
+
+    def at_head(self, run_id: str, apps: Apps, head: Head, with_events: bool) -> Assembled | None:
+        """Load that generation, without its steps. Raises `Replaced` if a later one has taken its place."""
+        return stored_runs.load_without_steps(self._engine, run_id, apps, head, with_events)
 
     def forget(self, keys: Collection[Key]) -> None:
-        ids = {run_id for _, run_id in keys}
-        with self._one_big_run:
-            self._kept = {key: kept for key, kept in self._kept.items() if key[0] not in ids}
+        run_ids = {run_id for _, run_id in keys}
+        self._kept.forget(run_ids)
+        self._derived.forget(run_ids)
 
-    def _state(self, run_id: str) -> tuple[int, ...]:
-        sql = f"SELECT count(), sum(fingerprint), max(batch) FROM {RECORDS} WHERE trace_id = {{run:String}}"
-        return next(records.rows(self._engine.query(sql, {"run": run_id})))
+    def _state(self, run_id: str) -> TraceState:
+        return run_records.states(self._engine, [run_id])[run_id]
 
-    def _in_pieces(self, run_id: str, apps: Apps, count: int, through: int | None = None) -> tuple[Assembled, int]:
-        parts: dict[str, Stored] = {}
-        for tenant, piece in whole.summaries(self._engine, run_id, count, through):
-            parts.setdefault(tenant, Stored()).extend(piece)
-        return self._assemble(run_id, apps, parts)
+    def _from_records(self, run_id: str, apps: Apps, count: int, through: int | None = None) -> tuple[Assembled, int]:
+        return self._assemble(run_id, apps, records.read_traces(self._engine, [run_id], count, SLICE_RECORDS, through))
 
-    def _assemble(self, run_id: str, apps: Apps, found: dict[str, Stored]) -> tuple[Assembled, int]:
-        trace = Trace(found)
+    def _assemble(self, run_id: str, apps: Apps, found: dict[Key, Stored]) -> tuple[Assembled, int]:
+        trace = Trace({tenant: stored for (tenant, _), stored in found.items()})
         return trace.join(
             trace.seen_by(apps),
             lambda stored: assemble(run_id, "", stored.spans, self._prices, last_batch=stored.last_batch),
         )
 
-    def _stored(self, run_id: str, apps: Apps, state: tuple[int, ...]) -> tuple[Assembled, int] | None:
-        """Loading a big run's generation is many times quicker than assembling it, if that has all its records."""
-        stored = generations.load(self._engine, run_id, apps, state[2])
+    def _from_row(self, run_id: str, apps: Apps, state: TraceState) -> tuple[Assembled, int] | None:
+        """Loading a big run's row is many times quicker than assembling it, if the row has all its records."""
+        stored = stored_runs.load(self._engine, run_id, apps, state.last_batch)
         if stored is None:
             return None
-        afresh, bare = cache(lambda: self._in_pieces(run_id, apps, state[0], state[2])[0]), replace(stored)
-        stored.sources = _OnDemand(lambda: afresh().sources)
-        stored.events = _OnDemand(lambda: generations.load_events(self._engine, bare, apps) or afresh().events)
-        return stored, state[2]
+        assembled = cache(lambda: self._from_records(run_id, apps, state.records, state.last_batch)[0])
+        bare = replace(stored)
+        stored.sources = _OnDemand(lambda: assembled().sources)
+        stored.events = _OnDemand(lambda: stored_runs.load_events(self._engine, bare, apps) or assembled().events)
+        return stored, state.last_batch
 
     def _big_run(self, run_id: str, apps: Apps, limit: int) -> tuple[Assembled, int]:
         state = self._state(run_id)
-        if 0 < limit <= state[0]:
+        if 0 < limit <= state.records:
             raise records.TooMany
-        with self._one_big_run:
-            kept = self._kept.pop((run_id, apps), None)
-            if kept is None or kept[0] != state:
-                kept = None
-                while self._kept and state[0] + sum(each[0][0] for each in self._kept.values()) > _MAX_KEPT:
-                    del self._kept[next(iter(self._kept))]
-                kept = state, *(self._stored(run_id, apps, state) or self._in_pieces(run_id, apps, state[0]))
-            self._kept[run_id, apps] = kept
-            return kept[1], kept[2]
+
+        def load() -> tuple[Assembled, int]:
+            return self._from_row(run_id, apps, state) or self._from_records(run_id, apps, state.records)
+
+        return self._kept.get((run_id, apps), state, state.records, load)

@@ -13,6 +13,7 @@ from spanlane.memo import Memo
 from spanlane.normalize.model import NAME_LIMIT, Facts, Span
 from spanlane.normalize.record import Origin, Part, Record
 from spanlane.runs.model import Assembled
+from spanlane.store import slices
 from spanlane.store.arrival import AS_IS, Arrival, to_columns
 from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.schema import RECORDS
@@ -80,12 +81,11 @@ def read_spans(
     where, params = f"trace_id IN {{ids:Array(String)}} AND {only}", {"ids": trace_ids}
     if through is not None:
         where += f" AND batch <= {through:d}"
+    at_most = f"LIMIT {limit:d}" if limit else ""
     current = f"normalizer = {normalize.VERSION}"
     table = engine.query(
         f"SELECT tenant, trace_id, batch, span_id, parent_id, leftUTF8(name, {NAME_LIMIT}), start, start + duration, "
-        f"fingerprint, if({current}, facts, ''), if({current}, 0, size) FROM {RECORDS} WHERE {where}"
-        + f" LIMIT {limit:d}"
-        * bool(limit),
+        f"fingerprint, if({current}, facts, ''), if({current}, 0, size) FROM {RECORDS} WHERE {where} {at_most}",
         params,
     )
     if limit and table.num_rows == limit:
@@ -97,11 +97,28 @@ def read_spans(
         stale_bytes += size
         if facts:
             stored.spans.append(Span(span_id, parent_id, name, start, end, fingerprint, _facts(facts)))
-    slices = -(-stale_bytes // _READ_BYTES)
-    for n in range(slices):
-        for tenant, record in read(engine, f"{where} AND NOT {current} AND fingerprint % {slices} = {n}", params):
+    for in_slice in slices.by_hash(stale_bytes, _READ_BYTES):
+        for tenant, record in read(engine, f"{where} AND NOT {current} AND {in_slice}", params):
             found[tenant, record.trace_id].spans.append(normalize.normalize(record))
     return dict(found)
+
+
+def read_spans_in_slices(
+    engine: Engine, trace_ids: list[str], count: int, slice_size: int, through: int | None = None
+) -> Iterator[tuple[Key, Stored]]:
+    """The summaries of traces that have about `count` records in all. A trace may come in several pieces."""
+    for in_slice in slices.by_hash(count, slice_size):
+        yield from read_spans(engine, trace_ids, through=through, only=in_slice).items()
+
+
+def read_traces(
+    engine: Engine, trace_ids: list[str], count: int, slice_size: int, through: int | None = None
+) -> dict[Key, Stored]:
+    """The same summaries, with the pieces of each trace joined."""
+    traces: dict[Key, Stored] = {}
+    for key, piece in read_spans_in_slices(engine, trace_ids, count, slice_size, through):
+        traces.setdefault(key, Stored()).extend(piece)
+    return traces
 
 
 def read(engine: Engine, where: str, params: Params) -> Iterator[tuple[str, Record]]:

@@ -14,7 +14,7 @@ from spanlane.store import phrase
 from spanlane.store.cursors import SECOND
 from spanlane.store.engines.engine import Engine, Params, StoreError
 from spanlane.store.records import rows
-from spanlane.store.run_rows import ANY_GENERATION, Apps, Place, passing
+from spanlane.store.run_filters import ANY_GENERATION, Apps, Place, passing
 from spanlane.store.schema import RECORDS
 
 BUDGET_SECONDS = 3.0

@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from spanlane.runs.model import ERROR, Instant
-from spanlane.store import run_rows
+from spanlane.store import run_filters
 from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.records import rows
-from spanlane.store.run_rows import Apps, Place
+from spanlane.store.run_filters import Apps, Place
 from spanlane.store.schema import RUNS
 
 _MAX_ROUNDS = 10
@@ -64,11 +64,12 @@ _TOTALS = {
 
 def totals(engine: Engine, session_ids: list[str], filters: Params, apps: Apps) -> dict[str, Session]:
     """Of their visible runs that pass the filters."""
-    passes, params = run_rows.passing(filters, apps)
+    passes, params = run_filters.passing(filters, apps)
     if len(session_ids) == 1 or not _scattered(engine, session_ids):
         passes += f" AND id IN (SELECT id FROM {RUNS} WHERE {_AMONG})"
     table = engine.query(
-        f"SELECT {', '.join(_TOTALS.values())} FROM {run_rows.LATEST} WHERE {_AMONG} AND {passes} GROUP BY session_id",
+        f"SELECT {', '.join(_TOTALS.values())} FROM {run_filters.LATEST} "
+        f"WHERE {_AMONG} AND {passes} GROUP BY session_id",
         params | {"sessions": session_ids},
     )
     found = {}
@@ -95,9 +96,9 @@ def _candidates(
     found: list[str] = []
     size = _ROWS_EACH * wanted
     for _ in range(_MAX_ROUNDS):
-        where, params = run_rows.passing({**filters, "session_besides": [*besides, *found]}, apps, after)
+        where, params = run_filters.passing({**filters, "session_besides": [*besides, *found]}, apps, after)
         table = engine.query(
-            f"SELECT session_id, toUnixTimestamp64Micro(started_at), id FROM {run_rows.ANY_GENERATION} "
+            f"SELECT session_id, toUnixTimestamp64Micro(started_at), id FROM {run_filters.ANY_GENERATION} "
             f"WHERE {where} ORDER BY started_at DESC, id DESC LIMIT {size:d}",
             params,
         )

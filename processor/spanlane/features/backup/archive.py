@@ -14,7 +14,7 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from spanlane.features.tables import ALL_TABLES
-from spanlane.store import schema
+from spanlane.store import cursors, schema
 from spanlane.store.engines import wire
 from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.engines.retry import retrying
@@ -103,9 +103,7 @@ def load(engine: Engine, file: BinaryIO) -> None:
             _insert(engine, table, page.slice(first, step))
     schema.migrate(engine)
     # Records may be newer than the leases, which were read first. The next start assembles all that a lease covers.
-    engine.execute(
-        f"INSERT INTO {schema.WRITERS} (writer, lease) SELECT writer, max(batch) FROM {schema.RECORDS} GROUP BY writer"
-    )
+    cursors.lease_all_records(engine)
     remover = Remover(engine, ALL_TABLES, threading.Lock())
     remover.remove(set(rows(engine.query(f"SELECT tenant, trace_id FROM {ERASED}"))))
     remover.purge()

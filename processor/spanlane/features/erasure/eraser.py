@@ -6,18 +6,19 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from spanlane.features.erasure import subjects, suspects
-from spanlane.features.erasure.subjects import SESSION, USER, Subject
+from spanlane.features.erasure.subjects import Subject
 from spanlane.features.erasure.suspects import Suspect
 from spanlane.features.erasure.watchlist import Watch, Watchlist
 from spanlane.jobs import Job
 from spanlane.normalize.record import NO_TRACE
-from spanlane.store import cursors
+from spanlane.store import cursors, mentions
 from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver
 from spanlane.store.engines.engine import Engine
+from spanlane.store.mentions import SESSION, USER
 from spanlane.store.records import Key
 from spanlane.store.removal import Remover
-from spanlane.store.run_rows import Apps
+from spanlane.store.run_filters import Apps
 from spanlane.store.tombstones import Tombstones
 
 POLL_SECONDS = 0.5
@@ -86,7 +87,7 @@ class Eraser:
         erasure, began, sessions = Erasure(), cursors.now(), set[tuple[str, str]]()
         wanted = {Subject(kind, each) for each in ids}
         self._watch([(subject, Watch(app, began)) for subject in wanted for app in ([""] if apps is None else apps)])
-        trace_ids, logs = subjects.search(self._engine, kind, ids)
+        trace_ids, logs = mentions.search(self._engine, kind, ids)
         for suspect in self._examine(trace_ids):
             if wanted & suspect.names(apps):
                 erasure.take(suspect, apps)
@@ -104,7 +105,7 @@ class Eraser:
 
     def count(self, kind: str, stored_id: str, apps: Apps) -> int:
         """How many runs name this user or session."""
-        trace_ids, _ = subjects.search(self._engine, kind, [stored_id])
+        trace_ids, _ = mentions.search(self._engine, kind, [stored_id])
         return sum(Subject(kind, stored_id) in suspect.names(apps) for suspect in self._examine(trace_ids))
 
     def catch_late(self, arrivals: Sequence[Arrival]) -> None:
@@ -136,7 +137,7 @@ class Eraser:
         return suspects.examine(self._engine, self._deriver, trace_ids, arrivals)
 
     def _runs_without_user(self, sessions: set[tuple[str, str]]) -> Iterator[Suspect]:
-        trace_ids, _ = subjects.search(self._engine, SESSION, {session for _, session in sessions})
+        trace_ids, _ = mentions.search(self._engine, SESSION, {session for _, session in sessions})
         for suspect in self._examine(trace_ids):
             if not suspect.has_user() and not sessions.isdisjoint(suspect.sessions(None)):
                 yield suspect

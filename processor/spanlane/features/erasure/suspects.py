@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from spanlane.features.erasure import subjects
-from spanlane.features.erasure.subjects import SESSION, USER, Named, Subject
+from spanlane.features.erasure.subjects import Named, Subject
 from spanlane.features.erasure.watchlist import LIFETIME
-from spanlane.store import cursors
+from spanlane.store import cursors, run_records
 from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver
 from spanlane.store.engines.engine import Engine
-from spanlane.store.records import Key, Stored, rows
-from spanlane.store.run_rows import Apps
-from spanlane.store.schema import RECORDS
+from spanlane.store.mentions import SESSION, USER
+from spanlane.store.records import Key, Stored
+from spanlane.store.run_filters import Apps
 from spanlane.store.sharing import Piece, Trace
 
 
@@ -82,10 +82,4 @@ def arriving_starts(arrivals: Sequence[Arrival]) -> dict[str, int]:
 
 def stored_starts(engine: Engine, ids: list[str]) -> dict[str, int]:
     """The same of stored traces, which also began no later than their first records arrived."""
-    start = "intDiv(start, 1000)"
-    found = engine.query(
-        f"SELECT trace_id, min(if({start} > {cursors.now() - LIFETIME:d}, least({start}, batch), batch)) "
-        f"FROM {RECORDS} WHERE trace_id IN {{ids:Array(String)}} GROUP BY trace_id",
-        {"ids": ids},
-    )
-    return dict(rows(found))
+    return run_records.starts(engine, ids, cursors.now() - LIFETIME)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from spanlane.normalize.record import Record
 from spanlane.runs.model import Assembled
-from spanlane.store import whole
+from spanlane.store import run_records
 from spanlane.store.engines.engine import Engine
 
 SNAPSHOTS = ("spanlane.handler.before", "spanlane.handler.after")
@@ -17,7 +17,7 @@ class Stored:
 
     def records(self) -> Iterator[Record]:
         """Handlers have their snapshots again."""
-        for record in whole.in_order(self._engine, self._run):
+        for record in run_records.in_order(self._engine, self._run):
             if record.is_log:
                 self._has_logs = True
             elif pair := self._snapshots.get(record.span_id):

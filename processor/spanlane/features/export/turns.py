@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-from spanlane.store.whole import Extent
+from spanlane.store.run_records import Extent
 
 HEAVY_RECORDS, HEAVY_BYTES = 5000, 4 << 20
 WAIT_SECONDS = 60

@@ -7,38 +7,36 @@ from collections import defaultdict
 
 from spanlane.common import metrics
 from spanlane.features.forward import ledger
-from spanlane.features.forward.courier import Courier, Identity, identity
 from spanlane.features.forward.exporter import Later
+from spanlane.features.forward.sender import Identity, Sender, identity
 from spanlane.features.forward.targets import Target
 from spanlane.jobs import Job
-from spanlane.normalize.span import START_EVENT
-from spanlane.store import records
+from spanlane.store import batches
+from spanlane.store.batches import Range
 from spanlane.store.cursors import SECOND, OwnCursor, now
 from spanlane.store.engines.engine import Engine
-from spanlane.store.schema import RECORDS
 
 log = logging.getLogger(__name__)
 
 _PACE_SECONDS = 0.5
-_SWEEP_SECONDS = 5
+_ADOPT_SECONDS = 5
 _MAX_BACKOFF_SECONDS = 8
 _SILENT = 10 * SECOND
 """After this long without a sign of work on a cursor, any process takes it up. The cost of a mistake is a repeat."""
 _PAGE_BYTES = 32 << 20
-_RECORD_OVERHEAD = 1000
 _BATCHES_AT_ONCE = 10_000
 
 
 class Follower:
     def __init__(self, engine: Engine, target: Target, own: OwnCursor) -> None:
         self._engine, self._target, self._own = engine, target, own
-        self._courier = Courier(engine, target)
-        self._wanted = "NOT is_log" if target.signal == "traces" else f"is_log AND name != '{START_EVENT}'"
+        self._sender = Sender(engine, target)
+        self._logs = target.signal == "logs"
         self._sent = own.last_batch
         self._done: defaultdict[int, set[Identity]] = defaultdict(set)
         self._oldest: dict[int, int] = {}
         """For each writer, its first batch that is known to be waiting."""
-        self._sweep_at = 0.0
+        self._adopt_at = 0.0
         self._backoff = 0.0
         ledger.save(engine, target.id, own.writer, self._sent)
         self._failures = metrics.FORWARD_FAILURES.labels(target.label, target.signal)
@@ -65,7 +63,7 @@ class Follower:
         """Send what is left, unless the target is failing."""
         if not self._backoff:
             self._work()
-        self._courier.exporter.close()
+        self._sender.exporter.close()
 
     def _failed(self, error: Exception) -> float:
         self._failures.inc()
@@ -77,60 +75,57 @@ class Follower:
         return max(self._backoff * random.uniform(0.5, 1), error.seconds if isinstance(error, Later) else 0)
 
     def _round(self) -> None:
-        if time.monotonic() >= self._sweep_at:
-            self._sweep()
-            self._sweep_at = time.monotonic() + _SWEEP_SECONDS if self._engine.peers.possible else float("inf")
+        if time.monotonic() >= self._adopt_at:
+            self._adopt_backlogs()
+            self._adopt_at = time.monotonic() + _ADOPT_SECONDS if self._engine.peers.possible else float("inf")
         # A writer stores one batch at a time, so only its last can still be on the way.
         stored = max(self._own.last_batch - 1, min(self._own.assembled, self._own.last_batch))
         if stored > self._sent:
             self._follow(self._own.writer, self._sent, stored)
             self._sent = max(self._sent, stored)
 
-    def _sweep(self) -> None:
-        debts = ledger.debts(self._engine, self._target.id)
-        self._oldest = {debt.writer: self._oldest[debt.writer] for debt in debts if debt.writer in self._oldest}
-        for debt in debts:
+    def _adopt_backlogs(self) -> None:
+        backlogs = ledger.backlogs(self._engine, self._target.id)
+        self._oldest = {
+            backlog.writer: self._oldest[backlog.writer] for backlog in backlogs if backlog.writer in self._oldest
+        }
+        for backlog in backlogs:
             silent = now() - _SILENT
-            if debt.writer == self._own.writer:
-                self._sent = max(self._sent, debt.sent)
-                if self._oldest.get(debt.writer, 0) <= debt.sent:
-                    self._oldest.pop(debt.writer, None)
-            elif not self._engine.peers.possible or (debt.closed and debt.seen < silent):
-                self._follow(debt.writer, debt.sent, debt.lease)
-                ledger.save(self._engine, self._target.id, debt.writer, debt.lease)
-            elif debt.seen < silent:
+            if backlog.writer == self._own.writer:
+                self._sent = max(self._sent, backlog.sent)
+                if self._oldest.get(backlog.writer, 0) <= backlog.sent:
+                    self._oldest.pop(backlog.writer, None)
+            elif not self._engine.peers.possible or (backlog.closed and backlog.seen < silent):
+                self._follow(backlog.writer, backlog.sent, backlog.lease)
+                ledger.save(self._engine, self._target.id, backlog.writer, backlog.lease)
+            elif backlog.seen < silent:
                 # It may only have been idle, so its newest batches are left to it.
-                self._follow(debt.writer, debt.sent, silent)
+                self._follow(backlog.writer, backlog.sent, silent)
 
     def _follow(self, writer: int, after: int, through: int) -> None:
         """Send a writer's batches in this range. The stored cursor moves only to batches that were seen."""
-        mine = f"writer = {writer:d} AND {self._wanted}"
         more = True
         while more:
-            found = self._engine.query(
-                f"SELECT batch, sum(size + {_RECORD_OVERHEAD}) FROM {RECORDS} WHERE {mine} AND batch > {after:d} "
-                f"AND batch <= {through:d} GROUP BY batch ORDER BY batch LIMIT {_BATCHES_AT_ONCE}"
-            )
-            batches = list(records.rows(found))[::-1]
-            more = len(batches) == _BATCHES_AT_ONCE
-            while batches:
-                last, size = batches.pop()
+            waiting = batches.sizes(self._engine, Range(writer, self._logs, after, through), _BATCHES_AT_ONCE)[::-1]
+            more = len(waiting) == _BATCHES_AT_ONCE
+            while waiting:
+                last, size = waiting.pop()
                 self._oldest[writer] = last
                 # While the target fails, each try reads one batch and not a whole page.
-                while batches and not self._backoff and size + batches[-1][1] <= _PAGE_BYTES:
-                    last, extra = batches.pop()
+                while waiting and not self._backoff and size + waiting[-1][1] <= _PAGE_BYTES:
+                    last, extra = waiting.pop()
                     size += extra
-                self._send(writer, after, last, f"{mine} AND batch > {after:d} AND batch <= {last:d}")
+                self._send(writer, after, last)
                 after, self._backoff = last, 0
         self._oldest.pop(writer, None)
         self._done.pop(writer, None)
 
-    def _send(self, writer: int, after: int, last: int, where: str) -> None:
+    def _send(self, writer: int, after: int, last: int) -> None:
         done, finished = self._done[writer], False
         while not finished:
             try:
-                page = list(records.read(self._engine, where, {}))
-                finished = self._courier.deliver(page, done)
+                page = list(batches.read(self._engine, Range(writer, self._logs, after, last)))
+                finished = self._sender.deliver(page, done)
             finally:
                 ledger.save(self._engine, self._target.id, writer, last if finished else after)
         done.difference_update(map(identity, page))

@@ -14,15 +14,15 @@ _FORWARDING, _RECEIPTS = "spanlane_store.forwarding", "spanlane_store.receipts"
 
 
 @dataclass
-class Debt:
-    """A writer that may have stored batches which a target has not had."""
+class Backlog:
+    """The batches that a writer may have stored, and that a target has not had."""
 
     writer: int
     sent: int
     seen: int
     lease: int
     closed: bool
-    """It will store nothing more under this lease."""
+    """The writer will store nothing more under this lease."""
 
 
 def save(engine: Engine, target: int, writer: int, sent: int) -> None:
@@ -31,14 +31,14 @@ def save(engine: Engine, target: int, writer: int, sent: int) -> None:
     engine.insert(_FORWARDING, pa.table({**ids, "sent": [sent], "seen": [now()]}))
 
 
-def debts(engine: Engine, target: int) -> list[Debt]:
+def backlogs(engine: Engine, target: int) -> list[Backlog]:
     table = engine.query(
         "SELECT writer, s, t, l, toBool(a >= l) FROM "
         f"(SELECT writer, max(sent) AS s, max(seen) AS t FROM {_FORWARDING} WHERE target = {target:d} GROUP BY writer) "
         f"AS f JOIN (SELECT writer, max(lease) AS l, max(assembled) AS a FROM {WRITERS} GROUP BY writer) AS w "
         "USING writer WHERE s < l ORDER BY s"
     )
-    return [Debt(*row) for row in rows(table)]
+    return [Backlog(*row) for row in rows(table)]
 
 
 def keep_receipts(engine: Engine, receipts: Iterable[int]) -> None:

@@ -8,12 +8,13 @@ from spanlane.features.handlers.intake import take_snapshots
 from spanlane.features.handlers.limits import Limits
 from spanlane.features.handlers.tables import CAPTURED, SNAPSHOTS, SNAPSHOTS_TABLE
 from spanlane.runs.model import Assembled, Instant
+from spanlane.store import run_lists
 from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 from spanlane.store.removal import Remover
-from spanlane.store.run_rows import IS_PART, LATEST, Apps, of_apps, visible_to
+from spanlane.store.run_filters import Apps, of_apps
 
 LISTED = 250
 
@@ -63,22 +64,14 @@ class Snapshots:
         """Newest first."""
         own, params = of_apps(apps)
         newest = f"SELECT tenant, run_id FROM {CAPTURED} WHERE {own} GROUP BY ALL ORDER BY min(batch) DESC"
-        keys = set(rows(self._engine.query(f"{newest} LIMIT {LISTED}", params)))
-        if not keys:
+        table = self._engine.query(f"SELECT tenant, run_id, {_HELD} FROM ({newest} LIMIT {LISTED})", params)
+        held = {(tenant, run_id): bool(has_snapshots) for tenant, run_id, has_snapshots in rows(table)}
+        if not held:
             return []
-        table = self._engine.query(
-            "SELECT part AS tenant, id AS run_id, app, session_id, toUnixTimestamp64Nano(started_at), "
-            f"{_HELD} FROM ("
-            "SELECT toString(arrayJoin(if(empty(services), tenants, arrayDistinct(arrayPushBack(tenants, ''))))) "
-            f"AS part, id, app, session_id, started_at FROM {LATEST} "
-            f"WHERE id IN {{ids:Array(String)}} AND span_count > 0 AND {visible_to(apps)[0]}"
-            ") ORDER BY started_at DESC, id DESC",
-            params | {"ids": [run_id for _, run_id in keys]},
-        )
         found: dict[str, Capture] = {}
-        for tenant, run_id, app, session, start, held in rows(table):
-            if (tenant, run_id) in keys and (held or run_id not in found):
-                found[run_id] = Capture(run_id, app, session, Instant(start), bool(held))
+        for tenant, run_id, app, session, start in run_lists.parts(self._engine, [run_id for _, run_id in held], apps):
+            if (tenant, run_id) in held and (held[tenant, run_id] or run_id not in found):
+                found[run_id] = Capture(run_id, app, session, start, held[tenant, run_id])
         return list(found.values())
 
     def trim(self) -> None:
@@ -104,8 +97,6 @@ class Snapshots:
         if session and keys:
             ids = [run_id for _, run_id in keys]
             self._deriver.refresh(ids)  # One that was acknowledged just now has no session to be found by.
-            its = "id IN {ids:Array(String)} AND session_id = {id:String}"
-            sql = f"SELECT tenant, id FROM {LATEST} WHERE {its} AND {IS_PART}"
-            keys &= set(rows(self._engine.query(sql, {"ids": ids, "id": session})))
+            keys &= run_lists.in_session(self._engine, ids, session)
         self._remover.drop(SNAPSHOTS_TABLE, keys)
         return len(keys)

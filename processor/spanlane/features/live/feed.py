@@ -8,22 +8,22 @@ from dataclasses import replace
 
 from anyio import CapacityLimiter, to_thread
 
-from spanlane.features.live import generation
-from spanlane.features.live.bell import Bell
+from spanlane.features.live.broadcast import Broadcast
 from spanlane.features.live.sse import message
 from spanlane.features.live.views import EMPTY, View, diff, view_of
 from spanlane.runs.model import RUNNING, Assembled
-from spanlane.store.engines.engine import Engine, StoreError
+from spanlane.store.engines.engine import StoreError
 from spanlane.store.reader import Reader
 from spanlane.store.records import TooMany
-from spanlane.store.run_rows import Apps
+from spanlane.store.run_filters import Apps
+from spanlane.store.stored_runs import Head, Replaced
 
 log = logging.getLogger(__name__)
 
 _BIG_RUN = 1000
 HUGE_RUN = 10_000
 """From this many records on, a run is followed through its stored generations."""
-_REST = 9
+_REST_FACTOR = 9
 """After assembling a big run, wait this many times as long before doing so again."""
 _PACE_SECONDS = 0.02
 _CLOCK_SECONDS = 30
@@ -41,15 +41,15 @@ class Lanes:
 
 
 class Feed:
-    def __init__(self, engine: Engine, reader: Reader, lanes: Lanes, run_id: str, apps: Apps) -> None:
-        self._engine, self._reader, self._lanes, self._run_id, self._apps = engine, reader, lanes, run_id, apps
+    def __init__(self, reader: Reader, lanes: Lanes, run_id: str, apps: Apps) -> None:
+        self._reader, self._lanes, self._run_id, self._apps = reader, lanes, run_id, apps
         self.view: View | None = None
-        """None while there is no such run."""
-        self.changed, self.stale = Bell(), asyncio.Event()
+        """It is None while there is no such run."""
+        self.changed, self.stale = Broadcast(), asyncio.Event()
         self.subscribers = 0
         self._big = self._running = False
         self._record_count = 0
-        self._head: generation.Head | None = None
+        self._head: Head | None = None
         """The latest generation, while the run is followed through those."""
         self._shown = 0
         """The number of the generation that the view was made of."""
@@ -59,7 +59,7 @@ class Feed:
         self.task = asyncio.create_task(self._follow())
 
     async def catch_up(self) -> None:
-        """For a new subscriber, who must not be shown less than it may have had from another process."""
+        """Refresh the view for a new subscriber, who must not see less than another process has shown it."""
         asked = time.monotonic()
         async with self._making:
             if self._made_at < asked:
@@ -100,7 +100,9 @@ class Feed:
                 async with self._making:
                     await self._refresh()
                     took = time.monotonic() - self._made_at
-                await asyncio.sleep(_BEHIND_SECONDS if self._head else _REST * took if self._big else _PACE_SECONDS)
+                await asyncio.sleep(
+                    _BEHIND_SECONDS if self._head else _REST_FACTOR * took if self._big else _PACE_SECONDS
+                )
             except Exception as error:
                 if not isinstance(error, StoreError):
                     log.exception("Could not assemble run %s for its stream", self._run_id)
@@ -117,25 +119,25 @@ class Feed:
             self.stale.set()
             raise
         self._made_at = began
-        self.changed.ring()
+        self.changed.notify()
 
     def _make(self) -> View | None:
         try:
             found = self._reader.latest(self._run_id, self._apps, HUGE_RUN)
         except TooMany:
-            while head := generation.head(self._engine, self._run_id, self._apps):
-                with suppress(generation.Replaced):
-                    view, self._head, self._big = self._of_generation(head), head, True
+            while head := self._reader.head(self._run_id, self._apps):
+                with suppress(Replaced):
+                    view, self._head, self._big = self._view_at_head(head), head, True
                     return view
             found = self._reader.latest(self._run_id, self._apps)
         self._head, self._shown = None, 0
         return self._view_of(*found)
 
-    def _of_generation(self, head: generation.Head) -> View | None:
+    def _view_at_head(self, head: Head) -> View | None:
         if self.view and head.behind and head.record_count <= self._record_count:
             return self.view
         known = self.view if head.number == self._shown else None
-        loaded = generation.load(self._engine, self._run_id, self._apps, head, with_events=not known)
+        loaded = self._reader.at_head(self._run_id, self._apps, head, with_events=not known)
         if loaded and known:  # Only the clock can have changed it.
             self._running = loaded.run.status == RUNNING
             return replace(known, run=message(loaded.run, "run"))

@@ -4,15 +4,13 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from spanlane.features.live.bell import Bell
+from spanlane.features.live.broadcast import Broadcast
 from spanlane.features.live.feed import Feed, Lanes
-from spanlane.features.live.list_stream import STAMP
 from spanlane.pipeline import Pipeline
+from spanlane.store import run_changes, run_records
 from spanlane.store.arrival import Arrival
 from spanlane.store.engines.engine import StoreError
-from spanlane.store.records import rows
-from spanlane.store.run_rows import Apps
-from spanlane.store.schema import RECORDS, RUNS
+from spanlane.store.run_filters import Apps
 
 MAX_STREAMS = 500
 """Half of the usual limit on open files, so that streams leave room for senders."""
@@ -28,7 +26,7 @@ class Hub:
         self._loop = asyncio.get_running_loop()
         self._feeds: dict[str, dict[Apps, Feed]] = {}
         self._streams = self._lists = 0
-        self.lanes, self.runs_stored, self.closing = Lanes(), Bell(), asyncio.Event()
+        self.lanes, self.runs_stored, self.closing = Lanes(), Broadcast(), asyncio.Event()
         pipeline.records_stored.add(self._records_stored)
         pipeline.deriver.on_stored = self._runs_stored
         self._polling = asyncio.create_task(self._poll())
@@ -41,7 +39,7 @@ class Hub:
     def run(self, run_id: str, apps: Apps) -> Iterator[Feed]:
         with self._seat():
             feeds = self._feeds.setdefault(run_id, {})
-            feed = feeds[apps] = feeds.get(apps) or Feed(self._engine, self._reader, self.lanes, run_id, apps)
+            feed = feeds[apps] = feeds.get(apps) or Feed(self._reader, self.lanes, run_id, apps)
             feed.subscribers += 1
             try:
                 yield feed
@@ -81,7 +79,7 @@ class Hub:
     def _runs_stored(self) -> None:
         """On the thread that derived them."""
         if self._lists and not self.closing.is_set():
-            self._loop.call_soon_threadsafe(self.runs_stored.ring)
+            self._loop.call_soon_threadsafe(self.runs_stored.notify)
 
     def _touch(self, run_ids: set[str]) -> None:
         for run_id in run_ids:
@@ -91,23 +89,17 @@ class Hub:
     async def _poll(self) -> None:
         """One query for all subscribers finds removals, and what other processes have stored."""
         alone = self._engine.exclusive
-        known: dict[str, object] = {}
+        known: dict[str, run_records.TraceState] = {}
         stamps = None
         while True:
             await asyncio.sleep(1 if alone else 0.25)
             with suppress(StoreError):  # The next look finds the same changes.
-                states = await asyncio.to_thread(self._states, list(self._feeds)) if self._feeds else {}
+                states = (
+                    await asyncio.to_thread(run_records.states, self._engine, list(self._feeds)) if self._feeds else {}
+                )
                 self._touch({run_id for run_id, state in states.items() if state != known.get(run_id)})
                 known = states
                 if self._lists and not alone:
-                    table = await asyncio.to_thread(self._engine.query, f"SELECT sum({STAMP}) FROM {RUNS}")
-                    if stamps != (stamps := table[0][0].as_py()):
-                        self.runs_stored.ring()
-
-    def _states(self, run_ids: list[str]) -> dict[str, object]:
-        table = self._engine.query(
-            f"SELECT trace_id, count(), sum(fingerprint) FROM {RECORDS} "
-            "WHERE trace_id IN {ids:Array(String)} GROUP BY trace_id",
-            {"ids": run_ids},
-        )
-        return dict.fromkeys(run_ids, ()) | {row[0]: row for row in rows(table)}
+                    checksum = await asyncio.to_thread(run_changes.checksum, self._engine)
+                    if stamps != (stamps := checksum):
+                        self.runs_stored.notify()

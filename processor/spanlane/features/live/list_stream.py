@@ -6,16 +6,14 @@ from dataclasses import dataclass
 
 from anyio import CapacityLimiter, to_thread
 
-from spanlane.features.live.bell import Bell
+from spanlane.features.live.broadcast import Broadcast
 from spanlane.features.live.sse import message, with_id
+from spanlane.store import run_changes
 from spanlane.store.cursors import SECOND
 from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.reader import Reader
-from spanlane.store.records import rows
-from spanlane.store.run_rows import FILTERS, Apps, visible_to
-from spanlane.store.schema import RUNS
+from spanlane.store.run_filters import Apps
 
-STAMP = "toUnixTimestamp64Micro(assembled_at)"
 _SLACK = 10 * SECOND
 """How much later than a newer one an insert may appear, when several processes write."""
 _MAX_STAMPS = 200
@@ -26,12 +24,12 @@ _parse = re.compile(rf"([0-9a-f]{{1,14}}(?:\.[0-9a-f]{{1,14}}){{0,{_MAX_STAMPS +
 @dataclass(frozen=True)
 class Place:
     floor: int
-    """It has had every insert up to this stamp,"""
+    """The subscriber has had every insert up to this stamp."""
     done: tuple[int, ...]
-    """these above it,"""
+    """It has also had these later inserts."""
     stamp: int
     run_id: str = ""
-    """and this one's runs up to this id."""
+    """Of the insert with `stamp`, it has had the runs up to this id."""
 
     @classmethod
     def parse(cls, text: str) -> "Place | None":
@@ -57,21 +55,15 @@ class RunList:
     def __init__(self, engine: Engine, reader: Reader, filters: Params, apps: Apps) -> None:
         self._engine, self._reader, self._filters, self._apps = engine, reader, filters, apps
         self._slack = engine.peers.lag(_SLACK)
-        self._visible, self._params = visible_to(apps)
 
     def end(self) -> Place:
         """The place of one who has had all that is stored now."""
-        newest = self._engine.query(
-            f"SELECT DISTINCT {STAMP} AS stamp FROM {RUNS} WHERE {self._visible} "
-            f"ORDER BY stamp DESC LIMIT {_MAX_STAMPS if self._slack else 1}",
-            self._params,
-        )
-        stamps = sorted(stamp for (stamp,) in rows(newest)) or [0]
-        floor = max(0, stamps[-1] - self._slack, stamps[0] * (len(stamps) == _MAX_STAMPS))
+        stamps = run_changes.newest_stamps(self._engine, self._apps, _MAX_STAMPS if self._slack else 1) or [0]
+        floor = max(0, stamps[-1] - self._slack, stamps[0] if len(stamps) == _MAX_STAMPS else 0)
         return Place(floor, tuple(stamp for stamp in stamps if stamp > floor), floor)
 
-    async def follow(self, place: Place, stored: Bell, lane: CapacityLimiter) -> AsyncGenerator[bytes]:
-        yield with_id(b"", str(place))  # So that one who leaves before the first run misses none.
+    async def follow(self, place: Place, stored: Broadcast, lane: CapacityLimiter) -> AsyncGenerator[bytes]:
+        yield with_id(b"", str(place))  # With this id, one who leaves before the first run misses none.
         while True:
             changed = stored.next
             chunk, place, more = await to_thread.run_sync(self._page, place, limiter=lane)
@@ -81,25 +73,16 @@ class RunList:
                 await changed.wait()
 
     def _page(self, place: Place) -> tuple[bytes, Place, bool]:
-        # The status depends on the clock, so it is left to the reader.
-        passes = " AND ".join([self._visible, *(FILTERS[name] for name in self._filters if name != "status")])
-        table = self._engine.query(
-            f"SELECT DISTINCT {STAMP} AS stamp, id FROM {RUNS} WHERE stamp > {place.floor:d} "
-            f"AND stamp NOT IN {{done:Array(Int64)}} AND (stamp != {place.stamp:d} OR id > {{after:String}}) "
-            f"AND {passes} ORDER BY stamp != {place.stamp:d}, stamp, id LIMIT {_PAGE}",
-            {**self._params, **self._filters, "done": [0, *place.done], "after": place.run_id},
-        )
-        if not (found := list(rows(table))):
+        last = place.stamp, place.run_id
+        found = run_changes.after(self._engine, self._filters, self._apps, place.floor, place.done, last, _PAGE)
+        if not found:
             return b"", place, False
-        among = {"among": list({run_id for _, run_id in found})}
-        # An older generation stands for nothing: the run is sent in its latest's turn.
-        latest = self._engine.query(
-            f"SELECT argMax({STAMP}, (generation, assembled_at)), id FROM {RUNS} "
-            f"WHERE {FILTERS['among']} AND {self._visible} GROUP BY id, tenant",
-            self._params | among,
-        )
-        standing = set(rows(latest))
-        runs = {run.id: run for run in self._reader.runs({**self._filters, **among}, self._apps, None, _PAGE)[0]}
+        run_ids = list({run_id for _, run_id in found})
+        # An older generation is skipped, because the run is sent when its latest one comes up.
+        standing = run_changes.latest(self._engine, run_ids, self._apps)
+        runs = {
+            run.id: run for run in self._reader.runs({**self._filters, "among": run_ids}, self._apps, None, _PAGE)[0]
+        }
         messages = []
         for stamp, run_id in found:
             place = place.after(stamp, run_id, self._slack)

@@ -7,7 +7,6 @@ The last hour is searched at once. All before it is searched once for each id, a
 match nothing share a scan and don't make the other results wait out the rest that follows it.
 """
 
-import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -15,12 +14,11 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from spanlane.features.scores.model import evaluations
-from spanlane.features.scores.table import IS_LOOSE, ITS_RESPONSE, SCORES, Row
-from spanlane.normalize.model import LLM
-from spanlane.store import cursors, records
+from spanlane.features.scores.table import Row
+from spanlane.store import cursors, results
 from spanlane.store.cursors import SECOND
 from spanlane.store.engines.engine import Engine
-from spanlane.store.schema import RECORDS
+from spanlane.store.results import Response
 
 _PATIENCE = 86_400 * SECOND
 """How long a result waits for its call to arrive."""
@@ -32,25 +30,11 @@ _REST = 9
 """After a search, wait this many times as long as it took."""
 _MAX_REST_SECONDS = 60
 _AT_ONCE = 5000
-_FEW = 4
-"""Looking for this many ids as text is quicker than parsing each model call's facts."""
-_UNESCAPED = re.compile(r"[\w.:-]+", re.ASCII)
-_KIND, _CALL_ID = "JSONExtractString(facts, 'kind')", "JSONExtractString(facts, 'call_id')"
-
-Response = tuple[str, str]
-"""A tenant and a response id."""
 
 
 def _rested_at(began: float) -> float:
     now = time.monotonic()
     return now + min(_REST * (now - began), _MAX_REST_SECONDS)
-
-
-def _likely(ids: list[str]) -> str:
-    """A cheap condition that the facts of these responses' calls all meet."""
-    if len(ids) <= _FEW and all(map(_UNESCAPED.fullmatch, ids)):
-        return " OR ".join(f"position(facts, '\"{each}\"') > 0" for each in ids)
-    return f"position(facts, '\"{LLM}\"') > 0"
 
 
 class Joiner:
@@ -104,35 +88,28 @@ class Joiner:
 
     def _first_batch(self) -> int:
         """Counted from the last write, so that nothing is given up on while the server is down."""
-        last = self._engine.query(f"SELECT max(batch) FROM {RECORDS} WHERE {IS_LOOSE}")[0][0].as_py()
-        return int(last or cursors.now()) - _PATIENCE
+        return (results.last_loose_batch(self._engine) or cursors.now()) - _PATIENCE
 
     def _round(self, after: int, again: bool = False) -> None:
         began = cursors.now()
         # Every batch up to this one can be read by now, so the next round starts from it.
         through = min([began - _LEASING, *(cursor.assembled for cursor in cursors.unfinished(self._engine))])
-        joined = f"SELECT tenant, response_id, loose FROM {SCORES} WHERE stored > {after:d} AND loose IS NOT NULL"
-        found = self._engine.query(
-            f"SELECT tenant, {ITS_RESPONSE} AS response, min(batch), max(batch) FROM {RECORDS} "
-            f"WHERE batch > {after:d} AND {IS_LOOSE} AND response != '' AND attributes['gen_ai.evaluation.name'] != '' "
-            + ("" if again else f"AND (tenant, response, fingerprint) NOT IN ({joined}) ")
-            + "GROUP BY tenant, response"
-        )
+        found = results.loose_responses(self._engine, after, include_joined=again)
         waiting, fresh = dict(self._waiting), set[Response]()
-        for tenant, response, first, last in records.rows(found):
+        for (tenant, response), (first, last) in found.items():
             if (tenant, response) not in waiting:
                 fresh.add((tenant, response))
             waiting[tenant, response] = waiting.get((tenant, response), (first, last))[0], last
         recent = began - _RECENT
-        self._join(waiting, set(waiting) - fresh, f"batch > {after:d}")
-        self._join(waiting, fresh, f"batch > {recent:d}")
+        self._join(waiting, set(waiting) - fresh, after=after)
+        self._join(waiting, fresh, after=recent)
         self._only_recent = (self._only_recent | fresh) & waiting.keys()
         self._recent, self._through = max(self._recent, recent), through
         self._wait_for(waiting)
 
     def _search_history(self) -> None:
         waiting = dict(self._waiting)
-        self._join(waiting, self._only_recent & waiting.keys(), f"batch <= {self._recent:d}")
+        self._join(waiting, self._only_recent & waiting.keys(), through=self._recent)
         self._only_recent = set()
         self._wait_for(waiting)
 
@@ -145,26 +122,22 @@ class Joiner:
             if batches[1] > oldest or response in self._only_recent
         }
 
-    def _join(self, waiting: dict[Response, tuple[int, int]], wanted: set[Response], among: str) -> None:
-        """Store the scores of those whose call is among these records, and take them off the waiting list."""
+    def _join(
+        self,
+        waiting: dict[Response, tuple[int, int]],
+        wanted: set[Response],
+        after: int | None = None,
+        through: int | None = None,
+    ) -> None:
+        """Store the scores of those whose call is in this range of batches, and take them off the waiting list."""
         ordered = sorted(wanted)
         for first in range(0, len(ordered), _AT_ONCE):
-            some = ordered[first : first + _AT_ONCE]
-            ids = [response for _, response in some]
-            found = self._engine.query(
-                f"SELECT tenant, {_CALL_ID} AS response, trace_id, span_id, batch FROM {RECORDS} "
-                f"WHERE {among} AND tenant IN {{tenants:Array(String)}} AND NOT is_log "
-                f"AND ({_likely(ids)}) AND response IN {{ids:Array(String)}} AND {_KIND} = '{LLM}' "
-                "ORDER BY start, trace_id, span_id LIMIT 1 BY tenant, response",
-                {"tenants": sorted({tenant for tenant, _ in some}), "ids": ids},
-            )
-            calls = {(row[0], row[1]): row[2:] for row in records.rows(found) if row[:2] in wanted}
+            calls = results.calls(self._engine, ordered[first : first + _AT_ONCE], after, through)
             if not calls:
                 continue
             since = min(waiting[response][0] for response in calls)
-            where = f"batch >= {since:d} AND {IS_LOOSE} AND {ITS_RESPONSE} IN {{ids:Array(String)}}"
             scores = []
-            for tenant, record in records.read(self._engine, where, {"ids": [response for _, response in calls]}):
+            for tenant, record in results.loose_records(self._engine, [response for _, response in calls], since):
                 for loose in evaluations(record, since):
                     if call := calls.get((tenant, loose.response_id or "")):
                         run_id, span_id, batch = call

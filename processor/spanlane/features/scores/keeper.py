@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from spanlane.features.scores import table
 from spanlane.features.scores.joiner import Joiner
-from spanlane.features.scores.model import EVENT, evaluations
-from spanlane.features.scores.table import IS_RESULT, Row
+from spanlane.features.scores.model import evaluations
+from spanlane.features.scores.table import Row
 from spanlane.normalize.record import NO_TRACE
-from spanlane.store import records
+from spanlane.store import results
 from spanlane.store.arrival import Arrival
 from spanlane.store.engines.engine import Engine
-from spanlane.store.schema import RECORDS
 from spanlane.store.tombstones import Tombstones
 
 _RUNS_AT_ONCE = 1000
@@ -24,7 +23,7 @@ class Scores:
     @staticmethod
     def are_in(arrival: Arrival) -> bool:
         """Whether a span of this request has an evaluation result among its events."""
-        return any(event.name == EVENT for record in arrival.records for event in record.events)
+        return any(event.name == results.EVENT for record in arrival.records for event in record.events)
 
     def take_from(self, arrivals: Sequence[Arrival], batch: int) -> bool:
         """Store the evaluation results in these records, and say whether any names no run and has yet to be joined.
@@ -51,18 +50,11 @@ class Scores:
 
     def rebuild(self) -> None:
         """Derive every evaluation result again. Feedback has no record, and stays as it is."""
-        has_result = f"({IS_RESULT} OR position(events, '{EVENT}') > 0)"
-        found = self._engine.query(
-            f"SELECT tenant, trace_id, max(batch) FROM {RECORDS} WHERE trace_id != '{NO_TRACE}' AND {has_result} "
-            "GROUP BY tenant, trace_id ORDER BY trace_id"
-        )
-        for first in range(0, found.num_rows, _RUNS_AT_ONCE):
-            batches = {(tenant, run): batch for tenant, run, batch in records.rows(found.slice(first, _RUNS_AT_ONCE))}
-            where, ids = f"trace_id IN {{ids:Array(String)}} AND {has_result}", [run for _, run in batches]
+        for batches in results.traces_with_results(self._engine, _RUNS_AT_ONCE):
             self.keep(
                 [
                     Row(key, score, batches[key])
-                    for tenant, record in records.read(self._engine, where, {"ids": ids})
+                    for tenant, record in results.in_traces(self._engine, [run for _, run in batches])
                     if (key := (tenant, record.trace_id)) in batches
                     for score in evaluations(record, batches[key])
                 ]

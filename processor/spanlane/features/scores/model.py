@@ -11,8 +11,8 @@ from spanlane.normalize.content import as_event
 from spanlane.normalize.model import NAME_LIMIT
 from spanlane.normalize.record import Record
 from spanlane.runs.model import Instant
+from spanlane.store.results import EVENT, RESPONSE_ID
 
-EVENT, RESPONSE_ID = "gen_ai.evaluation.result", "gen_ai.response.id"
 EVALUATION, FEEDBACK = "evaluation", "feedback"
 EXPLANATION_LIMIT = 10_000
 

@@ -5,21 +5,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from spanlane.features.scores.model import EVENT, RESPONSE_ID, Score
-from spanlane.normalize.model import NAME_LIMIT
-from spanlane.normalize.record import NO_TRACE
+from spanlane.features.scores.model import Score
 from spanlane.runs.model import Instant
-from spanlane.store import cursors
+from spanlane.store import cursors, results
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, rows
-from spanlane.store.schema import RECORDS
 
 SCORES = "spanlane_store.scores"
-
-IS_RESULT = f"is_log AND (name = '{EVENT}' OR name = '' AND attributes['event.name'] = '{EVENT}')"
-IS_LOOSE = f"trace_id = '{NO_TRACE}' AND {IS_RESULT}"
-ITS_RESPONSE = f"leftUTF8(attributes['{RESPONSE_ID}'], {NAME_LIMIT})"
-"""SQL over the records: an evaluation's log record, one that names no trace, and the response that it names."""
 
 _TYPES = dict.fromkeys(Score.__struct_fields__, pa.string()) | {
     "value": pa.float64(),
@@ -70,8 +62,4 @@ def delete_loose_records(engine: Engine, keys: set[Key], run_ids: list[str]) -> 
         if (tenant, run_id) in keys:
             tenants.setdefault(tenant, []).extend(responses)
     for tenant, responses in tenants.items():
-        engine.execute(
-            f"DELETE FROM {RECORDS} WHERE tenant = {{tenant:String}} AND {IS_LOOSE} "
-            f"AND hex({ITS_RESPONSE}) IN splitByChar(',', {{responses:String}})",
-            {"tenant": tenant, "responses": ",".join(responses)},
-        )
+        results.delete_loose(engine, tenant, responses)

@@ -1,4 +1,4 @@
-"""Takes one page of records to a target, in requests of a size that it accepts."""
+"""Send one page of records to a target, in requests of a size that it accepts."""
 
 import logging
 import time
@@ -30,7 +30,7 @@ def identity(item: Item) -> Identity:
     return tenant, record.trace_id, record.span_id, record.fingerprint
 
 
-class Courier:
+class Sender:
     def __init__(self, engine: Engine, target: Target) -> None:
         self._engine, self._target = engine, target
         self.exporter = Exporter(target)
@@ -43,7 +43,8 @@ class Courier:
     def deliver(self, page: list[Item], done: set[Identity]) -> bool:
         """Whether the page is finished. `done` grows as it goes, so that another try repeats nothing."""
         stale_at = time.monotonic() + _FRESH_SECONDS
-        # Last first, so that requests come off the end. A trace stays together, and its resource is written once.
+        # The list is reversed, so that requests come off its end.
+        # A trace stays together, and its resource is written once.
         left = sorted((item for item in page if identity(item) not in done), key=lambda item: item[1].trace_id)[::-1]
         try:
             while left:
@@ -73,7 +74,7 @@ class Courier:
             del items[len(items) // 2 :]
 
     def _send(self, items: list[Item], body: bytes) -> bool:
-        """False when these must go again, in smaller requests."""
+        """Return False when these must go again, in smaller requests."""
         try:
             rejected, reason = min(self.exporter.export(body), len(items)), "a partial success"
         except Refused as refusal:

@@ -1,7 +1,7 @@
-"""Read a stored generation back as it was assembled."""
+"""Read a run back from its row in the runs table, as it was assembled. Only the `Reader` calls this."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import pyarrow as pa
@@ -9,13 +9,15 @@ from msgspec import Raw
 
 from spanlane import normalize
 from spanlane.runs.model import AgentRun, Assembled, Event, Finding, Instant, Run, Step
+from spanlane.store import run_lists
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
-from spanlane.store.run_rows import Apps, visible_to
+from spanlane.store.run_filters import Apps, visible_to
 from spanlane.store.schema import RECORDS, RUNS
 
 T = TypeVar("T")
 
+_DISTINCT_RECORDS = "uniqExact(cityHash64(span_id, fingerprint))"
 _NESTED: dict[type, str] = {Finding: "findings", Step: "steps", AgentRun: "agent_runs", Event: "events"}
 _UNPAIRED = {
     "`steps.span_id`": "arrayMap(ids -> substring(ids, 1, 16), `steps.ids`)",
@@ -24,19 +26,19 @@ _UNPAIRED = {
 
 
 def load(engine: Engine, run_id: str, apps: Apps, through: int) -> Assembled | None:
-    """Without events and sources, if one tenant has the run and its generation saw all records up to this batch.
+    """Load a run without its events and sources, if its generation saw all the records up to this batch.
 
-    A caller that may see only some of it gets None.
+    The answer is None if it didn't, if several tenants sent the run, or if the caller may see only some of it.
     """
     params = {"run": run_id}
-    census = engine.query(
-        f"SELECT tenant, uniqExact(cityHash64(span_id, fingerprint)), min(normalizer = {normalize.VERSION}) "
+    tenants = engine.query(
+        f"SELECT tenant, {_DISTINCT_RECORDS}, min(normalizer = {normalize.VERSION}) "
         f"FROM {RECORDS} WHERE trace_id = {{run:String}} AND batch <= {through:d} GROUP BY tenant",
         params,
     )
-    if census.num_rows != 1:
+    if tenants.num_rows != 1:
         return None
-    [(tenant, count, current)] = rows(census)
+    [(tenant, count, current)] = rows(tenants)
     names = [name for name in Run.__struct_fields__ if name != "findings"]
     row = current and _row(
         engine, run_id, tenant, count, apps, [*names, "services", *_columns(Finding, Step, AgentRun)]
@@ -50,7 +52,7 @@ def load(engine: Engine, run_id: str, apps: Apps, through: int) -> Assembled | N
 
 
 def load_events(engine: Engine, loaded: Assembled, apps: Apps) -> list[Event] | None:
-    """None if a later generation has replaced that one since."""
+    """Return None if a later generation has replaced that one since."""
     row = _row(engine, loaded.run.id, loaded.tenants[0], loaded.record_count, apps, _columns(Event))
     if not row:
         return None
@@ -58,6 +60,54 @@ def load_events(engine: Engine, loaded: Assembled, apps: Apps) -> list[Event] | 
     for event in events:
         event.id, event.data = event.id or f"{event.debug_type}:{event.span_id}", Raw(event.data)
     return events
+
+
+class Head(NamedTuple):
+    """The identity of a run's latest generation."""
+
+    tenant: str
+    number: int
+    record_count: int
+    batch: int
+    """This is the last batch that it has records of."""
+    behind: bool
+    """Records have arrived since, so another will follow."""
+
+
+def head(engine: Engine, run_id: str, apps: Apps) -> Head | None:
+    """Return None if the run has no generation yet, or if the caller may see a part of it or a join of parts."""
+    pieces = "tenant" if apps is None else "tenant, if(tenant = '', service, '')"
+    params = {"run": run_id}
+    parts = engine.query(
+        f"SELECT tenant, {_DISTINCT_RECORDS} FROM {RECORDS} WHERE trace_id = {{run:String}} GROUP BY {pieces}",
+        params,
+    )
+    if parts.num_rows != 1:
+        return None
+    [(tenant, stored)] = rows(parts)
+    latest = engine.query(
+        f"SELECT generation, bitShiftRight(generation, 32), toUnixTimestamp64Micro(received_at) FROM {RUNS} "
+        "WHERE id = {run:String} AND tenant = {tenant:String} ORDER BY generation DESC LIMIT 1",
+        params | {"tenant": tenant},
+    )
+    return next((Head(tenant, number, count, batch, count < stored) for number, count, batch in rows(latest)), None)
+
+
+class Replaced(Exception):
+    """A later generation has taken this one's place since its head was read."""
+
+
+def load_without_steps(engine: Engine, run_id: str, apps: Apps, latest: Head, with_events: bool) -> Assembled | None:
+    """Load the generation that a head names, or return None if the caller may not see it."""
+    runs = run_lists.select(engine, {"among": [run_id], "traces": "all"}, apps, None, 1)
+    if not runs:
+        return None
+    loaded = Assembled(runs[0], [], [], (), (), latest.record_count, [latest.tenant])
+    if with_events:
+        if (events := load_events(engine, loaded, apps)) is None:
+            raise Replaced
+        loaded.events = events
+    return loaded
 
 
 def _columns(*kinds: type) -> list[str]:
