@@ -148,14 +148,7 @@ class Deriver:
                 yield Chunk(chunk, total)
 
     def read(self, chunk: Chunk) -> dict[Key, Stored]:
-        """A huge trace is read in slices, since the embedded engine holds a whole answer in its own memory."""
-        traces: dict[Key, Stored] = {}
-        slices = -(-chunk.records // _RECORDS_A_QUERY)
-        for n in range(slices):
-            only = f"fingerprint % {slices} = {n}"
-            for key, part in records.read_spans(self._engine, chunk.trace_ids, only=only).items():
-                traces.setdefault(key, Stored()).extend(part)
-        return traces
+        return records.read_traces(self._engine, chunk.trace_ids, chunk.records, _RECORDS_A_QUERY)
 
     def refresh(self, trace_ids: list[str]) -> int:
         count = 0
