@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 from spanlane.features.skills import contract
-from spanlane.features.skills.registry import TABLE
+from spanlane.features.skills.tables import SKILLS
 from spanlane.store import schema
 
 from bench.harness import Refused, Row, Scale, Server, scratch, serving, timed
@@ -39,7 +39,7 @@ def _fill(data: Path, count: int) -> None:
     schema.migrate(engine)
     skills = [contract.read(_contract(number)) for number in range(count)]
     texts = [json.dumps(msgspec.to_builtins(skill) | {"created_at": 1 << 60}) for skill in skills]
-    engine.insert(TABLE, pa.table({"ref": [skill.ref for skill in skills], "skill": texts}))
+    engine.insert(SKILLS, pa.table({"ref": [skill.ref for skill in skills], "skill": texts}))
     engine.close()
 
 

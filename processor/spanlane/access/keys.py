@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spanlane.access.principal import Principal, Role
+from spanlane.access.tables import KEYS
 from spanlane.common.key_format import new_key
 from spanlane.jobs import Job
 from spanlane.runs.model import Instant
@@ -20,7 +21,6 @@ REFRESH_SECONDS = 2
 """How often a process that shares its store looks for others' changes."""
 MAX_KEYS = 10_000
 
-_TABLE = "spanlane_store.keys"
 _MIN_GAP_SECONDS = 0.2
 
 
@@ -69,14 +69,14 @@ class Keys:
     def refresh(self) -> None:
         with self._lock:
             began = time.monotonic()
-            summary = f"SELECT count(), sum(created_at), sum(revoked_at) FROM {_TABLE} FINAL"
+            summary = f"SELECT count(), sum(created_at), sum(revoked_at) FROM {KEYS} FINAL"
             if (state := next(rows(self._engine.query(summary)))) != self._state:
                 self._load()
             self._state, self._read_at = state, began
 
     def _load(self) -> None:
         columns = "id, hash, role, all_apps, apps, name, created_at, revoked_at"
-        table = self._engine.query(f"SELECT {columns} FROM {_TABLE} FINAL ORDER BY created_at")
+        table = self._engine.query(f"SELECT {columns} FROM {KEYS} FINAL ORDER BY created_at")
         keys = {}
         for key_id, digest, role, all_apps, apps, name, created, revoked in rows(table):
             times = Instant(created), Instant(revoked) if revoked else None
@@ -107,5 +107,5 @@ class Keys:
         row = {"id": key.id, "hash": digest, "role": key.role, "all_apps": key.apps is None, "name": key.name}
         row |= {"created_at": int(key.created_at), "revoked_at": int(key.revoked_at or 0)}
         apps = pa.array([key.apps or []], pa.list_(pa.string()))
-        self._engine.insert(_TABLE, pa.Table.from_pylist([row]).append_column("apps", apps))
+        self._engine.insert(KEYS, pa.Table.from_pylist([row]).append_column("apps", apps))
         self.refresh()

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from spanlane.features.erasure.subjects import Subject
+from spanlane.features.erasure.tables import WATCHED
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 
-WATCHED = "spanlane_store.erased_subjects"
 LIFETIME = 30 * 86400 * cursors.SECOND
 """How long late spans are looked for. It is also the table's TTL."""
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from spanlane.features.handlers import commands, model
 from spanlane.features.handlers.model import Item, Items, KnownHandler, Presence, Rule, only, without
+from spanlane.features.handlers.tables import CAPTURE_ITEMS
 from spanlane.jobs import Job
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine
@@ -21,7 +22,6 @@ SYNC_SECONDS = 0.25
 """How often a process that shares its store, and has an SDK connected, looks for others' changes."""
 MAX_HANDLERS = 1000
 
-_TABLE = "spanlane_store.capture_items"
 _PRESENCE_SECONDS = 30
 _decode: Callable[[str], Item] = msgspec.json.Decoder(Item).decode
 
@@ -109,11 +109,13 @@ class Control:
         return Counter(self._watchers.copy().values())
 
     def _load(self) -> None:
-        summary = next(rows(self._engine.query(f"SELECT count(), sum(version), max(version) FROM {_TABLE}")))
+        summary = next(rows(self._engine.query(f"SELECT count(), sum(version), max(version) FROM {CAPTURE_ITEMS}")))
         if summary == self._summary:
             return
         found: dict[str, list[Item]] = {}
-        stored = self._engine.query(f"SELECT app, item FROM {_TABLE} FINAL WHERE item != '' ORDER BY version, key")
+        stored = self._engine.query(
+            f"SELECT app, item FROM {CAPTURE_ITEMS} FINAL WHERE item != '' ORDER BY version, key"
+        )
         for app, item in rows(stored):
             found.setdefault(app, []).append(_decode(item))
         old, self._apps, self._summary = self._apps, {app: tuple(items) for app, items in found.items()}, summary
@@ -136,5 +138,5 @@ class Control:
             self._summary = ()  # An insert that fails may have been stored all the same.
             count = len(changes)
             columns = {"app": [app] * count, "key": [*changes], "item": [*changes.values()]}
-            self._engine.insert(_TABLE, pa.table(columns | {"version": [version] * count}))
+            self._engine.insert(CAPTURE_ITEMS, pa.table(columns | {"version": [version] * count}))
             self._load()

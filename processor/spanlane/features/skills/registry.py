@@ -7,12 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from spanlane.features.skills.model import Skill, precedence
+from spanlane.features.skills.tables import SKILLS
 from spanlane.runs.model import Instant
 from spanlane.store.engines import wire
 from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.records import rows
-
-TABLE = "spanlane_store.skills"
 
 _encode = msgspec.json.Encoder(enc_hook=int).encode
 _decode = msgspec.json.Decoder(Skill, dec_hook=lambda _, nanoseconds: Instant(nanoseconds)).decode
@@ -33,8 +32,8 @@ class Registry:
         """By name, and the highest version first."""
         # Skills are only ever added, so a list of the right length is current, whichever thread made it.
         ordered = self._ordered
-        if next(rows(self._engine.query(f"SELECT count() FROM {TABLE}")))[0] != len(ordered):
-            stored = rows(self._engine.query(f"SELECT ref FROM {TABLE}"))
+        if next(rows(self._engine.query(f"SELECT count() FROM {SKILLS}")))[0] != len(ordered):
+            stored = rows(self._engine.query(f"SELECT ref FROM {SKILLS}"))
             self._read([ref for (ref,) in stored if ref not in self._known])
             newest = sorted(self._known.copy().values(), key=lambda skill: precedence(skill.version), reverse=True)
             self._ordered = ordered = sorted(newest, key=lambda skill: skill.name)
@@ -46,7 +45,7 @@ class Registry:
             return found, False
         claim, text = secrets.token_hex(16), _encode(replace(skill, created_at=Instant(time.time_ns()))).decode()
         self._engine.execute(
-            f"INSERT INTO {TABLE} (ref, skill, claim) "
+            f"INSERT INTO {SKILLS} (ref, skill, claim) "
             f"SETTINGS insert_deduplicate = 1, insert_deduplication_token = {wire.quote(skill.ref)} "
             "VALUES ({ref:String}, {skill:String}, {claim:String})",
             {"ref": skill.ref, "skill": text, "claim": claim},
@@ -57,7 +56,7 @@ class Registry:
 
     def _read(self, refs: list[str]) -> list[str]:
         """Learn those that exist, and return their claims."""
-        query = f"SELECT ref, skill, claim FROM {TABLE} WHERE ref IN {{refs:Array(String)}}"
+        query = f"SELECT ref, skill, claim FROM {SKILLS} WHERE ref IN {{refs:Array(String)}}"
         claims = []
         for ref, text, claim in rows(self._engine.query(query, {"refs": refs})):
             self._known[ref] = _decode(text)

@@ -9,13 +9,13 @@ import pyarrow as pa
 from msgspec import Struct
 
 from spanlane.features.skills.model import Skill
+from spanlane.features.skills.tables import SKILL_TESTERS
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 
 RENEW_SECONDS = 8
 """How often an SDK is asked for its offer again."""
 
-_TABLE = "spanlane_store.skill_testers"
 _LEASE_SECONDS = 20
 
 
@@ -60,11 +60,13 @@ class Testers:
         if not self._engine.peers.possible:
             return [stream.offer for stream in reversed(self.streams.copy().values()) if stream.offer]
         found = self._engine.query(
-            f"SELECT argMax(offer, seen) FROM {_TABLE} GROUP BY app, id "
+            f"SELECT argMax(offer, seen) FROM {SKILL_TESTERS} GROUP BY app, id "
             f"HAVING NOT max(gone) AND max(seen) > now64(3) - INTERVAL {_LEASE_SECONDS} SECOND ORDER BY max(seen) DESC"
         )
         return [msgspec.json.decode(text, type=Offer) for (text,) in rows(found)]
 
     def _share(self, app: str, tester: str, offer: bytes) -> None:
         if self._engine.peers.possible:
-            self._engine.insert(_TABLE, pa.table({"app": [app], "id": [tester], "offer": [offer], "gone": [not offer]}))
+            self._engine.insert(
+                SKILL_TESTERS, pa.table({"app": [app], "id": [tester], "offer": [offer], "gone": [not offer]})
+            )
