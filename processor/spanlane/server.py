@@ -104,7 +104,7 @@ async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql:
         grpc_port = grpc.add_insecure_port(f"{host}:{settings.grpc_port}")
     except RuntimeError:
         raise _port_error(settings.grpc_port, "--grpc-port", "the address is in use") from None
-    hub = Hub(pipeline)
+    hub = Hub(pipeline.engine, pipeline.reader, pipeline.records_stored, pipeline.deriver.runs_stored)
     api = create_app(routers(pipeline, guard, settings, hub), pipeline.reader, ingest, guard, settings)
     servers = {_Http(api): http}
     if sql:

@@ -3,10 +3,11 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
+from spanlane.common.listeners import Listeners
 from spanlane.normalize.record import NO_TRACE
 from spanlane.runs import assemble
 from spanlane.runs.model import Assembled
@@ -50,7 +51,7 @@ class Deriver:
         self.lock = threading.Lock()
         """Held from reading a run's records to writing its row, so that a removal can't fall in between."""
         self._swept: dict[int, int] = {}
-        self.on_stored: Callable[[], None] = lambda: None
+        self.runs_stored = Listeners[[]]()
 
     def store(self, traces: dict[Key, Stored]) -> None:
         """Every tenant's part of a trace must be among these."""
@@ -75,7 +76,7 @@ class Deriver:
                 generations.append(generation)
         if generations:
             self._insert(generations)
-            self.on_stored()
+            self.runs_stored.notify()
 
     def _alone(self, trace_id: str, parts: dict[str, Stored]) -> Generation:
         [(tenant, stored)] = parts.items()

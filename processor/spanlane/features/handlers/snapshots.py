@@ -7,6 +7,7 @@ from msgspec import Struct
 from spanlane.features.handlers.intake import take_snapshots
 from spanlane.features.handlers.limits import Limits
 from spanlane.features.handlers.tables import CAPTURED, SNAPSHOTS, SNAPSHOTS_TABLE
+from spanlane.jobs import Job
 from spanlane.runs.model import Assembled, Instant
 from spanlane.store import run_lists
 from spanlane.store.arrival import Arrival
@@ -17,6 +18,8 @@ from spanlane.store.removal import Remover
 from spanlane.store.run_filters import Apps, of_apps
 
 LISTED = 250
+
+_TRIM_SECONDS = 2
 
 _HELD = f"run_id IN (SELECT run_id FROM {SNAPSHOTS}) AND (tenant, run_id) IN (SELECT tenant, run_id FROM {SNAPSHOTS})"
 
@@ -34,6 +37,9 @@ class Snapshots:
         self._engine, self._deriver, self._remover = engine, deriver, remover
         self.limits = limits
         self._grown = True
+
+    def jobs(self) -> list[Job]:
+        return [Job("remove old snapshots", self.trim, every=_TRIM_SECONDS)]
 
     @staticmethod
     def are_in(arrival: Arrival) -> bool:

@@ -2,18 +2,23 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
+from spanlane.common.listeners import Listeners
 from spanlane.features.live.broadcast import Broadcast
 from spanlane.features.live.feed import Feed, Lanes
-from spanlane.pipeline import Pipeline
+from spanlane.jobs import Job, JobRunner
 from spanlane.store import run_changes, run_records
 from spanlane.store.arrival import Arrival
-from spanlane.store.engines.engine import StoreError
+from spanlane.store.engines.engine import Engine
+from spanlane.store.reader import Reader
 from spanlane.store.run_filters import Apps
 
 MAX_STREAMS = 500
 """Half of the usual limit on open files, so that streams leave room for senders."""
+
+_POLL_SECONDS = 1
+_POLL_PEERS_SECONDS = 0.25
 
 
 class Full(Exception):
@@ -21,18 +26,25 @@ class Full(Exception):
 
 
 class Hub:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._engine, self._reader = pipeline.engine, pipeline.reader
+    def __init__(
+        self, engine: Engine, reader: Reader, records_stored: Listeners[[list[Arrival]]], runs_stored: Listeners[[]]
+    ) -> None:
+        self._engine, self._reader = engine, reader
         self._loop = asyncio.get_running_loop()
         self._feeds: dict[str, dict[Apps, Feed]] = {}
         self._streams = self._lists = 0
         self.lanes, self.runs_stored, self.closing = Lanes(), Broadcast(), asyncio.Event()
-        pipeline.records_stored.add(self._records_stored)
-        pipeline.deriver.on_stored = self._runs_stored
-        self._polling = asyncio.create_task(self._poll())
+        self._polled_states: dict[str, run_records.TraceState] = {}
+        self._polled_checksum: object = None
+        records_stored.add(self._records_stored)
+        runs_stored.add(self._runs_stored)
+        # The job calls into the event loop, so it lives as long as the hub does, and not as long as the pipeline.
+        self._runner = JobRunner()
+        every = _POLL_PEERS_SECONDS if engine.peers.possible else _POLL_SECONDS
+        self._runner.start([Job("look for changes to streamed runs", self._poll, every=every)])
 
     def close(self) -> None:
-        self._polling.cancel()
+        self._runner.stop()
         self.closing.set()
 
     @contextmanager
@@ -70,36 +82,33 @@ class Hub:
             self._streams -= 1
 
     def _records_stored(self, arrivals: list[Arrival]) -> None:
-        """On the writer's thread."""
+        """This is called on the writer's thread."""
         if feeds := self._feeds:
-            ids = {trace_id for arrival in arrivals for trace_id in arrival.trace_ids if trace_id in feeds}
-            if ids and not self.closing.is_set():
-                self._loop.call_soon_threadsafe(self._touch, ids)
+            self._changed({trace_id for arrival in arrivals for trace_id in arrival.trace_ids if trace_id in feeds})
 
     def _runs_stored(self) -> None:
-        """On the thread that derived them."""
+        """This may be called on any thread."""
         if self._lists and not self.closing.is_set():
             self._loop.call_soon_threadsafe(self.runs_stored.notify)
+
+    def _changed(self, run_ids: set[str]) -> None:
+        """This may be called on any thread."""
+        if run_ids and not self.closing.is_set():
+            self._loop.call_soon_threadsafe(self._touch, run_ids)
 
     def _touch(self, run_ids: set[str]) -> None:
         for run_id in run_ids:
             for feed in self._feeds.get(run_id, {}).values():
                 feed.stale.set()
 
-    async def _poll(self) -> None:
-        """One query for all subscribers finds removals, and what other processes have stored."""
-        alone = self._engine.exclusive
-        known: dict[str, run_records.TraceState] = {}
-        stamps = None
-        while True:
-            await asyncio.sleep(1 if alone else 0.25)
-            with suppress(StoreError):  # The next look finds the same changes.
-                states = (
-                    await asyncio.to_thread(run_records.states, self._engine, list(self._feeds)) if self._feeds else {}
-                )
-                self._touch({run_id for run_id, state in states.items() if state != known.get(run_id)})
-                known = states
-                if self._lists and not alone:
-                    checksum = await asyncio.to_thread(run_changes.checksum, self._engine)
-                    if stamps != (stamps := checksum):
-                        self.runs_stored.notify()
+    def _poll(self) -> None:
+        """One query for all subscribers finds removals, and what peers have stored. A failed poll misses nothing."""
+        run_ids = list(self._feeds)
+        states = run_records.states(self._engine, run_ids) if run_ids else {}
+        self._changed({run_id for run_id, state in states.items() if state != self._polled_states.get(run_id)})
+        self._polled_states = states
+        if self._lists and self._engine.peers.possible:
+            checksum = run_changes.checksum(self._engine)
+            if checksum != self._polled_checksum:
+                self._polled_checksum = checksum
+                self._runs_stored()

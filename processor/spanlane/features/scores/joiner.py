@@ -57,10 +57,10 @@ class Joiner:
             self._new_results = True
 
     def catch_up(self) -> None:
-        """Costs nothing while this process is the only writer and nothing waits."""
-        stirred = self._new_results or (self._waiting and self._new_records) or not self._engine.exclusive
+        """This costs nothing while this process is the only writer and nothing waits."""
+        may_have_work = self._new_results or (self._waiting and self._new_records) or self._engine.peers.possible
         began = time.monotonic()
-        if stirred and began >= self._round_at:
+        if may_have_work and began >= self._round_at:
             self._follow(began)
         if self._only_recent and (began := time.monotonic()) >= self._history_at:
             try:

@@ -6,6 +6,7 @@ from spanlane.features.scores import table
 from spanlane.features.scores.joiner import Joiner
 from spanlane.features.scores.model import evaluations
 from spanlane.features.scores.table import Row
+from spanlane.jobs import Job
 from spanlane.normalize.record import NO_TRACE
 from spanlane.store import results
 from spanlane.store.arrival import Arrival
@@ -13,12 +14,16 @@ from spanlane.store.engines.engine import Engine
 from spanlane.store.tombstones import Tombstones
 
 _RUNS_AT_ONCE = 1000
+_JOIN_SECONDS = 1
 
 
 class Scores:
     def __init__(self, engine: Engine, tombstones: Tombstones) -> None:
         self._engine, self._tombstones = engine, tombstones
         self.joiner = Joiner(engine, self.keep)
+
+    def jobs(self) -> list[Job]:
+        return [Job("join scores to their runs", self.joiner.catch_up, every=_JOIN_SECONDS)]
 
     @staticmethod
     def are_in(arrival: Arrival) -> bool:

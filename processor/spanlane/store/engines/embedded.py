@@ -35,7 +35,6 @@ _OUT_OF_MEMORY = 241
 class EmbeddedEngine:
     """An `Engine` whose files are in `data/clickhouse`. A process can have one open at a time."""
 
-    exclusive = True
     peers = Peers(possible=False)
 
     def __init__(self, data: Path) -> None:

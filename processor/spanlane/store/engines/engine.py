@@ -58,10 +58,6 @@ class Engine(Protocol):
     """Every method blocks, may be called from any thread at once, and raises only `StoreError`."""
 
     @property
-    def exclusive(self) -> bool:
-        """No other process can write to this store."""
-
-    @property
     def peers(self) -> Peers:
         """The other processes that may write to this store."""
 

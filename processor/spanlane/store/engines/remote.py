@@ -43,7 +43,6 @@ _NOT_YET = {286, 289}
 class RemoteEngine:
     """An `Engine` at `http(s)://user:password@host:port`. Users' SQL runs as the account in `reader_url`."""
 
-    exclusive = False
     peers = Peers(possible=True)
 
     def __init__(self, url: str, reader_url: str | None = None, cluster: str | None = None) -> None:
