@@ -22,9 +22,9 @@ from spanlane.ingest.decoders import Decoders
 from spanlane.ingest.grpc_server import create_server
 from spanlane.ingest.receiver import Ingest
 from spanlane.pipeline import Pipeline
-from spanlane.routes import routers
 from spanlane.runs import prices
 from spanlane.scrub import marks
+from spanlane.server.routes import routers
 from spanlane.settings import Settings, StartupError
 from spanlane.store import scrub_key
 from spanlane.store.engines.engine import StoreError
