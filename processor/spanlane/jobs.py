@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 
-from spanlane.failure_log import FailureLog
+from spanlane.common.failure_log import FailureLog
 
 DONE = math.inf
 """A job returns this when it need not run again."""

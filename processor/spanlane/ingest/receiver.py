@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from spanlane.common import metrics
-from spanlane.failure_log import FailureLog
+from spanlane.common.failure_log import FailureLog
 from spanlane.ingest.decoders import Decoders
 from spanlane.ingest.writer import Writer
 from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal, TooLarge

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
 
-from spanlane.failure_log import OperationalError
+from spanlane.common.failure_log import OperationalError
 from spanlane.store.engines.peers import Peers
 
 if TYPE_CHECKING:
