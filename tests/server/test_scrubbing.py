@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from serving import stand_in
 from spanlane.features.backup import archive as backup
 from spanlane.ingest.decoder_process import DecoderProcess
-from spanlane.process import _ScrubbedLog
+from spanlane.ingest.process import _ScrubbedLog
 from spanlane.scrub import format_1, marks, rules, scrub_attribute, scrub_text, suspects
 from spanlane.scrub.ids import stored_forms
 from spanlane.store import schema, scrub_key

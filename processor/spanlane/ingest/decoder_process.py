@@ -11,7 +11,8 @@ from contextlib import suppress
 import msgspec
 import pyarrow as pa
 
-from spanlane import normalize, process
+from spanlane import normalize
+from spanlane.ingest import process
 from spanlane.ingest.prepare import into_columns, prepare
 from spanlane.ingest.write_path import needs_records
 from spanlane.normalize import mapping

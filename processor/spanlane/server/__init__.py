@@ -13,11 +13,12 @@ import uvloop
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from spanlane import process, sqlport
+from spanlane import sqlport
 from spanlane.access import Guard, is_loopback
 from spanlane.analysis import diff
 from spanlane.api import create_app
 from spanlane.features.live.hub import Hub
+from spanlane.ingest import process
 from spanlane.ingest.decoders import Decoders
 from spanlane.ingest.grpc_server import create_server
 from spanlane.ingest.receiver import Ingest
