@@ -323,7 +323,7 @@ def test_any_page_may_load_the_web_files(locked, server):
             assert headers["content-type"].startswith("text/javascript")
             assert (headers["access-control-allow-origin"], headers["cache-control"]) == ("*", "no-cache")
             assert page.get(f"/static/{name}", headers={"If-None-Match": headers["etag"]}).status_code == 304
-            assert page.get("/static/%2e%2e/server.py").status_code == 404
+            assert page.get("/static/%2e%2e/pipeline.py").status_code == 404
 
 
 def test_tail_follows_through_a_restart(tmp_path):
