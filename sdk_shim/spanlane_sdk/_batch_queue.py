@@ -42,7 +42,7 @@ class BatchQueue(Generic[T]):
             log.warning("spanlane is dropping telemetry: the server is down, or slower than the app")
 
     def flush(self, timeout: float) -> bool:
-        """Whether all that was put since the last flush has been delivered."""
+        """Tell whether all that was put since the last flush has been delivered."""
         with self._lock:
             target = self._accepted
             settled = self._changed.wait_for(lambda: self._settled >= target, timeout)

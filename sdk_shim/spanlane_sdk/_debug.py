@@ -32,7 +32,7 @@ class Feed:
 
     def __init__(self, notify: Callable[[Event | None], None]) -> None:
         self.notify = notify
-        """Called with each event, and with None when the last open scope ends."""
+        """This is called with each event, and with None when the last open scope ends."""
         self.lock = threading.RLock()
         self.run_id: str | None = None
         self.open = self.count = 0
@@ -152,7 +152,7 @@ class Watch:
 
 
 def _arguments(given: object) -> dict[str, Any] | None:
-    """Always an object. Models give arguments as JSON text."""
+    """The result is always an object, though models give arguments as JSON text."""
     if type(given) is str and given[:1] in "{[" and len(given) <= VALUE_LIMIT:
         with suppress(ValueError, RecursionError):
             given = json.loads(given)

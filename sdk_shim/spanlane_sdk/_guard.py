@@ -12,7 +12,7 @@ log = logging.getLogger("spanlane_sdk")
 
 
 def guarded(function: Callable[P, T]) -> Callable[P, T | None]:
-    """For telemetry only: never put the app's own code inside."""
+    """Guard only telemetry with this: never put the app's own code inside."""
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T | None:

@@ -37,7 +37,7 @@ class Link:
             log.warning("spanlane did not get %s: %s", path, error)
 
     def listen(self, path: str, heard: Callable[[Any], None], lost: Callable[[], None]) -> None:
-        """On a thread, for good: `heard` gets each event's JSON, and `lost` is called when the stream breaks."""
+        """Listen on a thread, for good. `heard` gets each event's JSON, and `lost` is called when the stream breaks."""
         threading.Thread(target=self._listen, args=(path, heard, lost), name="spanlane-sdk-link", daemon=True).start()
 
     def _request(self, method: str, path: str, key: str, **options: Any) -> urllib3.BaseHTTPResponse:

@@ -40,7 +40,7 @@ class Scope:
 
     @property
     def run_id(self) -> str | None:
-        """None when nothing is traced, as before `init`."""
+        """The id is None when nothing is traced, as before `init`."""
         trace_id = self.span.get_span_context().trace_id
         return f"{trace_id:032x}" if trace_id else None
 

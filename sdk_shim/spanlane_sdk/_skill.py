@@ -164,7 +164,7 @@ class Skill:
             return self._finish(call, contract, await self._start(contract, args[: self.bound], values))
 
     def _begin(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Contract, dict[str, Any]]:
-        """Before the span, so that it starts with the arguments that the function gets."""
+        """This runs before the span, so that the span starts with the arguments that the function gets."""
         call._input = named = dict(zip(self._positional, args[self.bound :], strict=False)) | kwargs
         try:
             contract = self._contract or self.load()

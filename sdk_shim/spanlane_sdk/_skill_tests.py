@@ -120,7 +120,7 @@ class Tester:
 
 
 def _spawn(function: Callable[..., None], *arguments: object) -> threading.Thread:
-    """Never a pool, whose threads a hanging skill would use up, and exit would wait for."""
+    """This uses no pool, whose threads a hanging skill would use up, and which exit would wait for."""
     thread = threading.Thread(target=guarded(function), args=arguments, name="spanlane-sdk-test", daemon=True)
     thread.start()
     return thread

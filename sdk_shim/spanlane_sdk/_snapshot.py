@@ -46,7 +46,7 @@ class _TooMany(Exception):
 
 
 def _has(value: object, names: tuple[str, ...]) -> bool:
-    """Without running a property."""
+    """Look for the attribute without running a property."""
     if isinstance(value, Mapping):
         return any(name in value for name in names)
     return any(inspect.getattr_static(value, name, _has) is not _has for name in names)

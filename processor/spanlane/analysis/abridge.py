@@ -14,7 +14,7 @@ class Cut(Struct):
     path: list[str | int]
     """The fields and indexes that lead to the text."""
     length: int
-    """Of the whole text."""
+    """This is the length of the whole text."""
 
 
 class AbridgedStep(ShownStep, kw_only=True):

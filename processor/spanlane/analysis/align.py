@@ -22,7 +22,7 @@ class Branch:
         self.whole = 0
         """A hash of it and all beneath it, whatever their order."""
         self.closes = 0
-        """Its place among the steps of its run when children come before their parents."""
+        """This is its place among the steps of its run when children come before their parents."""
 
 
 Key = Callable[[Branch], Hashable]
@@ -110,7 +110,7 @@ def align(a: Side, b: Side) -> list[Row]:
 
 
 def _merged(a: list[Branch], b: list[Branch], depth: int) -> Iterator[Row]:
-    """In the first run's order, with the second's own steps after the step that they follow there."""
+    """Keep the first run's order, and put the second's own steps after the step that they follow there."""
     after: defaultdict[Branch | None, list[Row]] = defaultdict(list)
     here, last = set(a), None
     for other in b:

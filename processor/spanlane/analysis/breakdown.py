@@ -46,7 +46,7 @@ class Breakdown(Struct):
     models: list[Share]
     tools: list[Share]
     critical_path: list[Stretch]
-    """Its longest steps, in the order in which they first held the run up."""
+    """These are the path's longest steps, in the order in which they first held the run up."""
     critical_steps: int
 
 

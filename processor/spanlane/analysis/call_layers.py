@@ -19,7 +19,7 @@ class Layer(NamedTuple):
 
 
 def call_layers(run: Assembled) -> dict[int, list[Layer]]:
-    """For the place of each call that has other layers, those layers, nearest first."""
+    """Map the place of each call that has other layers to those layers, nearest first."""
     if call_layers not in run.memo:
         run.memo[call_layers] = _find(run)
     found: dict[int, list[Layer]] = run.memo[call_layers]

@@ -21,7 +21,7 @@ class Totals(Struct, gc=False):
     cost_usd: float | None
     unpriced_calls: int
     start_ms: float
-    """Since the run's start, like `end_ms`."""
+    """Both times count from the run's start."""
     end_ms: float
 
 
@@ -35,11 +35,11 @@ class CallTree:
         self.ends = [start + step.duration_ms for start, step in zip(self.starts, steps, strict=True)]
         """Each reaches to the end of the step's last descendant."""
         self.places = dict(zip([step.span_id for step in reversed(steps)], range(len(steps) - 1, -1, -1), strict=True))
-        """Of the first step with each id."""
+        """Each id leads to the first step that has it."""
         self.parents = [self.places.get(step.parent_span_id or "", TOP) for step in steps]
         self.namesakes: defaultdict[str, list[int]] = defaultdict(list)
         if len(self.places) < len(steps):
-            self._link_namesakes()
+            self._link_duplicate_ids()
         self.orphans = self._adopt({each.span_id for each in run.run.findings if each.kind == "orphan_span"})
         self.children: dict[int, list[int]] = {}
         self._totals: dict[int, Totals] = {}
@@ -71,7 +71,7 @@ class CallTree:
         return self._totals[place].errors > 0 if place in self._totals else self.steps[place].status == ERROR
 
     def sum(self, subtrees: Sequence[int], *alone: int) -> Totals:
-        """Of some whole subtrees, and of some steps without what is under them."""
+        """Add up some whole subtrees, and some steps without what is under them."""
         whole = [self._totals[place] for place in subtrees if place in self._totals]
         single = [*alone, *[place for place in subtrees if place not in self._totals]]
         steps = [self.steps[place] for place in single]
@@ -87,7 +87,7 @@ class CallTree:
             max(map(self.ends.__getitem__, [*alone, *subtrees])),
         )
 
-    def _link_namesakes(self) -> None:
+    def _link_duplicate_ids(self) -> None:
         """Of parents that share an id, a step belongs to the one that it started in."""
         for place, step in enumerate(self.steps):
             if (first := self.places[step.span_id]) != place:
@@ -112,7 +112,7 @@ class CallTree:
         return orphans
 
     def _branches(self) -> list[int]:
-        """Fills `children` too."""
+        """This also fills in `children`."""
         children: defaultdict[int, list[int]] = defaultdict(list)
         for place, parent in enumerate(self.parents):
             children[parent].append(place)

@@ -24,7 +24,7 @@ _REQUESTS = frozenset(("messages", "arguments", "input"))
 _CAPTURED = _REQUESTS | {"system", "reply", "result", "output", "documents"}
 """The parts that are left out when content capture is off."""
 _DROPPED = "dropped"
-"""Stands among the parts of a span whose sender dropped attributes or events. It is never compared."""
+"""This stands among the parts of a span whose sender dropped attributes or events. It is never compared."""
 _BORROWED = ("system", "messages", "arguments", "tools", "reply", "result")
 
 
@@ -67,7 +67,7 @@ def fingerprints(parts: Essence) -> dict[str, int]:
 
 
 def judge(a: Step, b: Step, x: dict[str, int], y: dict[str, int]) -> Verdict:
-    """Compares the fingerprints `x` of step `a` with the fingerprints `y` of step `b`."""
+    """Compare the fingerprints `x` of step `a` with the fingerprints `y` of step `b`."""
     verdict = Verdict([], [], [])
     if x == y:
         return verdict
@@ -94,7 +94,7 @@ def _unrecorded(name: str, step: Step, parts: dict[str, int]) -> bool:
 
 
 def essence(run: Assembled, index: int, read: Callable[[str], list[Record]], masker: Masker) -> Essence:
-    """Of a step, with what only its other layers recorded. `read` gives a span id's records."""
+    """Return a step's parts, with those that only its other layers recorded. `read` gives a span id's records."""
     return _filled(run, index, lambda n: _own(run.steps[n], run.sources[n], read(run.steps[n].span_id), masker))
 
 
@@ -167,7 +167,7 @@ def _sorted(items: Iterable[Json]) -> list[Json]:
 
 
 def digests(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> list[Digest]:
-    """One for each step, from each span id's whole records."""
+    """Make a digest for each step, from each span id's whole records."""
     masker = Masker(run)
     places: dict[str, list[int]] = {}
     for n, step in enumerate(run.steps):

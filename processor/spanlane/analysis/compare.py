@@ -64,7 +64,7 @@ class Alignment:
         return min(moments)[-1] if moments else None
 
     def first(self, read: Callable[[int, int], tuple[Essence, Essence]]) -> tuple[int | None, Divergence | None]:
-        """Its row, and the divergence. `read` gives the content of a step of each run, by their places."""
+        """Return the first divergence and its row. `read` gives the content of a step of each run, by their places."""
         in_a, in_b = self._earliest(0), self._earliest(1)
         x = self._rows[in_a][0] if in_a is not None else None
         y = self._rows[in_b][1] if in_b is not None else None
@@ -94,7 +94,7 @@ def _aligned(x: Branch | None, y: Branch | None, depth: int, moved: bool) -> Ali
 
 
 def diff_steps(a: Step | None, b: Step | None, x: Essence, y: Essence) -> StepDiff:
-    """Of two steps, or of one step and nothing."""
+    """Compare two steps, or one step with nothing."""
     verdict = judge(a, b, fingerprints(x), fingerprints(y)) if a and b else Verdict([*(x | y)], [], [])
 
     def changes(names: tuple[str, ...]) -> list[Change]:
@@ -186,8 +186,9 @@ def _sample(change: Change) -> str:
     where = ".".join(str(step) for step in change.path)
     if pieces := change.pieces:
         same = pieces[0].text if pieces[0].op == "same" else ""
-        lead = "…" * (len(same) > 30) + "".join(graphemes(same[-200:])[-30:])
-        rests = ("".join(p.text for p in pieces[bool(same) :] if p.op != other) for other in ("added", "removed"))
+        lead = ("…" if len(same) > 30 else "") + "".join(graphemes(same[-200:])[-30:])
+        edited = pieces[1:] if same else pieces
+        rests = ("".join(p.text for p in edited if p.op != other) for other in ("added", "removed"))
         sides = [dumps(lead + clip(rest, 50)) for rest in rests]
     else:
         sides = ["nothing" if side is UNSET else clip(dumps(side), 80) for side in (change.before, change.after)]
@@ -195,7 +196,7 @@ def _sample(change: Change) -> str:
 
 
 def nearest_success(run: Run, candidates: list[Run]) -> Run | None:
-    """Of the successful runs of the same kind, the one with the most similar question, then the closest in time."""
+    """Choose the successful run of the same kind with the most similar question, and then the closest in time."""
     from rapidfuzz.distance import Indel
 
     def nearness(other: Run) -> tuple[bool, float, int, int]:

@@ -40,7 +40,7 @@ class Change(Struct, omit_defaults=True):
     before: Any = UNSET
     after: Any = UNSET
     pieces: list[Piece] | None = None
-    """In place of `before` and `after`, when both are text."""
+    """These stand in place of `before` and `after` when both are text."""
     cut: tuple[int, int] | None = None
     """The whole length of each text, when only their starts were recorded. `pieces` then stop where they can't tell."""
 
@@ -69,7 +69,8 @@ def graphemes(text: str) -> list[str]:
 
 def _lines(text: str) -> list[str]:
     *whole, last = text.split("\n")
-    return [line + "\n" for line in whole] + [last] * bool(last)
+    lines = [line + "\n" for line in whole]
+    return [*lines, last] if last else lines
 
 
 def _trimmed(old: str, new: str) -> tuple[str, str, str, str]:
@@ -132,11 +133,18 @@ class Differ:
             if len(old) + len(new) <= self._graphemes:
                 self._graphemes -= len(old) + len(new)
                 middle = list(self._inside_lines(graphemes(old), graphemes(new)))
-            spans += [(True, head, head)] * bool(head) + middle + [(True, tail, tail)] * bool(tail)
+            if head:
+                spans.append((True, head, head))
+            spans += middle
+            if tail:
+                spans.append((True, tail, tail))
         pieces: list[Piece] = []
         for same, old, new in spans:
             if not same:
-                pieces += [Piece("removed", old)] * bool(old) + [Piece("added", new)] * bool(new)
+                if old:
+                    pieces.append(Piece("removed", old))
+                if new:
+                    pieces.append(Piece("added", new))
             elif pieces and pieces[-1].op == "same":
                 pieces[-1].text += old
             else:

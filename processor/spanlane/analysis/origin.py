@@ -26,9 +26,9 @@ class Source(Struct):
 
 class ShownStep(StepDetail, kw_only=True):
     stack: str | UnsetType = UNSET
-    """Where a failure began: its stack, whichever span recorded it."""
+    """A step where a failure began has its stack here, whichever span recorded it."""
     input_from: Source | UnsetType = UNSET
-    """Where a failure began and recorded no input: the step whose input is given in its place."""
+    """If a failure began at a step that recorded no input, this is the step whose input is given instead."""
     read_as: list[Reason] = msgspec.field(default_factory=list)
     """Why it was read as it was."""
 

@@ -24,7 +24,7 @@ class Row(Struct):
     """Names the row in `open` and `closed`, and stays the same as the run grows."""
     depth: int
     step: Step
-    """For a fold, its first step."""
+    """A fold is shown by its first step."""
     nth: int
     totals: Totals
     children: int
@@ -33,7 +33,7 @@ class Row(Struct):
     matches: bool
     """False for a step that is listed only because one under it matches, or a tool that has no result yet."""
     repeats: int | None
-    """Set on a fold: how often `pattern` repeats."""
+    """A fold says here how often `pattern` repeats."""
     pattern: list[str] | None
     spanless_tools: list[str]
     """With `only=tools`, the tool calls that this model call asked for and that have no span of their own."""

@@ -22,7 +22,7 @@ def is_tool_call(step: Step) -> bool:
 
 
 def spanless_calls(run: Assembled) -> dict[int, list[SpanlessCall]]:
-    """By the place of the model call that asked for them."""
+    """Group the calls by the place of the model call that asked for them."""
     # A stored run's events take another query, which most runs don't need.
     if sum(map(is_tool_call, run.steps)) == run.run.tool_calls:
         return {}

@@ -26,7 +26,7 @@ def as_event(log: Record) -> Part:
 
 
 class Content:
-    """Also the `Reading` that rules are given."""
+    """A span's attributes and events, read through its plan. Rules are given one as their `Reading`."""
 
     __slots__ = ("_may_be_cut", "_metadata", "_raws", "attributes", "events", "name", "plan")
 
@@ -43,7 +43,8 @@ class Content:
         self._metadata: Json | None = None
 
     def field(self, name: str) -> str | None:
-        return first(self.attributes, getattr(self.plan.fields, name))
+        keys = getattr(self.plan.fields, name)
+        return first(self.attributes, keys) if keys else None
 
     def detail(self, name: str) -> str | None:
         keys = self.plan.details.get(name)
@@ -52,6 +53,8 @@ class Content:
     def metadata(self, name: str) -> str | None:
         if key := self.plan.metadata_keys.get(name):
             return label(self.attributes[key])
+        if not self.plan.metadata_objects:
+            return None
         if self._metadata is None:
             self._metadata = {}
             for key in self.plan.metadata_objects:
@@ -59,7 +62,7 @@ class Content:
         return label(self._metadata[name]) if name in self._metadata else None
 
     def input_messages(self, newest_first: bool = False) -> Iterator[Json]:
-        """Converted one at a time, as a summary needs only the last few."""
+        """The messages are converted one at a time, because a summary needs only the last few."""
         raws, flat = self._raw_input(), self.plan.flat_input
         if not raws and flat:
             return map(message, map(self.unflatten, reversed(flat) if newest_first else flat), _AS_USER)
@@ -70,10 +73,10 @@ class Content:
         return self._raw_input()[:2] or list(map(self.unflatten, self.plan.flat_input[:2]))
 
     def _raw_input(self) -> list[Any]:
-        """Empty where the messages are spread over numbered attributes."""
+        """The list is empty where the messages are spread over numbered attributes."""
         if self._raws is None:
             fields = self.plan.fields
-            self._raws = self._listed(fields.input_messages, output=False)
+            self._raws = self._listed(fields.input_messages, output=False) if fields.input_messages else []
             if not self._raws and not self.plan.flat_input:
                 self._raws = self._from_events(output=False) or self._listed(fields.input, output=False)
             elif not self._raws and self._may_be_cut:
@@ -97,7 +100,7 @@ class Content:
     def output_messages(self) -> list[Json]:
         fields = self.plan.fields
         raws = (
-            self._listed(fields.output_messages, output=True)
+            (fields.output_messages and self._listed(fields.output_messages, output=True))
             or list(map(self.unflatten, self.plan.flat_output))
             or self._from_events(output=True)
             or self._listed(fields.output, output=True)

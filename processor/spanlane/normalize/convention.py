@@ -94,12 +94,14 @@ class SpanName:
     pattern: str
     kind: str
     expression: re.Pattern[str]
+    fixed_text: str
+    """Every name that fits contains this, which is quicker to look for."""
 
 
 @dataclass(frozen=True, slots=True)
 class Convention:
     name: str
-    """That of its file, without the suffix."""
+    """The name is that of its file, without the suffix."""
     title: str
     rank: int
     """Where two conventions give the same fact, the lower rank wins."""
@@ -217,4 +219,4 @@ def _span_name(pattern: str, kind: str) -> SpanName:
         ".*" if piece == ANY else f"(?P<{piece[1:-1]}>.+)" if piece in _PLACEHOLDERS else re.escape(piece)
         for piece in pieces
     )
-    return SpanName(pattern, kind, re.compile(expression, re.S))
+    return SpanName(pattern, kind, re.compile(expression, re.S), max(pieces[::2], key=len))

@@ -41,7 +41,7 @@ def returned_documents(output: str | None) -> list[Json]:
 
 
 def _document(raw: Any) -> Json:
-    """With whichever of `id`, `score`, `distance`, `content` and `metadata` were recorded."""
+    """Return a document with whichever of `id`, `score`, `distance`, `content` and `metadata` were recorded."""
     if type(raw) is not dict:
         return {"content": raw if type(raw) is str else dumps(raw)}
     for key in _WRAPPERS:

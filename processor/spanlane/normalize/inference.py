@@ -14,7 +14,6 @@ _spelled: Memo[str, str] = Memo(words, len)
 _is_speech = re.compile(
     r"\b(tts|stt|asr|speech|transcri\w+|whisper|deepgram|cartesia|eleven ?labs|assembly ?ai|speechmatics)\b"
 ).search
-_OPERATION = "gen_ai.operation.name"
 _LABELS = {"model": LLM, "generation": LLM, "chat model": LLM}
 _RUN = "(run|call|invoke|invocation|execute|execution|use|request|generate|generation|stream)"
 _NAMES = (
@@ -50,15 +49,18 @@ def infer_kind(record: Record, content: Content, facts: Facts) -> None:
     """Give a plain step the kind that its keys and name suggest, or note what it looks like if they don't suffice."""
     plan, attributes = content.plan, content.attributes
     fields, names = plan.fields, plan.names
-    labels = (_spelled[attributes[key][:200]] for key in names.kind_keys)
-    labelled = next(filter(None, (_LABELS.get(text) or _kind_in_name[text] for text in labels)), None)
+    labelled = None
+    for key in names.kind_keys:
+        text = _spelled[attributes[key][:200]]
+        if labelled := _LABELS.get(text) or _kind_in_name[text]:
+            break
     named = labelled or _kind_in_name[record.name[:200]]
-    if not names.about_ai and not (labelled and fields.input) and not _holds_response(content):
+    if not names.about_ai and not (labelled and fields.input) and not (fields.output and _holds_response(content)):
         # Monitoring software has agents too, and build software has tools.
         facts.looks_like = LLM if named == LLM else None
         return
     has_model = bool(fields.model or fields.requested_model)
-    if any(key != _OPERATION for key, _ in plan.kinds):
+    if plan.labels_own_kinds:
         # This instrumentation labels its tools and agents, and has called this span something else.
         if has_model and _answered(content, True):
             facts.kind = model_kind(record, content)
@@ -89,7 +91,7 @@ def _has_messages(content: Content) -> bool:
 
 
 def _answered(content: Content, names_a_model: bool) -> bool:
-    """Whether it has a model, and counts or messages."""
+    """Tell whether the span has a model, and counts or messages."""
     plan, fields = content.plan, content.plan.fields
     if names_a_model and (plan.counts or fields.input_messages or plan.flat_input):
         return True

@@ -29,11 +29,11 @@ _LISTS = (
     "generations",
     "contents",
     "candidates",
-    "replies",
     "output",
     "input",
     "prompt",
 )
+_SPEAKERS = ("user", "assistant", "system")
 _MESSAGE_KEYS = ("content", "parts", "blocks", "tool_calls", "kwargs")
 _SCHEMAS = ("parameters", "input_schema", "description")
 _REPLIES = ("output", "choices", "candidates")
@@ -54,15 +54,16 @@ def raw_messages(value: Any) -> list[Any]:
     """The messages in a request, a response or a list, still in their own shape."""
     if type(value) is dict:
         if "role" not in value:
-            if _is_response(value) and not any(map(value.get, _LISTS)):
-                return []
             for key in _LISTS:
                 inner = value.get(key)
                 if inner and (type(inner) is list or (type(inner) is str and key in ("input", "prompt"))):
                     config = value.get("config")
                     system = pick(value, "system", "instructions") if key != "output" else None
                     system = system or (config.get("system_instruction") if type(config) is dict else None)
-                    return [{"role": "system", "content": system}] * bool(system) + raw_messages(inner)
+                    listed = raw_messages(inner)
+                    return [{"role": "system", "content": system}, *listed] if system else listed
+            if _is_response(value) and not any(map(value.get, _LISTS)):
+                return []
         return [value] if value else []
     if type(value) is list:
         # A streamed call is recorded as a list that holds its whole response.
@@ -72,13 +73,13 @@ def raw_messages(value: Any) -> list[Any]:
         raws: list[Any] = value[0] if value and type(value[0]) is list else value
         # Langfuse's callback for LangChain appends the definitions of the tools on offer, as if they were messages.
         end = len(raws)
-        while end and _is_tool_definition(raws[end - 1]):
+        while end and is_tool_definition(raws[end - 1]):
             end -= 1
         return raws if end == len(raws) else raws[:end]
     return [] if value is None else [value]
 
 
-def _is_tool_definition(raw: Any) -> bool:
+def is_tool_definition(raw: Any) -> bool:
     if type(raw) is not dict or raw.get("role") != "tool" or "tool_call_id" in raw:
         return False
     content = raw.get("content")
@@ -87,7 +88,7 @@ def _is_tool_definition(raw: Any) -> bool:
 
 
 def _is_response(value: Json) -> bool:
-    """Whether it is a provider's envelope around a list of replies, which may be empty."""
+    """Tell whether this is a provider's envelope around a list of replies, which may be empty."""
     if "type" in value or value.keys().isdisjoint(_REPLIES):
         return False
     replies = pick(value, *_REPLIES)
@@ -99,6 +100,9 @@ def message(raw: Any, role: str) -> Json:
     """One message as `{role, parts}`. `role` is for a shape that doesn't say."""
     if type(raw) is not dict:
         return {"role": role, "parts": _parts(raw)}
+    # Most messages are only a role and what was said.
+    if len(raw) == 2 and (said := raw.get("role")) in _SPEAKERS and (content := raw.get("parts") or raw.get("content")):
+        return {"role": said, "parts": _parts(content)}
     finish = raw.get("finish_reason")
     if "role" not in raw:
         for key in ("message", "kwargs", "data", "content"):
@@ -119,8 +123,8 @@ def message(raw: Any, role: str) -> Json:
     if (content := raw.get("parts")) is None and (content := raw.get("content")) is None:
         content = pick(raw, "contents", "blocks", "message")
     parts = _parts(content)
-    if role == "tool" and not any(part["type"] == "tool_call_response" for part in parts):
-        response = text_of({"parts": parts}) if all(part["type"] == "text" for part in parts) else content
+    if role == "tool" and "tool_call_response" not in (types := {part["type"] for part in parts}):
+        response = text_of({"parts": parts}) if types <= {"text"} else content
         parts = [{"type": "tool_call_response", "id": pick(raw, "tool_call_id", "id"), "response": response}]
     if type(calls := raw.get("tool_calls")) is list:
         seen = [part.get("id") for part in parts if part["type"] == "tool_call"] if parts else []
@@ -162,7 +166,11 @@ def _parts(content: Any) -> list[Json]:
     if type(content) is str:
         return [] if len(content) < 17 and content in ABSENT else [{"type": "text", "content": content}]
     if type(content) is list:
-        return list(filter(_NO_TEXT.__ne__, map(_part, content)))
+        parts = []
+        for raw in content:
+            if (part := _part(raw)) != _NO_TEXT:
+                parts.append(part)
+        return parts
     return [] if content is None else [_part(content)]
 
 
@@ -225,8 +233,11 @@ def _call(raw: Json) -> Json:
 
 
 def _result(raw: Json) -> Json:
-    return {
+    result = {
         "type": "tool_call_response",
         "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id", "ref"),
         "response": pick(raw, "response", "result", "output", "content"),
-    } | ({"is_error": True} if raw.get("is_error") is True else {})
+    }
+    if raw.get("is_error") is True:
+        result["is_error"] = True
+    return result

@@ -73,7 +73,7 @@ class Prefix(Struct, array_like=True, frozen=True, gc=False):
     """Its start without the digits that times, counters and ids are made of."""
     ending: int
     length: int
-    """Of the system text, in characters."""
+    """This counts the characters of the system text."""
     request: int
     """The first message after the system text."""
     messages: int
@@ -93,7 +93,7 @@ class Logged(Struct, array_like=True, frozen=True, gc=False):
     """What an event sender's record says about its place in a run."""
 
     kind: str
-    """As the sender's file declares it."""
+    """The sender's file declares the kind."""
     started: bool
     duration: int
     subagent_id: str
@@ -103,7 +103,7 @@ class Logged(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Facts(Struct, omit_defaults=True, gc=False):
-    """Stored beside each record."""
+    """These facts are stored beside each record."""
 
     service: str
     environment: str
@@ -151,9 +151,9 @@ class Facts(Struct, omit_defaults=True, gc=False):
     only_request: bool = False
     """This model call's prompt has no text or tool result after the latest request."""
     digest: int | None = None
-    """Of a tool's whole arguments and result, where its summaries leave some out."""
+    """This is a hash of a tool's whole arguments and result, where its summaries leave some out."""
     prefix: Prefix | None = None
-    """Of a prompt that is long enough to be cached."""
+    """Only a prompt that is long enough to be cached has a prefix."""
     overwritten: bool = False
     """This is the caller's span, on which an instrumentation described each model call over the one before."""
     handler: Handler | None = None

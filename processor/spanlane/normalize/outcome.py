@@ -19,7 +19,7 @@ _MESSAGE_LIMIT, _STACK_LIMIT = 1000, 6000
 
 
 def control_flow(kind: str | None, message: str | None) -> int:
-    """Named by the exception's type or, where that is lost, at the start of its message."""
+    """Control flow is known by the exception's type or, where that is lost, by the start of its message."""
     if kind and (outcome := _CONTROL_FLOW.get(kind.rpartition(".")[2])):
         return outcome
     found = _leading_class(message[:200]) if message else None
@@ -36,7 +36,9 @@ def read_outcome(
     message = loads_object(message).get("message", message)
     errored = record.status == STATUS_ERROR or kind is not None
     raised = [event.attributes for event in events if event.name == "exception"]
-    for exception in reversed(raised) if raised else [{}] * errored:
+    if errored and not raised:
+        raised = [{}]
+    for exception in reversed(raised):
         text, named, stack = _split_stack(str(exception.get("exception.message") or message or ""))
         failure = Failure(
             label(exception.get("exception.type")) or kind or label(named),

@@ -48,6 +48,7 @@ class Plan:
         self.kinds: list[tuple[str, Mapping[str, str]]] = [
             (key, meanings) for each in conventions for name, meanings in each.kinds.items() for key in held([name])
         ]
+        self.labels_own_kinds = any(key != "gen_ai.operation.name" for key, _ in self.kinds)
         claimed = {key for each in (*found.values(), *details.values()) for key in each}
         self.names = KeyNames(keys, claimed, has_convention=bool(self.kinds))
         self.recognised = gaps_filled(found, self.names)

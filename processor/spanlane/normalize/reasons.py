@@ -9,15 +9,15 @@ from spanlane.normalize.content import Content
 from spanlane.normalize.convention import ANY, FIELDS, Convention
 from spanlane.normalize.model import AGENT, HANDOFF, LLM, NAME_LIMIT, STEP, TOOL, Facts
 from spanlane.normalize.record import Record
+from spanlane.normalize.rule_recorder import RuleRecorder
 from spanlane.normalize.span import normalize
 from spanlane.normalize.values import clip, first
-from spanlane.normalize.witness import Witness
 
 
 class Reason(Struct):
     by: Literal["convention", "rule", "inference", "run"]
     name: str | None
-    """That of the convention or the rule."""
+    """This names the convention or the rule."""
     text: str
 
 
@@ -31,19 +31,19 @@ _KIND_OF_FIELD = {
 
 
 def reasons_for(record: Record) -> tuple[Facts, list[Reason]]:
-    witness = Witness()
-    facts = normalize(record, witness).facts
-    content = witness.content
+    recorder = RuleRecorder()
+    facts = normalize(record, recorder).facts
+    content = recorder.content
     if content is None:
         return facts, []
     reasons = []
     if declared := next(_declarations(content), None):
         reasons.append(declared)
-    elif not witness.kind_from_rule:
+    elif not recorder.kind_from_rule:
         how = "" if facts.kind == STEP else f" Its name and attributes suggest {facts.kind}."
         reasons.append(Reason("inference", None, f"No convention states this span's kind.{how}"))
     reasons += _sources(content, facts)
-    return facts, reasons + [Reason("rule", rule.name, rule.reason) for rule in witness.fired]
+    return facts, reasons + [Reason("rule", rule.name, rule.reason) for rule in recorder.fired]
 
 
 def _declarations(content: Content) -> Iterator[Reason]:

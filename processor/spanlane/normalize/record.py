@@ -79,7 +79,7 @@ class Record(Struct, gc=False):
     dropped_events: int
     dropped_links: int
     fingerprint: int = 0
-    """Tells a repeat of this record from another record with the same ids."""
+    """This tells a repeat of this record from another record with the same ids."""
     size: int = 0
 
 

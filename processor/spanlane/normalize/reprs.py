@@ -15,7 +15,7 @@ warnings.filterwarnings("ignore", module="<unknown>")  # what the parser says of
 
 
 def read_repr(text: str) -> Any:
-    """As JSON's types, with an object as its keyword arguments. None if it is cut short, too large or no repr."""
+    """Return JSON's types, with an object as its keyword arguments, or None for a cut, huge or invalid repr."""
     if len(text) > MAX_LENGTH or text.count(",") > MAX_COMMAS:
         return None
     if "<" in text:

@@ -11,6 +11,7 @@ from spanlane.normalize.content import Content, as_event
 from spanlane.normalize.convention import ANY
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.event_senders.restating import restate
+from spanlane.normalize.event_senders.sender import SENDER_OF_SCOPE
 from spanlane.normalize.inference import infer_kind, model_kind
 from spanlane.normalize.model import (
     AGENT,
@@ -29,12 +30,13 @@ from spanlane.normalize.model import (
     Stated,
 )
 from spanlane.normalize.outcome import read_outcome
+from spanlane.normalize.plan import Plan
 from spanlane.normalize.record import BODY, REMOTE_PARENT, STATUS_ERROR, Part, Record, typed
 from spanlane.normalize.responses import read_response
+from spanlane.normalize.rule_recorder import RuleRecorder
 from spanlane.normalize.summaries import summarize_exchange, summarize_task, summarize_tool, tool_arguments
 from spanlane.normalize.usage import read_usage
 from spanlane.normalize.values import ABSENT, dumps, first_label, label, loads_object, shrink
-from spanlane.normalize.witness import Witness
 
 log = logging.getLogger(__name__)
 
@@ -47,28 +49,28 @@ _UNNAMED: tuple[None, dict[str, str]] = (None, {})
 _lowered: Memo[str, str] = Memo(lambda text: text.strip('"').lower(), len)
 
 
-def normalize(record: Record, witness: Witness | None = None) -> Span:
+def normalize(record: Record, recorder: RuleRecorder | None = None) -> Span:
     origin = record.origin
     facts = Facts(origin.service, origin.environment, origin.scope.name[:NAME_LIMIT])
     try:
-        if restated := restate(record):
+        if SENDER_OF_SCOPE[origin.scope.name] and (restated := restate(record)):
             if record.is_log:
                 facts.form, facts.title = EVENT, restated.record.name[:NAME_LIMIT]
-            _read(restated.record, restated.record.events, facts, witness)
+            _read(restated.record, restated.record.events, facts, recorder)
             facts.logged, facts.delegates_to = restated.logged, restated.delegates_to
         elif not record.is_log:
-            _read(record, record.events, facts, witness)
+            _read(record, record.events, facts, recorder)
         elif (event := as_event(record)).name == START_EVENT:
             name, parent = record.attributes.get(START_NAME, ""), record.attributes.get(START_PARENT, "")
             facts.form, facts.started_as = (
                 STARTED,
                 (parent[:16].lower() if parent.strip("0") else "", name[:NAME_LIMIT]),
             )
-            _read(replace(record, name=name, parent_id=parent, message=""), (), facts, witness)
+            _read(replace(record, name=name, parent_id=parent, message=""), (), facts, recorder)
         else:
             facts.form = NOTE
             if event.name.startswith(("gen_ai.", "agent.")):
-                _read(replace(record, name="", message=""), (event,), facts, witness)
+                _read(replace(record, name="", message=""), (event,), facts, recorder)
     except Exception:
         # The record is stored whole all the same, and a later normalizer will read it again.
         log.exception("Could not read all of span %s in run %s", record.span_id, record.trace_id)
@@ -76,13 +78,13 @@ def normalize(record: Record, witness: Witness | None = None) -> Span:
     return Span(record.span_id, record.parent_id, name, record.start, record.end, record.fingerprint, facts)
 
 
-def _read(record: Record, events: Sequence[Part], facts: Facts, witness: Witness | None) -> None:
+def _read(record: Record, events: Sequence[Part], facts: Facts, recorder: RuleRecorder | None) -> None:
     content = Content(record, events)
-    if witness:
-        witness.content = content
+    if recorder:
+        recorder.content = content
     plan, attributes = content.plan, content.attributes
     fields = plan.fields
-    named_kind, in_name = _by_name(content) if plan.span_names else _UNNAMED
+    named_kind, in_name = _by_name(record.name, plan)
     stated_kind = named_kind or _kind(record, content, facts.form == NOTE)
     facts.kind = stated_kind or STEP
     if fields.session:
@@ -101,8 +103,8 @@ def _read(record: Record, events: Sequence[Part], facts: Facts, witness: Witness
         facts.tool = first_label(attributes, fields.tool + fields.own_name) or in_name.get("tool")
     for rule in plan.classifiers:
         if rule.kind is None or rule.kind == facts.kind:
-            if witness:
-                witness.apply(rule, content, facts)
+            if recorder:
+                recorder.apply(rule, content, facts)
             else:
                 rule.apply(content, facts)
     if stated_kind is None and facts.kind == STEP:
@@ -121,26 +123,29 @@ def _read(record: Record, events: Sequence[Part], facts: Facts, witness: Witness
     elif kind == AGENT or not record.parent_id:
         summarize_task(content, facts)
 
-    flagged = facts.guessed and any(attributes[key].lower() == "true" for key in plan.names.failure_keys)
-    if flagged:
+    if facts.guessed and _is_flagged_as_failed(content):
         facts.outcome = FAILED
     if events or record.status == STATUS_ERROR or fields.error_type:
         read_outcome(record, attributes, events, fields, facts)
-        facts.stated = tuple(_stated(event) for event in events if event.name in _STATED)
+        facts.stated = tuple([_stated(event) for event in events if event.name in _STATED])
     facts.remote_parent = record.flags & REMOTE_PARENT == REMOTE_PARENT
     facts.dropped = record.dropped_attributes + record.dropped_events + record.dropped_links
     for rule in plan.refiners:
         if rule.kind is None or rule.kind == facts.kind:
-            if witness:
-                witness.apply(rule, content, facts)
+            if recorder:
+                recorder.apply(rule, content, facts)
             else:
                 rule.apply(content, facts)
 
 
-def _by_name(content: Content) -> tuple[str | None, dict[str, str]]:
+def _is_flagged_as_failed(content: Content) -> bool:
+    return any(content.attributes[key].lower() == "true" for key in content.plan.names.failure_keys)
+
+
+def _by_name(name: str, plan: Plan) -> tuple[str | None, dict[str, str]]:
     """The kind that a convention gives to spans of this name, and the agent or the tool that the name holds."""
-    for each in content.plan.span_names:
-        if found := each.expression.fullmatch(content.name[:NAME_LIMIT]):
+    for each in plan.span_names:
+        if each.fixed_text in name and (found := each.expression.fullmatch(name[:NAME_LIMIT])):
             return each.kind, found.groupdict()
     return _UNNAMED
 

@@ -107,7 +107,7 @@ def _find(text: str | None, role: str, keys: tuple[str, ...]) -> str | None:
 
 
 def tool_arguments(text: str) -> Any:
-    """Without the envelopes that instrumentations put around a function's arguments."""
+    """Read a tool's arguments without the envelopes that instrumentations put around them."""
     value = literal(text)
     if type(value) is not dict:
         return value
@@ -121,13 +121,12 @@ def tool_arguments(text: str) -> Any:
 
 
 def _bounded(arguments: Any) -> str:
-    """Always a JSON object."""
+    """Return the arguments as a JSON object, cut down if they are large."""
     if type(arguments) is not dict:
         arguments = {"input": arguments}
     text = dumps(arguments)
-    return (
-        text if len(text) <= _WHOLE_ARGUMENTS and text.count("[") + text.count("{") < 30 else dumps(shrink(arguments))
-    )
+    is_small = len(text) <= _WHOLE_ARGUMENTS and text.count("[") + text.count("{") < 30
+    return text if is_small else dumps(shrink(arguments))
 
 
 def summarize_tool(arguments: Any, result: str | None, facts: Facts) -> None:

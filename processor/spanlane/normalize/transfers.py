@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from spanlane.memo import Memo
 from spanlane.normalize.values import label
 
 _transfer = re.compile(
@@ -24,12 +25,20 @@ def without_namespace(name: str) -> str:
     return name[found.end() :] if found else name
 
 
+def _suffix(tool: str) -> str | None:
+    """Return what follows the words of transfer in a tool's name, or None if it has no such words."""
+    found = _transfer(tool) or _transfer(without_namespace(tool))
+    return (found[1] or found[2] or "") if found else None
+
+
+_suffixes: Memo[str, str | None] = Memo(_suffix, len)
+
+
 def transfer_target(tool: str, arguments: Any) -> str | None:
     """Whom this tool hands over to: empty if it doesn't say, and None if it is no transfer."""
-    found = _transfer(tool) or _transfer(without_namespace(tool))
-    if not found:
+    suffix = _suffixes[tool]
+    if suffix is None:
         return None
-    suffix = found[1] or found[2] or ""
     return _named(arguments, _TARGET_KEYS) if suffix.lower() in ("", "agent") else suffix
 
 

@@ -21,7 +21,9 @@ _UNITS = (
     *("input_audio_tokens", "input_image_tokens", "input_video_tokens", "output_video_tokens"),
     *("cache_write_1h_tokens", "audio_seconds", "input_characters", "web_searches"),
 )
+_ANY_MEASURE, _ANY_UNIT = frozenset(MEASURES), frozenset(_UNITS)
 _FIELDS = dict.fromkeys((*MEASURES, *_UNITS, "cache_read", "cache_write", "reasoning_tokens", "total_tokens"))
+_PLAIN = frozenset(("input_tokens", "output_tokens", "total_tokens", "cache_read", "reasoning_tokens"))
 _FRACTIONS = ("audio_seconds", "billed_cost")
 
 _STANDARD_TIERS = frozenset(
@@ -56,15 +58,29 @@ def read_usage(attributes: Mapping[str, str], fields: Fields, keys: CountKeys | 
         tier = service_tier(first(attributes, fields.service_tier))
     if fields.usage:
         counts, tier = _with_object(counts, tier, first(attributes, fields.usage))
-    if counts.keys().isdisjoint(MEASURES):
+    if _ANY_MEASURE.isdisjoint(counts):
         return None
+    if _are_plain(counts):
+        return Usage(
+            int(counts["input_tokens"]), int(counts["output_tokens"]), _whole(counts.get("cache_read")), tier=tier
+        )
     sent, received = _whole_counts(counts, attributes, fields)
-    units = [(name, number) for name, number in counts.items() if name in _UNITS and (number or name in _TELLING_ZEROS)]
+    units = [
+        (name, number) for name, number in counts.items() if name in _ANY_UNIT and (number or name in _TELLING_ZEROS)
+    ]
     if reasoning := counts.get("reasoning_tokens"):
         units.append(("output_reasoning_tokens", reasoning))
     read, written = _whole(counts.get("cache_read")), _whole(counts.get("cache_write"))
     billed, is_running = counts.get("billed_cost"), "running_input_tokens" in counts
     return Usage(_whole(sent), _whole(received), read, written, tuple(units), tier, billed, is_running)
+
+
+def _are_plain(counts: Counts) -> bool:
+    """Most calls report only an input and an output that agree with the other counts, so nothing needs adjusting."""
+    sent, received = counts.get("input_tokens"), counts.get("output_tokens")
+    if sent is None or received is None or not _PLAIN.issuperset(counts) or counts.get("reasoning_tokens"):
+        return False
+    return counts.get("cache_read", 0) <= sent and counts.get("total_tokens", 0) <= sent + received
 
 
 def _whole(number: float | None) -> int | None:

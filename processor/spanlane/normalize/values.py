@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from spanlane.memo import Memo
 from spanlane.normalize.reprs import read_repr
 
 SUMMARY_LIMIT = 200
@@ -66,7 +67,7 @@ def loads_object(text: str | None) -> dict[str, Any]:
 
 
 def pruned(value: Any, depth: int = 100) -> Any:
-    """With an ellipsis for what lies deeper. `loads` can give more levels than any recursion could then follow."""
+    """Put an ellipsis for what lies deeper, since `loads` can give more levels than a recursion could follow."""
     if type(value) is dict:
         return {key: pruned(item, depth - 1) for key, item in value.items()} if depth else "…"
     if type(value) is list:
@@ -123,6 +124,9 @@ def shrink(value: Any, budget: int = 2000) -> Any:
     return visit(value, 0)
 
 
+_folded: Memo[str, str] = Memo(lambda name: "".join(filter(str.isalnum, name)).casefold(), len)
+
+
 def fold(name: str) -> str:
     """A name without its case and punctuation, as it survives being made into a tool's name."""
-    return "".join(filter(str.isalnum, name)).casefold()
+    return _folded[name]

@@ -12,7 +12,7 @@ from spanlane.runs.answers import finishing_answer
 from spanlane.runs.events import Events, milliseconds, request_of
 from spanlane.runs.failures import failure_origins
 from spanlane.runs.findings.data_quality import check_data_quality
-from spanlane.runs.findings.faults import fatal, find_faults
+from spanlane.runs.findings.faults import fatal_origin, find_faults
 from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
 from spanlane.runs.outcomes import run_status, settle_agents, settle_steps
 from spanlane.runs.prices import Prices, total_source
@@ -68,9 +68,9 @@ def assemble(
     run.cached_input_tokens = known_sum([step.cached_input_tokens for step in paid])
     run.cost_usd = known_sum([step.cost_usd for step in paid])
     run.cost_source = total_source([step.cost_source for step in paid])
-    run.unpriced_calls = sum(step.unpriced_calls for step in paid)
+    run.unpriced_calls = sum([step.unpriced_calls for step in paid if step.cost_usd is None])
     if status == model.ERROR and origins:
-        run.error = fatal(origins).error or "failed"
+        run.error = fatal_origin(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
     check_data_quality(tree, run, agents, events.uses)
     sources = [node.span for node in tree.timeline]
@@ -78,14 +78,15 @@ def assemble(
     if any(map(attrgetter("skill"), steps)):
         assembled.skill_calls = find_skill_calls(tree, steps)
     run.has_ai_step = _has_ai_step(assembled)
-    _untie(tree, agents)
+    _break_reference_cycles(tree, agents)
     return assembled
 
 
 def _has_ai_step(assembled: Assembled) -> bool:
     """Any trace may have plain steps and errors. Every other kind of step or event comes from an AI convention."""
     return (
-        any(step.kind != STEP for step in assembled.steps)
+        assembled.run.llm_calls > 0
+        or any(step.kind != STEP for step in assembled.steps)
         or any(event.debug_type != "error" for event in assembled.events)
         or bool(assembled.skill_calls)
         or any(finding.kind == "unread_spans" for finding in assembled.run.findings)
@@ -94,8 +95,8 @@ def _has_ai_step(assembled: Assembled) -> bool:
     )
 
 
-def _untie(tree: Tree, agents: list[Agent]) -> None:
-    """Without cycles they are freed at once. The collector would reach a big run's only many generations later."""
+def _break_reference_cycles(tree: Tree, agents: list[Agent]) -> None:
+    """Nodes without cycles are freed at once. The garbage collector would reach a big run's only much later."""
     for node in tree.nodes:
         node.parent = node.owner = node.called = None
     for agent in agents:
@@ -172,7 +173,7 @@ def _nearest_root(tree: Tree, field: str) -> str | None:
 def _run(run_id: str, tenant: str, tree: Tree, agents: list[Agent], status: str, events: Events) -> Run:
     top, start = tree.nodes[0], tree.timeline[0].start
     calls = [node for node in tree.timeline if node.kind in MODEL_KINDS]
-    is_test = any(node.facts.environment == SKILL_TEST for node in tree.nodes)
+    is_test = SKILL_TEST in [node.facts.environment for node in tree.nodes]
     run = Run(
         run_id,
         tenant or top.facts.service,
@@ -182,10 +183,10 @@ def _run(run_id: str, tenant: str, tree: Tree, agents: list[Agent], status: str,
         _nearest_root(tree, "user"),
         status,
         Instant(start),
-        milliseconds(start, max(node.end for node in tree.nodes)),
+        milliseconds(start, max([node.end for node in tree.nodes])),
         len(tree.nodes),
-        list(dict.fromkeys(agent.label for agent in agents)),
-        list(dict.fromkeys(node.facts.model for node in calls if node.facts.model)),
+        list(dict.fromkeys([agent.label for agent in agents])),
+        list(dict.fromkeys([node.facts.model for node in calls if node.facts.model])),
         list(events.tools),
         len(calls),
         events.tool_calls,

@@ -2,19 +2,17 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from spanlane.normalize.model import FAILED, FINE, LLM, PAUSED, TOOL, Call, Facts, Failure, Stated
-from spanlane.normalize.transfers import delegate, transfer_target
 from spanlane.normalize.values import clip, fold, label, loads_object
 from spanlane.runs.agents.handoffs import Handoff
 from spanlane.runs.model import Event, Instant
-from spanlane.runs.repairs.overwritten import in_call_order
+from spanlane.runs.spanless_tools import calls_without_spans
 from spanlane.runs.tree import Agent, Node, Tree
 
 _encode = msgspec.json.Encoder().encode
@@ -34,8 +32,12 @@ def milliseconds(start: int, end: int) -> float:
 
 
 def request_of(agent: Agent) -> str | None:
-    asked = agent.node.facts.input if not agent.spanless else None
-    return asked or next((node.facts.input for node in agent.work if node.kind == LLM), None)
+    if not agent.spanless and agent.node.facts.input:
+        return agent.node.facts.input
+    for node in agent.work:
+        if node.kind == LLM:
+            return node.facts.input
+    return None
 
 
 class ToolUse(msgspec.Struct, gc=False):
@@ -51,7 +53,7 @@ class Events:
     def __init__(self, tree: Tree, agents: list[Agent], handoffs: list[Handoff], origins: list[Node]) -> None:
         self._ordered: list[tuple[int, int, int, int, Event]] = []
         self._ids: set[str] = set()
-        self._tool_counts: Counter[Agent | None] = Counter()
+        self._tool_counts: defaultdict[Agent | None, int] = defaultdict(int)
         self._answered = {call.id: call.content for node in tree.timeline for call in node.facts.calls if not call.name}
         self.tools: dict[str, None] = {}
         self.uses: list[ToolUse] = []
@@ -67,7 +69,7 @@ class Events:
             message = failure.message or (node.facts.output if node.kind == TOOL else None)
             data = {"type": failure.type, "message": message, "stack": failure.stack}
             self._add("error", node.key, node, node.owner, (node.end, 1, -node.depth), False, data)
-        self.tool_calls = self._tool_counts.total()
+        self.tool_calls = len(self.uses)
 
     def in_order(self) -> list[Event]:
         return [entry[-1] for entry in sorted(self._ordered)]
@@ -112,7 +114,7 @@ class Events:
                 data["duration_ms"] = milliseconds(node.start, node.end)
                 data["called_agent"] = node.called and node.called.label
                 self._add("tool_result", node.key, node, node.owner, (node.end, 2, -2 * node.depth), False, data)
-        for node, later, call, answer in _calls_without_spans(tree, agents) if self._answered else ():
+        for node, later, call, answer in calls_without_spans(tree, agents) if self._answered else ():
             failed = answer.failed or _reads_as_error(answer.content or "")
             data = self._tool(node, call.name or "", call.content, answer.content, not failed)
             at = bisect_left(agents, node.end, key=lambda agent: agent.start)
@@ -163,7 +165,8 @@ class Events:
 
     def _add_agent(self, agent: Agent, routed: set[str]) -> None:
         node, parent, others = agent.node, agent.parent, list(agent.parallel_with)
-        key = node.key + "+" * (agent.caller is node)
+        is_delegate = agent.caller is node
+        key = f"{node.key}+" if is_delegate else node.key
         when = agent.start, 3, 2 * node.depth
         if parent and not agent.caller and not agent.handed_from and fold(agent.label) not in routed:
             routing = {"from_agent": parent.label, "to_agent": agent.label, "is_parallel": bool(others)}
@@ -178,7 +181,7 @@ class Events:
                 "success": agent.outcome != FAILED,
             }
             when = (
-                (agent.end, 2, -2 * node.depth - (agent.caller is node))
+                (agent.end, 2, -2 * node.depth - (1 if is_delegate else 0))
                 if agent.end > agent.start
                 else (agent.end, 4, 0)
             )
@@ -208,29 +211,6 @@ def _take_request(requests: list[Call], tool: Facts) -> Call | None:
 
 def _is_bare_value_of(arguments: str, requested: str) -> bool:
     """Some instrumentations record a lone argument without its name."""
-    return arguments.startswith('{"input":') and [*loads_object(requested).values()] == [
-        loads_object(arguments)["input"]
-    ]
-
-
-def _calls_without_spans(tree: Tree, agents: list[Agent]) -> Iterator[tuple[Node, Node, Call, Call]]:
-    """Tools that nothing instrumented: one model call asked for them, and a later one was given their results."""
-    spanned: set[str] = set()
-    for asker, later, call, result in _answered_requests(tree):
-        name = call.name or ""
-        spanned = spanned or {fold(x) for x in {n.facts.tool or "" for n in tree.timeline} | {a.label for a in agents}}
-        if fold(name) not in spanned and transfer_target(name, None) is None and delegate(name, None) is None:
-            yield asker, later, call, result
-
-
-def _answered_requests(tree: Tree) -> Iterator[tuple[Node, Node, Call, Call]]:
-    waiting: dict[Agent | None, dict[str | None, tuple[Node, Call]]] = {}
-    for node in in_call_order(tree):
-        if node.kind == LLM:
-            requests = waiting.setdefault(node.owner, {})
-            for result in node.facts.calls:
-                if not result.name and (request := requests.pop(result.id, None)):
-                    yield request[0], node, request[1], result
-            requests.update((call.id, (node, call)) for call in node.facts.calls if call.name)
-        elif node.facts.tool:
-            waiting.pop(node.owner, None)
+    if not arguments.startswith('{"input":'):
+        return False
+    return list(loads_object(requested).values()) == [loads_object(arguments)["input"]]

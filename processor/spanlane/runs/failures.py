@@ -24,18 +24,18 @@ _is_http = re.compile(r"(?:HTTP|GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)\b").matc
 _by_end = attrgetter("end", "rank")
 
 
-def _details(tree: Tree) -> dict[Node, Node]:
-    """The failed steps that are only the workings of a call, such as its HTTP request, each with that call."""
+def _failed_internals(tree: Tree) -> dict[Node, Node]:
+    """The failed steps that are only the internals of a call, such as its HTTP request, each with that call."""
     calls: dict[Node | None, Node] = {}
-    details = {}
+    internals = {}
     for node in tree.nodes:
         if node.kind in _CALLS:
             calls[node] = node
         elif node.kind == STEP and (call := calls.get(node.parent)):
             calls[node] = call
             if node.outcome == FAILED and not _stands_alone(node, call):
-                details[node] = call
-    return details
+                internals[node] = call
+    return internals
 
 
 def _stands_alone(step: Node, call: Node) -> bool:
@@ -49,30 +49,30 @@ def _stands_alone(step: Node, call: Node) -> bool:
 
 def failure_origins(tree: Tree, agents: list[Agent]) -> list[Node]:
     """The failed steps that are not just passing on a failure from beneath them."""
-    if not any(node.outcome == FAILED for node in tree.nodes):
+    if FAILED not in [node.outcome for node in tree.nodes]:
         return []
     # A failure also reaches the tool that ran its agent, and a marker of that agent, without a parent link.
-    echoes = {agent.caller for agent in agents if agent.outcome == FAILED}
+    failed_callers = {agent.caller for agent in agents if agent.outcome == FAILED}
     failed_names = {agent.name for agent in agents if agent.outcome == FAILED and agent.work}
     last_failure: dict[Node | None, int] = {}
     last_success: dict[Node | None, int] = {}
-    origins, details = [], _details(tree)
+    origins, internals = [], _failed_internals(tree)
     for node in reversed(tree.nodes):
         failure, success = last_failure.get(node, -1), last_success.get(node, -1)
-        if call := details.get(node):
+        if call := internals.get(node):
             # A call that succeeded all the same has not passed this failure on.
-            if call.outcome != FAILED and failure < 0 and node.parent not in details:
+            if call.outcome != FAILED and failure < 0 and node.parent not in internals:
                 origins.append(node)
         elif node.outcome == FAILED:
             marker = not node.children and node.kind not in (LLM, TOOL) and node.facts.agent in failed_names
-            if (failure < 0 or success >= failure) and node not in echoes and not marker:
+            if (failure < 0 or success >= failure) and node not in failed_callers and not marker:
                 origins.append(node)
             failure = max(failure, node.end)
         elif node.kind == LLM:
             success = max(success, node.start)
         last_failure[node.parent] = max(failure, last_failure.get(node.parent, -1))
         last_success[node.parent] = max(success, last_success.get(node.parent, -1))
-    _complete(origins, details)
+    _fill_in_failures(origins, internals)
     return origins
 
 
@@ -83,15 +83,15 @@ def _recovered(node: Node) -> bool:
     return node.kind in _CALLS and node.outcome != FAILED
 
 
-def _complete(origins: list[Node], details: dict[Node, Node]) -> None:
-    """An origin that recorded no stack takes that of its workings, or of the nearest step that it made fail."""
-    workings: defaultdict[Node, list[Node]] = defaultdict(list)
-    for detail, call in details.items():
-        workings[call].append(detail)
+def _fill_in_failures(origins: list[Node], internals: dict[Node, Node]) -> None:
+    """An origin that recorded no stack takes that of its internals, or of the nearest step that it made fail."""
+    internals_of: defaultdict[Node, list[Node]] = defaultdict(list)
+    for detail, call in internals.items():
+        internals_of[call].append(detail)
     taken = set(origins)
     # A step passes on only the last failure beneath it, so each is climbed through once.
     for origin in sorted(origins, key=_by_end, reverse=True):
-        related = sorted(workings.get(origin, []), key=_by_end, reverse=True)
+        related = sorted(internals_of.get(origin, []), key=_by_end, reverse=True)
         above = origin.parent
         while above and above not in taken and not _recovered(above):
             taken.add(above)

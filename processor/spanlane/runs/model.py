@@ -60,13 +60,13 @@ class Step(Struct, gc=False):
     cost_usd: float | None = None
     error: str | None = None
     skill: str | None = None
-    """As `name@version`."""
+    """The skill is written as `name@version`."""
     skill_outcome: str | None = None
     cost_source: str | None = None
 
     @property
     def unpriced_calls(self) -> int:
-        """One if it used something and has no cost, so that it can be summed like a total's count."""
+        """This is one if the step used something and has no cost, so that it can be summed like a total's count."""
         has_tokens = (self.input_tokens or 0) > 0 or (self.output_tokens or 0) > 0
         return 1 if self.cost_usd is None and (has_tokens or self.cost_source == UNKNOWN_COST) else 0
 
@@ -158,10 +158,10 @@ class Assembled(Struct):
     record_count: int
     """Distinct spans and log records. It only grows, so it orders a run's generations."""
     tenants: list[str] = []
-    """Set when it is read: those whose parts of the trace it joins."""
+    """The reader sets this to the tenants whose parts of the trace the run joins."""
     memo: dict[Any, Any] = {}
-    """For what is worked out from it, which a big run keeps from one request to the next."""
+    """This holds what is worked out from the run, which a big run keeps from one request to the next."""
     skill_calls: Sequence[SkillCall] = ()
-    """For the store, which serves them through SQL and does not read them back."""
+    """These are for the store, which serves them through SQL and does not read them back."""
     services: list[str] = []
-    """Set when it is read: those that it has of the records with no tenant. With only some, `tenants` lacks theirs."""
+    """The reader lists the services taken from the records with no tenant. If only some, `tenants` lacks theirs."""

@@ -24,7 +24,7 @@ def settle_steps(tree: Tree) -> None:
 
 
 def settle_agents(tree: Tree, agents: list[Agent]) -> bool:
-    """Sets each agent's outcome, and tells whether the run is waiting for a person."""
+    """Set each agent's outcome, and tell whether the run is waiting for a person."""
     for agent in agents:
         last = agent.work[-1] if agent.work else None
         facts = agent.node.facts

@@ -15,7 +15,11 @@ def number_rounds(calls: Iterable[tuple[str, str, int | None]]) -> list[int]:
     numbers = []
     for hook, handler, stated in calls:
         number = current.get(hook, 1)
-        current[hook] = number = stated or number + ((hook, number, handler) in ran)
+        if stated:
+            number = stated
+        elif (hook, number, handler) in ran:
+            number += 1
+        current[hook] = number
         ran.add((hook, number, handler))
         numbers.append(number)
     return numbers

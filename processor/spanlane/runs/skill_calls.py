@@ -10,7 +10,7 @@ N = TypeVar("N", int, float)
 
 
 def find_skill_calls(tree: Tree, steps: list[Step]) -> list[SkillCall]:
-    """In the order of their starts. A step holds only what no other accounts for, so a sum counts nothing twice."""
+    """List the calls by their starts. A step holds only what no other accounts for, so nothing is summed twice."""
     step_of = dict(zip(tree.timeline, steps, strict=True))
     calls: dict[Node, SkillCall] = {}
     around: list[Node] = []

@@ -13,7 +13,7 @@ from spanlane.runs.repairs.logged_steps import with_logged_steps
 
 MAX_SPANS = 125_000
 MAX_FINDINGS = 20
-"""Of each kind."""
+"""A run keeps at most this many findings of each kind."""
 SDK_LIBRARY = "spanlane_sdk"
 """The instrumentation scope of spanlane's own SDK."""
 _MAX_INFERRED_DEPTH = 32
@@ -45,14 +45,15 @@ class Node:
 
     def __init__(self, span: Span, rank: int) -> None:
         self.span, self.rank = span, rank
-        self.facts: Facts = span.facts
+        facts = span.facts
+        self.facts: Facts = facts
         self.key = span.span_id
-        """Unique in the run, and the same as the run grows."""
+        """The key is unique in the run, and stays the same as the run grows."""
         self.start, self.end = span.start, span.end
-        self.kind = span.facts.kind
-        self.outcome = span.facts.outcome
-        self.failure: Failure | None = span.facts.failure
-        self.usage: Usage | None = span.facts.usage
+        self.kind = facts.kind
+        self.outcome = facts.outcome
+        self.failure: Failure | None = facts.failure
+        self.usage: Usage | None = facts.usage
         self.parent: Node | None = None
         self.children: list[Node] = []
         self.depth = 0
@@ -102,16 +103,18 @@ class Agent:
 
     @property
     def label(self) -> str:
-        """One with no name goes by that of the tool that runs it."""
+        """An agent with no name goes by that of the tool that runs it."""
+        if self.name:
+            return self.name
         tool = self.caller.facts.tool if self.caller else None
-        return self.name or tool or self.node.name.removeprefix("invoke_agent ") or "agent"
+        return tool or self.node.name.removeprefix("invoke_agent ") or "agent"
 
     @property
     def running(self) -> bool:
         return self.node.running
 
     def may_contain(self, other: "Agent | None") -> bool:
-        """Asked before inferring a parent, so that no agent becomes its own ancestor. Past a depth, it may."""
+        """Ask this before inferring a parent, so that no agent becomes its own ancestor. Past a depth, it says yes."""
         for _ in range(_MAX_INFERRED_DEPTH):
             if other is None or other is self:
                 return other is self
@@ -139,11 +142,11 @@ class Tree:
             self.find("run_too_large", spans[limit].span_id, f"Only the first {limit:,} spans are assembled")
             del spans[limit:]
         self.timeline = [Node(span, rank) for rank, span in enumerate(spans)]
-        """In the order of their starts."""
+        """The nodes are in the order of their starts."""
         self.roots: list[Node] = []
         self.orphans: list[Node] = []
         self.nodes: list[Node] = []
-        """Every parent before its children."""
+        """Here every parent comes before its children."""
         if spans:
             self._repair_times()
             self._link()
@@ -192,11 +195,11 @@ class Tree:
 
     def _link(self) -> None:
         by_id: dict[str, Node] = {}
-        namesakes: dict[str, list[Node]] = {}
+        same_id: dict[str, list[Node]] = {}
         for node in self.timeline:
             first = by_id.setdefault(node.key, node)
             if first is not node:
-                namesakes.setdefault(node.key, [first]).append(node)
+                same_id.setdefault(node.key, [first]).append(node)
                 self.find("duplicate_span_id", node.key, f"{first.name} and {node.name} have the same span id")
                 node.key += f"-{node.span.fingerprint:x}"
             if node.facts.dropped:
@@ -205,8 +208,8 @@ class Tree:
         for node in self.timeline:
             parent_id = node.span.parent_id
             parent = by_id.get(parent_id)
-            if namesakes and parent_id in namesakes:
-                around = (other for other in namesakes[parent_id][:100] if other.start <= node.start <= other.end)
+            if same_id and parent_id in same_id:
+                around = (other for other in same_id[parent_id][:100] if other.start <= node.start <= other.end)
                 parent = next((other for other in around if other is not node), parent)
             if parent:
                 node.parent = parent

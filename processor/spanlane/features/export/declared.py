@@ -26,11 +26,11 @@ _conventional = re.compile(r"(?:invoke_agent|execute_tool|tools/call) (\S+)").fu
 
 
 def declared_names(run: Assembled, evidence: Evidence, records: Iterable[Record]) -> tuple[set[str], set[str]]:
-    """Those of its agents, and those of its tools. It stops reading `records` once every name is accounted for."""
+    """Return the names of the run's agents and of its tools, reading `records` only until all are accounted for."""
     agents, tools = set(run.run.agents) - evidence.agents, set(run.run.tools)
     worked = {step.tool for step in run.steps if step.status == OK}
     # A framework may open a span for a tool that a model only imagined. Such a call never succeeds.
-    doubtful = evidence.asked - worked
+    only_requested = evidence.asked - worked
     tools -= evidence.asked & worked
     name_keys = {key for each in CONVENTIONS for key in each.fields.agent + each.fields.own_name + each.fields.tool}
     name_keys.add("executor.id")
@@ -47,7 +47,7 @@ def declared_names(run: Assembled, evidence: Evidence, records: Iterable[Record]
         agents.difference_update(_graph_nodes(attributes))
         offered = _offered(attributes)
         is_described = any(attributes.get(key) for key in _DESCRIPTIONS)
-        tools.difference_update(offered, stated if is_described else stated - doubtful)
+        tools.difference_update(offered, stated if is_described else stated - only_requested)
         if not {"gen_ai.tool.name", "tool.name"}.intersection(attributes):
             agents.difference_update(stated)
     real_tools = set(run.run.tools) - tools

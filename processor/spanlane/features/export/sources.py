@@ -19,7 +19,7 @@ _NAMES = ("service", "environment", "library", "kind", "session", "user", "agent
 
 
 class Traits(Struct, frozen=True, gc=False):
-    """Of a call, whichever of its layers recorded them. Most steps of a run have the same as many others."""
+    """These describe a call, whichever of its layers recorded them. Many steps of a run have the same traits."""
 
     service: str
     environment: str
@@ -27,7 +27,7 @@ class Traits(Struct, frozen=True, gc=False):
     provider: str | None
     requested_model: str | None
     usage_details: Usage | None
-    """Its usage, less the counts that the step has."""
+    """This is the call's usage, less the counts that the step has."""
     has_usage: bool
     delegates_to: str | None
     transfer_from: str | None

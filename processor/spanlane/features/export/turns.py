@@ -13,7 +13,7 @@ _LIGHT_AT_ONCE = 4
 
 
 class Busy(Exception):
-    """Its turn did not come."""
+    """The export's turn did not come."""
 
 
 class _Queue:

@@ -35,9 +35,10 @@ def suite(skill: Skill) -> list[Case]:
     valid = {field["name"]: _plain(field) for field in skill.inputs if field["required"]}
     if examples:
         valid = examples[0].input
-    stranger = _other_than([field["name"] for field in skill.inputs], "undeclared")
-    first = [Case("an undeclared input", valid | {stranger: 1}, "rejected")]
-    first += [Case("only what is required", valid, "accepted")] * (not examples)
+    undeclared = _other_than([field["name"] for field in skill.inputs], "undeclared")
+    first = [Case("an undeclared input", valid | {undeclared: 1}, "rejected")]
+    if not examples:
+        first.append(Case("only what is required", valid, "accepted"))
     turns = zip_longest(*(_around(field, valid) for field in skill.inputs))
     return [*examples, *first, *filter(None, chain.from_iterable(turns))]
 

@@ -93,5 +93,6 @@ def _judge(key: str, is_input: bool, old: Field, new: Field) -> tuple[bool, str]
         return True, "may now be missing"
     if key == "required":
         return False, "is now required" if new["required"] else "is now optional"
-    affected = is_input and not old["required"] and not new["required"]
-    return False, "changes its default" + ", which callers that leave it out will notice" * affected
+    if is_input and not old["required"] and not new["required"]:
+        return False, "changes its default, which callers that leave it out will notice"
+    return False, "changes its default"

@@ -12,7 +12,7 @@ _CONTRACT_ONLY = ("inputs", "outputs", "template")
 
 
 def contract_of(text: str) -> dict[str, Any] | None:
-    """None unless the text is front matter and a body."""
+    """Return None unless the text is front matter and a body."""
     if not (opening := _OPENING.match(text)) or not (closing := _CLOSING.search(text, opening.end())):
         return None
     front, body = document.parse(text[: closing.start()]), text[closing.end() :].strip()

@@ -130,7 +130,7 @@ class Testing:
         return [entry.test for entry in reversed(found)]
 
     def _needs(self, skill: Skill) -> list[Need]:
-        """Its own dependencies, and those of the skills that it calls."""
+        """Collect a skill's own dependencies, and those of the skills that it calls."""
         needs: dict[Need, None] = {}
         seen, reached = {skill.ref}, [skill]
         for each in reached:

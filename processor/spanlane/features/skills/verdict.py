@@ -29,7 +29,7 @@ class SkillTest(Struct):
 
 
 def scrubbed(value: Any) -> Any:
-    """As JSON text, in which a secret's name is seen beside it. It stays text if scrubbing broke the JSON."""
+    """Scrub the value as JSON text, where a secret's name is beside it. It stays text if that breaks the JSON."""
     text = scrub_text(json.dumps(value, ensure_ascii=False)).encode(errors="replace")
     try:
         return msgspec.json.decode(text)

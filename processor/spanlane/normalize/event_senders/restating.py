@@ -21,7 +21,7 @@ class Restated(NamedTuple):
 
 
 def restate(record: Record) -> Restated | None:
-    """None for a record that no sender's file describes."""
+    """Return None for a record that no sender's file describes."""
     sender = SENDER_OF_SCOPE[record.origin.scope.name]
     if sender is None or (record.is_log and not is_filed(record)) or not (step := sender.step_of(record)):
         return None

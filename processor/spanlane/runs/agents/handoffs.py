@@ -42,19 +42,19 @@ class Handoff:
 
 
 def find_handoffs(tree: Tree, agents: list[Agent]) -> list[Handoff]:
-    """One for each transfer, in time order. A transfer tool becomes a handoff step."""
+    """Return one handoff for each transfer, in time order. A transfer tool becomes a handoff step."""
     signs = list(_signs(tree, agents))
     if not signs:
         return []
-    cast = _Cast(agents)
+    index = _AgentIndex(agents)
     found: dict[object, Handoff] = {}
     for sign in sorted(signs, key=lambda sign: (-sign.strength, -sign.time, sign.node.rank)):
         if sign.source_name and not (sign.source and fold(sign.source.label) == fold(sign.source_name)):
-            sign.source = cast.latest(sign.source_name, sign.time) or (None if sign.stated else sign.source)
-        sign.target = sign.target or cast.target(sign)
+            sign.source = index.latest(sign.source_name, sign.time) or (None if sign.stated else sign.source)
+        sign.target = sign.target or index.target(sign)
         node, source, target = sign.node, sign.source, sign.target
         if sign.strength < _SPAN and not (source and target):
-            if isinstance(node.facts.handoff_evidence, ReturnsResult):
+            if type(node.facts.handoff_evidence) is ReturnsResult:
                 node.kind = STEP
             elif node.kind == TOOL and fold(sign.target_name) in ("user", "human"):
                 node.kind, node.outcome = STEP, PAUSED
@@ -75,11 +75,11 @@ def find_handoffs(tree: Tree, agents: list[Agent]) -> list[Handoff]:
         if source and target and not known:
             source.handed_to, target.handed_from = target, source
     for agent in agents:
-        _succeed(agent)
+        _take_over(agent)
     return sorted(found.values(), key=lambda handoff: (handoff.time, handoff.node.rank))
 
 
-def _succeed(target: Agent) -> None:
+def _take_over(target: Agent) -> None:
     """The target takes its source's place, even where its span lies inside the source's."""
     source = target.handed_from
     if source is None:
@@ -99,14 +99,14 @@ def _signs(tree: Tree, agents: list[Agent]) -> Iterator[Handoff]:
             if node.outcome != FAILED:
                 yield Handoff(node, _SPAN, node.start, node.owner, facts.transfer_to or "", None, facts.transfer_from)
         elif node.kind == TOOL:
-            if isinstance(facts.handoff_evidence, ReturnsResult) or facts.transfer_to is not None:
+            if type(facts.handoff_evidence) is ReturnsResult or facts.transfer_to is not None:
                 yield Handoff(node, _TOOL, node.start, node.owner, facts.transfer_to or "", _shared(facts.input))
         elif node.kind == LLM:
             for call in facts.calls:
                 if call.name and transfer_target(call.name, None) is not None:
                     target = transfer_target(call.name, loads_object(call.content)) or ""
                     yield Handoff(node, _ASKED, node.start, node.owner, target, _shared(call.content))
-        elif isinstance(facts.handoff_evidence, SentTo) and node.parent and (sender := node.parent.facts.transfer_from):
+        elif type(facts.handoff_evidence) is SentTo and node.parent and (sender := node.parent.facts.transfer_from):
             yield Handoff(node, _TOOL, node.start, None, facts.handoff_evidence.agent, None, sender)
         if facts.stated:
             yield from _stated(node)
@@ -114,12 +114,12 @@ def _signs(tree: Tree, agents: list[Agent]) -> Iterator[Handoff]:
         if note.facts.stated:
             yield from _stated(Node(note, 0))
     for before, agent in pairwise(agents):
-        if agent.work and isinstance(agent.work[0].facts.handoff_evidence, HandedBack):
+        if agent.work and type(agent.work[0].facts.handoff_evidence) is HandedBack:
             source: Agent | None = before
             while source and source.parent is not agent.parent:
                 source = source.parent
             yield Handoff(agent.node, _ASKED, agent.start, source, agent.label, target=agent)
-        elif isinstance(agent.node.facts.handoff_evidence, MayTakeOver) and not agent.caller:
+        elif type(agent.node.facts.handoff_evidence) is MayTakeOver and not agent.caller:
             above = agent.parent
             if above and above.last_model_call and not _goes_on(above, agent.start):
                 yield Handoff(agent.node, _ASKED, agent.start, above, agent.label, target=agent)
@@ -137,7 +137,7 @@ def _shared(arguments: str | None) -> str | None:
     return None if arguments == "{}" else arguments
 
 
-class _Cast:
+class _AgentIndex:
     """The run's agents, by name and by time."""
 
     def __init__(self, agents: list[Agent]) -> None:
@@ -147,13 +147,13 @@ class _Cast:
             self._named[fold(agent.label)].append(agent)
 
     def latest(self, name: str, time: int) -> Agent | None:
-        namesakes = self._named.get(fold(name), [])
-        at = bisect_left(namesakes, time + 1, key=_start)
-        return namesakes[at - 1] if at else None
+        same_name = self._named.get(fold(name), [])
+        at = bisect_left(same_name, time + 1, key=_start)
+        return same_name[at - 1] if at else None
 
     def target(self, sign: Handoff) -> Agent | None:
         node, source, name = sign.node, sign.source, fold(sign.target_name)
-        if isinstance(node.facts.handoff_evidence, ReturnsResult):
+        if type(node.facts.handoff_evidence) is ReturnsResult:
             return next((agent for agent in self._after(self._agents, sign) if agent.caller is node), None)
         if sign.strength == _ASKED and _ran_as_tool(sign):
             return None
@@ -180,7 +180,7 @@ class _Cast:
     def _after(self, agents: list[Agent], sign: Handoff) -> list[Agent]:
         since = sign.time - _CLOCK_SLACK
         if sign.strength >= _SPAN and sign.target_name and sign.source:
-            # Reported once the transfer is under way, so the target may have started already.
+            # It is reported once the transfer is under way, so the target may have started already.
             at = bisect_left(agents, since, key=_start)
             if at and agents is not self._agents and sign.source.start < agents[at - 1].start:
                 last = agents[at - 1]

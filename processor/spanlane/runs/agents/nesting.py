@@ -107,15 +107,15 @@ def _may_have_run(tool: Node, agent: Agent) -> bool:
 def find_parallel(agents: list[Agent]) -> None:
     """Agents with the same parent that overlap in time, unless one's control passed to the other."""
     active: defaultdict[Agent | None, dict[Agent, None]] = defaultdict(dict)
-    relay: dict[Agent | None, Agent] = {}
+    chain_start: dict[Agent | None, Agent] = {}
     for agent in agents:
-        relay[agent] = relay.get(agent.handed_from, agent)
+        chain_start[agent] = chain_start.get(agent.handed_from, agent)
         beside = active[agent.parent]
         for other in list(islice(reversed(beside), 2 * _MAX_PARALLEL)):
             overlap = min(other.end, agent.end) - agent.start
             if other.end <= agent.start and not other.running:
                 del beside[other]
-            elif _relayed(other, agent, relay):
+            elif _in_one_handoff_chain(other, agent, chain_start):
                 continue
             elif other.running or agent.running or overlap > min(_CLOCK_SLACK, (agent.end - agent.start) // 2):
                 for one, two in ((agent, other), (other, agent)):
@@ -124,5 +124,5 @@ def find_parallel(agents: list[Agent]) -> None:
         beside[agent] = None
 
 
-def _relayed(earlier: Agent, later: Agent, relay: dict[Agent | None, Agent]) -> bool:
-    return relay[earlier] is relay[later] and earlier.handed_to is not None
+def _in_one_handoff_chain(earlier: Agent, later: Agent, chain_start: dict[Agent | None, Agent]) -> bool:
+    return chain_start[earlier] is chain_start[later] and earlier.handed_to is not None

@@ -14,7 +14,7 @@ _NEARBY = 64
 
 
 def find_agents(tree: Tree) -> list[Agent]:
-    """In the order of their starts. Sets every node's `owner`."""
+    """Return the agents in the order of their starts, and set every node's `owner`."""
     agents = _open_agents(tree)
     for node in tree.timeline:
         if node.kind in WORK and node.owner:
@@ -33,7 +33,7 @@ def find_agents(tree: Tree) -> list[Agent]:
 
 def _open_agents(tree: Tree) -> list[Agent]:
     implied = {top for node in tree.nodes if node.facts.agent_evidence and (top := _above(node))}
-    graphs_say = bool(implied) or any(node.facts.within for node in tree.nodes)
+    has_better_evidence = bool(implied) or any(node.facts.within for node in tree.nodes)
     agents: list[Agent] = []
     lost = _lost_agents(tree, agents)
     # For each node: the inherited name, and the nearest tool beneath its agent's start.
@@ -44,7 +44,7 @@ def _open_agents(tree: Tree) -> list[Agent]:
         within, tool = context[parent]
         owner = parent.owner if parent else lost.get(node)
         evidence = facts.agent_evidence
-        turn_of = evidence.agent if isinstance(evidence, TurnOf) else None
+        turn_of = evidence.agent if type(evidence) is TurnOf else None
         if turn_of or parent in turns:
             turn = turns.get(parent)
             if turn_of and not (turn and turn.name == turn_of):
@@ -56,7 +56,7 @@ def _open_agents(tree: Tree) -> list[Agent]:
                 turn.spans = [node] if turn_of else turn.spans
                 owner, tool = turn, None
 
-        declared = node.kind == AGENT and not (graphs_say and isinstance(evidence, MaybeAgent))
+        declared = node.kind == AGENT and not (has_better_evidence and type(evidence) is MaybeAgent)
         if node.kind == AGENT:
             node.kind = STEP if declared else WORKFLOW
         name = facts.agent if declared else None
@@ -66,7 +66,8 @@ def _open_agents(tree: Tree) -> list[Agent]:
             name = name or node.name
         if name or declared:
             if owner and tool is None and name in (None, owner.name) and (name or owner.name):
-                owner.spans += [node] * bool(name)
+                if name:
+                    owner.spans.append(node)
             else:
                 owner, tool = Agent(name, node, owner, tool, inferred=not declared), None
                 owner.spanless = node.kind in WORK
@@ -82,7 +83,7 @@ def _open_agents(tree: Tree) -> list[Agent]:
 
 
 def _above(node: Node) -> Node | None:
-    if not isinstance(evidence := node.facts.agent_evidence, AgentAbove):
+    if type(evidence := node.facts.agent_evidence) is not AgentAbove:
         return None
     top: Node | None = node
     for _ in range(evidence.levels):
@@ -128,16 +129,18 @@ def _unanswered_call(tree: Tree, orphan: Node) -> tuple[str, Node] | None:
 
 def _drop_wrappers(tree: Tree, agents: list[Agent]) -> list[Agent]:
     """Remove what only wraps or marks an agent whose work is elsewhere."""
+    if all(agent.work and agent.caller is not agent.node for agent in agents):
+        return agents
     busy = defaultdict(list)
     for agent in sorted(agents, key=by_time):
         if agent.work and agent.name:
             busy[fold(agent.name)].append(agent)
     any_named = any(agent.name for agent in agents)
     parents = {agent.parent for agent in agents}
-    heirs: dict[Agent | None, Agent | None] = {}
+    replacements: dict[Agent | None, Agent | None] = {}
     for agent in agents:
-        if agent.parent and agent.parent in heirs:
-            agent.caller, agent.parent = agent.caller or agent.parent.caller, heirs[agent.parent]
+        if agent.parent and agent.parent in replacements:
+            agent.caller, agent.parent = agent.caller or agent.parent.caller, replacements[agent.parent]
         if agent.work:
             continue
         if agent.name is None:
@@ -147,15 +150,15 @@ def _drop_wrappers(tree: Tree, agents: list[Agent]) -> list[Agent]:
         else:
             wrapper = agent not in parents and _is_marker(agent, busy.get(fold(agent.name), []))
         if wrapper:
-            heirs[agent] = agent.parent
+            replacements[agent] = agent.parent
             if agent.name is None and not agent.node.parent:
                 agent.node.kind = WORKFLOW
             if agent.name and not agent.spanless:
                 agent.node.usage = None
-    if heirs:
+    if replacements:
         for node in tree.nodes:
-            node.owner = heirs.get(node.owner, node.owner)
-    kept = [agent for agent in agents if agent not in heirs]
+            node.owner = replacements.get(node.owner, node.owner)
+    kept = [agent for agent in agents if agent not in replacements]
     # A model wrote the delegate's name, perhaps in another case than its author did.
     spelled = {fold(agent.name): agent.name for agent in kept if agent.name and not agent.inferred}
     for agent in kept:
@@ -164,8 +167,8 @@ def _drop_wrappers(tree: Tree, agents: list[Agent]) -> list[Agent]:
     return kept
 
 
-def _is_marker(agent: Agent, namesakes: list[Agent]) -> bool:
-    if namesakes and agent.end - agent.start < _INSTANT and not agent.running:
+def _is_marker(agent: Agent, same_name: list[Agent]) -> bool:
+    if same_name and agent.end - agent.start < _INSTANT and not agent.running:
         return True
-    at = bisect_left(namesakes, agent.end, key=lambda other: other.start)
-    return any(other.end > agent.start for other in namesakes[max(0, at - _NEARBY) : at])
+    at = bisect_left(same_name, agent.end, key=lambda other: other.start)
+    return any(other.end > agent.start for other in same_name[max(0, at - _NEARBY) : at])

@@ -20,8 +20,9 @@ _SELF_TRACING_SDK = "com.anthropic.sdk"
 
 def check_data_quality(tree: Tree, run: model.Run, agents: list[Agent], uses: list[ToolUse]) -> None:
     """A run has at most one finding of each kind. What is missing from a run in progress may still arrive."""
-    _find_unread(tree, run)
-    _find_guessed(tree)
+    if uncertain := [node for node in tree.timeline if node.facts.looks_like or node.facts.guessed]:
+        _find_unread(tree, run, uncertain)
+        _find_guessed(tree, uncertain)
     if run.status == model.RUNNING or tree.nodes[0].facts.library == REDACTED_SCOPE:
         return
     calls = [node for node in tree.timeline if node.kind == LLM]
@@ -29,7 +30,7 @@ def check_data_quality(tree: Tree, run: model.Run, agents: list[Agent], uses: li
     _find_missing_usage(tree, answered)
     _find_missing_content(tree, answered)
     _find_missing_tools(tree, calls, agents, uses)
-    _find_doubles(tree, answered)
+    _find_repeated_calls(tree, answered)
     _find_stray_call(tree, answered)
     if run.status == model.OK:
         _find_missing_calls(tree, calls, agents)
@@ -41,17 +42,17 @@ def _some(nodes: list[Node]) -> str:
     return nodes[0].name + (f" (and {others:,} more)" if others else "")
 
 
-def _find_unread(tree: Tree, run: model.Run) -> None:
+def _find_unread(tree: Tree, run: model.Run, uncertain: list[Node]) -> None:
     """A span is explained by a step of the kind that it looks like, above or beneath it."""
-    suspects = [node for node in tree.timeline if node.facts.looks_like and node.kind == STEP]
-    if not suspects:
+    candidates = [node for node in uncertain if node.facts.looks_like and node.kind == STEP]
+    if not candidates:
         return
     explained = {
-        kind: _related(tree, _EXPLAINED_BY[kind]) for kind in {node.facts.looks_like or LLM for node in suspects}
+        kind: _related(tree, _EXPLAINED_BY[kind]) for kind in {node.facts.looks_like or LLM for node in candidates}
     }
     unread = [
         node
-        for node in suspects
+        for node in candidates
         if node not in explained[node.facts.looks_like or LLM] and not (node.facts.looks_like == AGENT and run.agents)
     ]
     if unread:
@@ -76,8 +77,8 @@ def _related(tree: Tree, kinds: tuple[str, ...]) -> set[Node | None]:
     return above | beneath
 
 
-def _find_guessed(tree: Tree) -> None:
-    if guessed := [node for node in tree.timeline if node.facts.guessed and node.kind != STEP]:
+def _find_guessed(tree: Tree, uncertain: list[Node]) -> None:
+    if guessed := [node for node in uncertain if node.facts.guessed and node.kind != STEP]:
         tree.find(
             "guessed_spans",
             guessed[0].span.span_id,
@@ -87,11 +88,13 @@ def _find_guessed(tree: Tree) -> None:
 
 
 def _find_missing_usage(tree: Tree, answered: list[Node]) -> None:
+    uncounted = [node for node in answered if not (node.usage and (node.usage.input or node.usage.output))]
+    if not uncounted:
+        return
     summed: set[Node | None] = set()
-    if uncounted := [node for node in answered if not (node.usage and (node.usage.input or node.usage.output))]:
-        for node in tree.nodes:
-            if node.parent in summed or (node.usage and node.kind not in MODEL_KINDS):
-                summed.add(node)
+    for node in tree.nodes:
+        if node.parent in summed or (node.usage and node.kind not in MODEL_KINDS):
+            summed.add(node)
     if uncounted := [node for node in uncounted if node not in summed]:
         tree.find(
             "missing_tokens",
@@ -103,9 +106,10 @@ def _find_missing_usage(tree: Tree, answered: list[Node]) -> None:
 
 
 def _find_missing_content(tree: Tree, answered: list[Node]) -> None:
-    if answered and not any(
-        node.facts.input or node.facts.output or any(call.content for call in node.facts.calls) for node in answered
-    ):
+    for node in answered:
+        if node.facts.input or node.facts.output or any(call.content for call in node.facts.calls):
+            return
+    if answered:
         tree.find(
             "missing_content",
             answered[0].span.span_id,
@@ -117,13 +121,18 @@ def _find_missing_content(tree: Tree, answered: list[Node]) -> None:
 def _find_missing_tools(tree: Tree, calls: list[Node], agents: list[Agent], uses: list[ToolUse]) -> None:
     """A request in an agent's last reply may be its structured answer, or be left for a later run to carry out."""
     last = {node.owner: node for node in calls}
+    used = {use.tool for use in uses}
     requests = [
-        (node, call) for node in calls if node is not last[node.owner] for call in node.facts.calls if call.name
+        (node, call)
+        for node in calls
+        if node is not last[node.owner]
+        for call in node.facts.calls
+        if call.name and call.name not in used
     ]
     if not requests:
         return
     ids = {node.facts.call_id for node in tree.timeline if node.facts.call_id}
-    names = {use.tool for use in uses} | {node.facts.tool for node in tree.timeline if node.facts.tool}
+    names = used | {node.facts.tool for node in tree.timeline if node.facts.tool}
     seen = {fold(name) for name in names | {agent.label for agent in agents}}
     lost: dict[str, Node] = {}
     for node, call in requests:
@@ -141,7 +150,7 @@ def _find_missing_tools(tree: Tree, calls: list[Node], agents: list[Agent], uses
         )
 
 
-def _find_doubles(tree: Tree, answered: list[Node]) -> None:
+def _find_repeated_calls(tree: Tree, answered: list[Node]) -> None:
     """Two instrumentations recorded calls with the same counts at the same time, and nothing proves them one call."""
     for one, other in pairwise(answered):
         alike = one.usage and other.usage and one.usage.output and one.usage.output == other.usage.output
@@ -168,8 +177,8 @@ def _find_stray_call(tree: Tree, answered: list[Node]) -> None:
 
 
 def _find_missing_calls(tree: Tree, calls: list[Node], agents: list[Agent]) -> None:
-    advice = f"Instrument the model's client as well, or {_TEACH}."
     if agents and not calls:
+        advice = f"Instrument the model's client as well, or {_TEACH}."
         tree.find(
             "missing_model_calls",
             agents[0].node.span.span_id,
@@ -195,6 +204,10 @@ def _find_missing_agents(tree: Tree, calls: list[Node], agents: list[Agent]) -> 
         )
 
 
+def _asks_for_transfer(node: Node) -> bool:
+    return any(call.name and transfer_target(call.name, None) is not None for call in node.facts.calls)
+
+
 def _sign_of_unseen_agent(tree: Tree, calls: list[Node], agents: list[Agent]) -> Node | None:
     """A loop that an app writes by hand has no agent, and its tools lie directly under its root."""
     if not calls:
@@ -202,8 +215,7 @@ def _sign_of_unseen_agent(tree: Tree, calls: list[Node], agents: list[Agent]) ->
     for node in tree.timeline:
         if node.owner or node.kind not in (LLM, TOOL):
             continue
-        asks_for_transfer = any(call.name and transfer_target(call.name, None) is not None for call in node.facts.calls)
-        if not agents and (node.facts.agent or node.facts.transfer_to is not None or asks_for_transfer):
+        if not agents and (node.facts.agent or node.facts.transfer_to is not None or _asks_for_transfer(node)):
             return node
         if node.kind == TOOL and node.parent and (agents or node.parent.parent):
             return node

@@ -9,14 +9,14 @@ from spanlane.runs.findings.swallowed import find_swallowed
 from spanlane.runs.tree import Node, Tree
 
 
-def fatal(origins: list[Node]) -> Node:
-    """Of the places where a failure began, the one that ended the run."""
+def fatal_origin(origins: list[Node]) -> Node:
+    """Among the places where a failure began, find the one that ended the run."""
     return max(origins, key=lambda node: (node.owner is not None, node.end, node.rank))
 
 
 def find_faults(tree: Tree, run: model.Run, uses: list[ToolUse], handoffs: list[Handoff], origins: list[Node]) -> None:
     if run.status == model.ERROR and origins:
-        node = fatal(origins)
+        node = fatal_origin(origins)
         inside = f", in {node.owner.label}" if node.owner and node.owner.node is not node else ""
         message = f"The failure began at {node.facts.tool or node.name}{inside}: {node.error or 'no reason given'}"
         tree.find("failure_origin", node.span.span_id, message)

@@ -17,15 +17,15 @@ _TRANSFER_TOKENS = 100
 """A reply that is longer than this did more than ask for a transfer."""
 
 
-def _rounds(marks: Sequence[Hashable]) -> Iterator[tuple[int, int, int]]:
-    """The start, end and period of each stretch that repeats until its first mark has come three times."""
-    if len(marks) - len(set(marks)) < _TIMES - 1:
+def _cycles(keys: Sequence[Hashable]) -> Iterator[tuple[int, int, int]]:
+    """The start, end and period of each stretch that repeats until its first key has come three times."""
+    if len(keys) - len(set(keys)) < _TIMES - 1:
         return
     start = 0
-    while start < len(marks):
+    while start < len(keys):
         for period in range(1, _LONGEST_ROUND + 1):
             end = start + period
-            while end < len(marks) and marks[end] == marks[end - period]:
+            while end < len(keys) and keys[end] == keys[end - period]:
                 end += 1
             if end - start > (_TIMES - 1) * period:
                 yield start, end, period
@@ -34,8 +34,8 @@ def _rounds(marks: Sequence[Hashable]) -> Iterator[tuple[int, int, int]]:
         start += 1
 
 
-def _mark(use: ToolUse) -> Hashable:
-    """Equal for two calls only if they are known to be the same."""
+def _call_key(use: ToolUse) -> Hashable:
+    """Two calls have equal keys only if they are known to be the same."""
     arguments, result = use.arguments, use.result
     # With capture off, some instrumentations write an empty object for both.
     if not arguments or (arguments == "{}" and result in (None, "{}")):
@@ -56,14 +56,14 @@ def find_tool_loops(tree: Tree, uses: list[ToolUse], running: bool) -> None:
         if len(calls) < _CALLS:
             continue
         calls.sort(key=lambda use: use.node.rank)
-        marks = list(map(_mark, calls))
+        keys = list(map(_call_key, calls))
         latest: dict[tuple[str, str | None], int] = {}
-        for start, end, period in _rounds(marks):
+        for start, end, period in _cycles(keys):
             repeats, use = calls[start:end:period], calls[start]
             latest = latest or {(each.tool, each.arguments): at for at, each in enumerate(calls)}
             # Polling and retries end with another result for the same call.
             answers = ((latest[calls[at].tool, calls[at].arguments], at) for at in range(start, start + period))
-            if any(last >= end and calls[last].ok and marks[last] != marks[at] for last, at in answers):
+            if any(last >= end and calls[last].ok and keys[last] != keys[at] for last, at in answers):
                 continue
             # Calls made at once could not have learned from each other.
             times = 1 + sum(a.node is not b.node and a.node.end <= b.node.start for a, b in pairwise(repeats))
@@ -85,13 +85,13 @@ def find_handoff_loops(tree: Tree, handoffs: list[Handoff], uses: list[ToolUse])
     times = [handoff.time for handoff in handoffs]
     work: list[list[Hashable]] = [[] for _ in range(len(handoffs) + 1)]
     for use in uses:
-        work[bisect_right(times, use.node.start - 1)].append(_mark(use))
+        work[bisect_right(times, use.node.start - 1)].append(_call_key(use))
     for node in tree.timeline:
         if (said := _said(node)) is not None:
             work[bisect_right(times, node.start - 1)].append(said)
     names = [handoff.names for handoff in handoffs]
-    marks = [(names[at], _asked(handoff), *work[at]) for at, handoff in enumerate(handoffs)]
-    for start, end, period in _rounds(marks):
+    keys = [(names[at], _asked(handoff), *work[at]) for at, handoff in enumerate(handoffs)]
+    for start, end, period in _cycles(keys):
         circle = names[start : start + period + 1]
         if all(a[1] == b[0] for a, b in pairwise(circle)):
             tree.find(

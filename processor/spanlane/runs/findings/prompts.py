@@ -37,7 +37,7 @@ def _size(call: Node) -> int:
 
 def _find_growth(tree: Tree, calls: list[Node]) -> None:
     sizes = list(map(_size, calls))
-    rising = steep = 0  # Where each kind of stretch began.
+    rising = steep = 0  # These say where each kind of stretch began.
     found = None
     for at in range(1, len(calls)):
         before, size = sizes[at - 1], sizes[at]
@@ -61,7 +61,7 @@ def _find_growth(tree: Tree, calls: list[Node]) -> None:
 
 
 def _find_cache_break(tree: Tree, calls: list[Node]) -> None:
-    breaks = [(before, call, part) for before, call in pairwise(calls) if (part := _spoiled(before, call))]
+    breaks = [(before, call, part) for before, call in pairwise(calls) if (part := _edited_part(before, call))]
     if breaks:
         before, call, part = breaks[0]
         again = f" It happened {len(breaks)} times." if len(breaks) > 1 else ""
@@ -74,7 +74,7 @@ def _find_cache_break(tree: Tree, calls: list[Node]) -> None:
         )
 
 
-def _spoiled(before: Node, call: Node) -> str | None:
+def _edited_part(before: Node, call: Node) -> str | None:
     """The part whose edit spoiled the cache. Another prompt altogether is no edit."""
     old, new = before.facts.prefix, call.facts.prefix
     if not (old and new and before.usage and call.usage and 0 <= call.start - before.end <= _CACHE_LIFE):

@@ -9,13 +9,13 @@ from spanlane.runs.tree import Node, Tree
 
 _CALLS = (LLM, TOOL, RETRIEVAL)
 _says_nothing = re.compile(r"(?:\W|status|results?|data|null|none|ok|done|success|true)*+", re.I).fullmatch
-_owns_up = re.compile(
+_mentions_failure = re.compile(
     r"error|exception|fail|sorry|unable|unavailable|cannot|n['’]t\b|\bnot\b|timed? ?out|抱歉|失败|无法|错误", re.I
 ).search
 
 
 def find_swallowed(tree: Tree, origins: list[Node], answer: str | None) -> None:
-    if not origins or (answer and _owns_up(answer)):
+    if not origins or (answer and _mentions_failure(answer)):
         return
     models: defaultdict[object, list[Node]] = defaultdict(list)
     last_success: dict[tuple[object, str], int] = {}
@@ -49,7 +49,7 @@ def find_swallowed(tree: Tree, origins: list[Node], answer: str | None) -> None:
 
 def _passed_on(node: Node) -> bool:
     owner = node.owner
-    return bool(owner and (owner.outcome == FAILED or _owns_up(owner.node.facts.output or "")))
+    return bool(owner and (owner.outcome == FAILED or _mentions_failure(owner.node.facts.output or "")))
 
 
 def _kept_from(failed: Node, before: Node | None, after: Node) -> str | None:
@@ -61,10 +61,10 @@ def _kept_from(failed: Node, before: Node | None, after: Node) -> str | None:
             return f"the model was given {call.content or 'nothing'} as its result" if silent else None
     earlier = before or (failed.owner and failed.owner.node)
     if facts.input is None:
-        unmentioned = failed.kind == TOOL and facts.output and not facts.calls and not _owns_up(facts.output)
+        unmentioned = failed.kind == TOOL and facts.output and not facts.calls and not _mentions_failure(facts.output)
         return "nothing shows that the model was told, its answer doesn't mention it" if unmentioned else None
     asked = earlier and earlier.facts.input
-    same = facts.input == asked if asked else not _owns_up(facts.input)
+    same = facts.input == asked if asked else not _mentions_failure(facts.input)
     if failed.kind == TOOL and facts.only_request and same and not facts.input.endswith("…"):
         return "the model's next prompt has no result for it"
     return None

@@ -31,7 +31,7 @@ class OwnPrice:
     model: str
     provider: str | None
     rates: Mapping[str, float]
-    """By the names in `UNITS`."""
+    """The rates go by the names in `UNITS`."""
     tier: str | None = None
     above: int = -1
     """It is for a whole request whose input is above this many tokens."""
@@ -149,7 +149,7 @@ class Prices:
 
 
 def _bundled_price(provider: Any, model: Any, tier: str | None, moment: datetime) -> dict[str, Any]:
-    """Empty for a tier with no rates of its own, where genai-prices would give the standard ones."""
+    """The price is empty for a tier with no rates of its own, where genai-prices would give the standard ones."""
     if tier is None:
         return dict(vars(model.get_prices(moment)))
     # A cloud that resells a model borrows its maker's standard price, and not the tiers.

@@ -38,7 +38,7 @@ UNITS = {
     "web_searches": Unit("web_searches_kcount", "web_searches", per=1000),
     "requests": Unit("requests_kcount", "requests", per=1000),
 }
-"""By their names in genai-prices. Each comes before those that it is within."""
+"""The units go by their names in genai-prices. Each comes before those that it is within."""
 
 OVERLAPS = {"cache_audio_read_tokens": "input_audio_tokens", "cache_image_read_tokens": "input_image_tokens"}
 """The tokens that are both read from the cache and of another kind."""
@@ -56,9 +56,16 @@ class Rates:
         self._main = [name for name in MAIN_UNITS if name in rates]
         self._overlaps = [(both, kind) for both, kind in OVERLAPS.items() if both in rates]
         self._makes_media = any(rates[name] != rates.get(OUTPUT) for name in _MEDIA_OUTPUT if name in rates)
+        self._plain: tuple[float, float] | None = None
+        """These two rates are all that most calls need, which have only input and output tokens."""
+        if INPUT in rates and OUTPUT in rates and "requests" not in rates and not self._makes_media:
+            self._plain = rates[INPUT] / UNITS[INPUT].per, rates[OUTPUT] / UNITS[OUTPUT].per
 
     def cost(self, usage: Usage) -> float | None:
-        """None if the counts contradict each other, or lack one that the price depends on."""
+        """Return dollars, or None if the counts contradict each other, or lack one that the price depends on."""
+        if self._plain and usage.input and not (usage.units or usage.cache_read or usage.cache_write):
+            per_input, per_output = self._plain
+            return round(usage.input * per_input + (usage.output or 0) * per_output, 12)
         counts: dict[str, float] = {READ: usage.cache_read or 0, WRITE: usage.cache_write or 0, "requests": 1}
         if usage.input is not None or usage.output is not None:
             counts[INPUT], counts[OUTPUT] = usage.input or 0, usage.output or 0

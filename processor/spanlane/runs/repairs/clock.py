@@ -16,15 +16,13 @@ def correct_clock(records: list[Span], arrived: int) -> tuple[list[Span], Findin
     They begin among the run's other records or, if it has none, end when its last record arrived.
     """
     horizon = arrived + AHEAD_SECONDS * 10**9
-    if all(record.start <= horizon and record.end <= horizon for record in records):
-        return records, None
-    starts = {record.start or record.end for record in records}
-    if max(starts) <= horizon:
+    starts = [record.start or record.end for record in records]
+    if max(starts, default=0) <= horizon:
         return records, None
     first = min(start for start in starts if start > arrived)
     last = max(time for record in records for time in (record.start, record.end) if time <= first + _DAY)
     new_first = arrived - (last - first)
-    if believable := sorted(start for start in starts if 0 < start <= arrived):
+    if believable := sorted({start for start in starts if 0 < start <= arrived}):
         new_first = min(new_first, believable[len(believable) // 2])
 
     def moved(time: int) -> int:

@@ -18,7 +18,7 @@ _MAX_OPEN = 32
 def merge_layers(tree: Tree) -> None:
     """Every span but one of a call becomes a plain step."""
     _merge_nested(tree)
-    _merge_twins(tree)
+    _merge_side_by_side(tree)
     _keep_own_tokens(tree)
 
 
@@ -75,7 +75,7 @@ def _absorb(kept: Node, layer: Node) -> None:
     layer.kind, layer.usage = STEP, None
 
 
-def _merge_twins(tree: Tree) -> None:
+def _merge_side_by_side(tree: Tree) -> None:
     """Two instrumentations that don't share a context record one call side by side."""
     calls = [node for node in tree.timeline if node.kind in (LLM, TOOL)]
     if len({node.facts.library for node in calls}) < 2:
@@ -84,7 +84,7 @@ def _merge_twins(tree: Tree) -> None:
     for node in calls:
         around = [other for other in around[-_MAX_OPEN:] if other.end >= node.start]
         for outer in around:
-            if outer.end >= node.end and _twins(outer, node):
+            if outer.end >= node.end and _are_same_call(outer, node):
                 around.remove(outer)
                 # The outer one is the framework's, and knows which agent made the call.
                 _absorb(outer, node)
@@ -93,7 +93,7 @@ def _merge_twins(tree: Tree) -> None:
             around.append(node)
 
 
-def _twins(outer: Node, inner: Node) -> bool:
+def _are_same_call(outer: Node, inner: Node) -> bool:
     a, b = outer.facts, inner.facts
     if outer.kind != inner.kind or a.library == b.library:
         return False
@@ -109,7 +109,10 @@ def _twins(outer: Node, inner: Node) -> bool:
 
 def _keep_own_tokens(tree: Tree) -> None:
     """Any other span's count is a sum, which is used only where nothing beneath it reports one."""
-    models_report = any(node.usage for node in tree.nodes if node.kind in MODEL_KINDS)
+    kinds = {node.kind for node in tree.nodes if node.usage}
+    if kinds.issubset(MODEL_KINDS):
+        return
+    models_report = not kinds.isdisjoint(MODEL_KINDS)
     reported: set[Node | None] = set()
     for node in reversed(tree.nodes):
         if node.usage and node.kind not in MODEL_KINDS and (node in reported or (models_report and node.kind != AGENT)):

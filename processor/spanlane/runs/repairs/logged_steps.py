@@ -55,7 +55,7 @@ def _item(event: Span, logged: Logged) -> Item:
 
 
 def _join_starts(items: list[Item]) -> tuple[list[Item], list[tuple[Span, Span]]]:
-    """Keep one record of each call. Also gives the starts that hold a request, each with the call that it began."""
+    """Keep one record of each call, and also return each start that holds a request with the call that it began."""
     last_of_tool = {
         item.span.facts.call_id: item
         for item in sorted(items, key=lambda item: not item.logged.started)

@@ -1,13 +1,19 @@
 """Untangle a caller's span, on which an instrumentation described its model calls, each over the one before."""
 
+from operator import attrgetter
+
 from msgspec.structs import replace
 
 from spanlane.normalize.model import FAILED
 from spanlane.runs.tree import Node, Tree
 
+_is_overwritten = attrgetter("facts.overwritten")
+
 
 def in_call_order(tree: Tree) -> list[Node]:
     """The timeline, with a caller's span at its end, since it describes the last call made in it."""
+    if not any(map(_is_overwritten, tree.timeline)):
+        return tree.timeline
     return sorted(tree.timeline, key=lambda node: node.end if node.facts.overwritten else node.start)
 
 

@@ -1,5 +1,7 @@
 """Restore the tool calls that a reply left out, from the history in the next prompt."""
 
+from operator import attrgetter
+
 from msgspec.structs import replace
 
 from spanlane.normalize.model import LLM
@@ -9,7 +11,7 @@ from spanlane.runs.tree import Node, Tree
 
 def restore_past_calls(tree: Tree) -> None:
     """A call that is new in a prompt was asked for by the model call before. The first prompt's predate the run."""
-    if not any(node.facts.past_calls for node in tree.timeline):
+    if not any(map(attrgetter("facts.past_calls"), tree.timeline)):
         return
     seen: set[str | None] = set()
     previous: Node | None = None

@@ -50,7 +50,7 @@ def reload_tables(query: Callable[[str], pa.Table], folder: Path) -> None:
 
 
 def drop_undone_merges(query: Callable[[str], pa.Table]) -> None:
-    """At a start, the same for those whose sources are back. Any other may be the only copy of its rows, and stays."""
+    """At a start, drop the merged parts whose sources are back. Any other may be its rows' only copy, and stays."""
     for row in query(_SET_ASIDE).to_pylist():
         shutil.rmtree(row["path"])
 
@@ -67,6 +67,6 @@ def prepare_to_load(folder: Path) -> None:
 
 
 def remove(part: Path) -> None:
-    """With the engine stopped. It finishes the job at its next start, if this is cut short."""
+    """Call this with the engine stopped. If it is cut short, the engine finishes the job at its next start."""
     with suppress(FileNotFoundError):
         shutil.rmtree(part.rename(part.with_name(f"delete_tmp_{part.name}")))

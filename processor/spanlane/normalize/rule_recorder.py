@@ -1,4 +1,4 @@
-"""Watches one record being read. Ingest has no witness, and stores nothing of this."""
+"""Note which rules fire while one record is read. Ingest uses no recorder, and stores nothing of this."""
 
 from copy import copy
 
@@ -7,7 +7,7 @@ from spanlane.normalize.model import Facts
 from spanlane.normalize.rule import Rule
 
 
-class Witness:
+class RuleRecorder:
     def __init__(self) -> None:
         self.content: Content | None = None
         self.fired: list[Rule] = []
