@@ -86,12 +86,12 @@ def scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(dir=CACHE)
 
 
-def _wait(check: Callable[[], object], what: str) -> None:
+def _wait(check: Callable[[], object], what: str, pause: float = 0.02) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not check():
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited {_PATIENCE_SECONDS} s for {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
 
 
 class Server:
@@ -149,6 +149,14 @@ class Server:
         seconds, cpu = time.perf_counter() - began, self._cpu_seconds() - cpu
         if (stored := self._span_count() - before) != spans:
             raise RuntimeError(f"Sent {spans:,} spans, and the runs have {stored:,}")
+        return {"spans/s": spans / seconds, "spans/CPU-s": spans / cpu, "MB peak": self.peak_mb}
+
+    def refresh(self, spans: int) -> dict[str, float]:
+        """What it costs a server that has just started until these stored spans are all refreshed."""
+        cpu, began = self._cpu_seconds(), time.perf_counter()
+        # Asking more often would add to the CPU time.
+        _wait(lambda: b"\nspanlane_refresh_remaining_runs 0.0\n" in self.get("/metrics"), "the refresh", 0.2)
+        seconds, cpu = time.perf_counter() - began, self._cpu_seconds() - cpu
         return {"spans/s": spans / seconds, "spans/CPU-s": spans / cpu, "MB peak": self.peak_mb}
 
     @property

@@ -18,6 +18,7 @@ from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.testing import Testing
 from spanlane.features.tables import ALL_TABLES
 from spanlane.ingest.assembler import Assembler
+from spanlane.ingest.refresher import Refresher
 from spanlane.ingest.write_path import WritePath
 from spanlane.ingest.writer import Writer
 from spanlane.jobs import Job, JobRunner
@@ -71,6 +72,8 @@ class Pipeline:
             caches = [self._assembler.forget, self.reader.forget]
             remover = Remover(engine, ALL_TABLES, self.deriver.lock, caches, self.deriver.refresh)
             metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
+            self.refresher = Refresher(engine, self.deriver, remover, self._assembler.lag_seconds)
+            metrics.REFRESH_REMAINING.set_function(lambda: self.refresher.remaining)
 
             # The features are built on them.
             self.keys = Keys(engine)
@@ -87,7 +90,7 @@ class Pipeline:
             # Start the background work.
             background = stack.enter_context(closing(JobRunner()))
             background.start(remover.jobs(settings.retention_days))
-            for part in (self._assembler, self.keys, self.capture, self.skill_tests, self.eraser):
+            for part in (self._assembler, self.refresher, self.keys, self.capture, self.skill_tests, self.eraser):
                 background.start(part.jobs())
             background.start([Job("join scores to their runs", self.scores.joiner.catch_up, every=1)])
             background.start([Job("remove old snapshots", self.snapshots.trim, every=2)])

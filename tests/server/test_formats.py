@@ -1,12 +1,14 @@
-"""A data folder of every released format version still opens, and the migrations that made it stay as they were."""
+"""A data folder and a backup of each released format still open, and released migrations stay as they were."""
 
 import json
+import subprocess
+import sys
 import tarfile
 
 import pytest
 from furnish import ADMIN_KEY, RUN, check_furnished
 from make_format_fixture import FORMATS, migration_hashes
-from serving import Server
+from serving import Server, eventually
 from spans import send, span
 
 RELEASED = (1,)
@@ -32,3 +34,16 @@ def test_its_data_folder_opens_and_goes_on(version, tmp_path):
         send(server, [span(RUN, 4, 1)], app="shop")
         server.settle()
         assert server.sql(f"SELECT span_count FROM runs WHERE id = '{RUN}'") == [{"span_count": 4}]
+
+
+def test_its_backup_is_restored_and_refreshed(version, tmp_path):
+    """The file is what that release's `spanlane backup` wrote of the data folder beside it, so it has the same keys."""
+    with tarfile.open(FORMATS / f"version_{version}.tar.xz") as tar:
+        keys = json.load(tar.extractfile("data/keys.json"))
+    restore = ["restore", FORMATS / f"version_{version}.backup", "--data", tmp_path / "data"]
+    subprocess.run([sys.executable, "-m", "spanlane", *restore], check=True)
+    with Server(tmp_path / "data", key=ADMIN_KEY) as server:
+        check_furnished(server, keys)
+        eventually(lambda: server.metric("spanlane_refresh_remaining_runs") == 0)
+        assert server.sql(f"SELECT cost_source FROM runs WHERE id = '{RUN}'") == [{"cost_source": "estimated"}]
+        check_furnished(server, keys)

@@ -16,6 +16,9 @@ IN_FLIGHT = Gauge("spanlane_in_flight_bytes", "Request bytes held in memory.", r
 ASSEMBLY_LAG = Gauge(
     "spanlane_assembly_lag_seconds", "Age of the oldest span not yet in SQL's runs.", registry=REGISTRY
 )
+REFRESH_REMAINING = Gauge(
+    "spanlane_refresh_remaining_runs", "Runs of another version or mapping yet to be derived again.", registry=REGISTRY
+)
 _TARGET = "destination", "signal"
 FORWARDED = Counter("spanlane_forwarded", "Records that a destination accepted.", _TARGET, registry=REGISTRY)
 FORWARD_DROPPED = Counter("spanlane_forward_dropped", "Records that it refused for good.", _TARGET, registry=REGISTRY)

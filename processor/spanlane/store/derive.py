@@ -13,7 +13,7 @@ from spanlane.runs import assemble
 from spanlane.runs.model import Assembled
 from spanlane.runs.prices import Prices
 from spanlane.runs.repairs.clock import AHEAD_SECONDS
-from spanlane.store import cursors, records, run_rows
+from spanlane.store import cursors, records, refreshed_facts, run_rows
 from spanlane.store.cursors import SECOND
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, Stored
@@ -53,12 +53,18 @@ class Deriver:
         self._swept: dict[int, int] = {}
         self.runs_stored = Listeners[[]]()
 
-    def store(self, traces: dict[Key, Stored]) -> None:
-        """Every tenant's part of a trace must be among these."""
+    def store(self, traces: dict[Key, Stored], earlier_times: dict[tuple[str, int], int] | None = None) -> None:
+        """Every tenant's part of a trace must be among these.
+
+        A run whose id and count of records are in `earlier_times` keeps that time of assembly.
+        """
         by_id: defaultdict[str, dict[str, Stored]] = defaultdict(dict)
         for (tenant, trace_id), stored in traces.items():
             if (tenant, trace_id) not in self.tombstones:
                 by_id[trace_id][tenant] = stored
+        # The facts go first, because a row of today's version says that nothing of its run is left to refresh.
+        kept = (stored for parts in by_id.values() for stored in parts.values())
+        refreshed_facts.insert(self._engine, [remade for stored in kept for remade in stored.remade])
         generations, total = list[Generation](), 0
         for trace_id, parts in by_id.items():
             try:
@@ -68,6 +74,8 @@ class Deriver:
                 log.exception("Could not assemble run %s", trace_id)
                 continue
             for generation in its_rows:
+                if earlier_times:
+                    generation.assembled_at = earlier_times.get((trace_id, generation.record_count))
                 weight = _weight(generation.assembled)
                 if generations and total + weight > _ROW_BYTES:
                     self._insert(generations)
@@ -130,7 +138,7 @@ class Deriver:
             assembled = assemble(trace_id, tenant, stored.spans, self._prices, limit, last_batch=stored.last_batch)
         return assembled
 
-    def chunks(self, trace_ids: list[str]) -> Iterator[Chunk]:
+    def chunks(self, trace_ids: list[str], most_records: int = _RECORDS_AT_ONCE) -> Iterator[Chunk]:
         """These traces in groups that fit in memory."""
         for first in range(0, len(trace_ids), _TRACES_AT_ONCE):
             sizes = self._engine.query(
@@ -140,7 +148,7 @@ class Deriver:
             )
             chunk, total = list[str](), 0
             for trace_id, count in records.rows(sizes):
-                if chunk and total + count > _RECORDS_AT_ONCE:
+                if chunk and total + count > most_records:
                     yield Chunk(chunk, total)
                     chunk, total = [], 0
                 chunk.append(trace_id)

@@ -13,9 +13,10 @@ from spanlane.memo import Memo
 from spanlane.normalize.model import NAME_LIMIT, Facts, Span
 from spanlane.normalize.record import Origin, Part, Record
 from spanlane.runs.model import Assembled
-from spanlane.store import slices
+from spanlane.store import refreshed_facts, slices
 from spanlane.store.arrival import AS_IS, Arrival, to_columns
 from spanlane.store.engines.engine import Engine, Params
+from spanlane.store.refreshed_facts import RecordId, Remade
 from spanlane.store.schema import RECORDS
 
 Key = tuple[str, str]
@@ -39,9 +40,12 @@ class Stored:
 
     spans: list[Span] = field(default_factory=list)
     last_batch: int = 0
+    remade: list[Remade] = field(default_factory=list)
+    """The facts that had to be made again for this read, which storing the run will keep."""
 
     def extend(self, piece: "Stored") -> None:
         self.spans += piece.spans
+        self.remade += piece.remade
         self.last_batch = max(self.last_batch, piece.last_batch)
 
 
@@ -76,7 +80,7 @@ def rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
 def read_spans(
     engine: Engine, trace_ids: list[str], limit: int = 0, through: int | None = None, only: str = "1"
 ) -> dict[Key, Stored]:
-    """The summaries of these traces, without their content. Those of another normalizer are made again."""
+    """The summaries of these traces, without their content. Those of another normalizer are never used."""
     found: defaultdict[Key, Stored] = defaultdict(Stored)
     where, params = f"trace_id IN {{ids:Array(String)}} AND {only}", {"ids": trace_ids}
     if through is not None:
@@ -85,21 +89,36 @@ def read_spans(
     current = f"normalizer = {normalize.VERSION}"
     table = engine.query(
         f"SELECT tenant, trace_id, batch, span_id, parent_id, leftUTF8(name, {NAME_LIMIT}), start, start + duration, "
-        f"fingerprint, if({current}, facts, ''), if({current}, 0, size) FROM {RECORDS} WHERE {where} {at_most}",
+        f"fingerprint, if({current}, facts, ''), if({current}, '', service), if({current}, 0, size) AS stale_size "
+        f"FROM {RECORDS} WHERE {where} {at_most}",
         params,
     )
     if limit and table.num_rows == limit:
         raise TooMany
-    stale_bytes = 0
-    for tenant, trace_id, batch, span_id, parent_id, name, start, end, fingerprint, facts, size in rows(table):
+    refreshed = (
+        refreshed_facts.find(engine, trace_ids, only) if table.num_rows and any(table["stale_size"].to_pylist()) else {}
+    )
+    stale, stale_bytes = set[RecordId](), 0
+    for tenant, trace_id, batch, span_id, parent_id, name, start, end, fingerprint, facts, service, size in rows(table):
         stored = found[tenant, trace_id]
         stored.last_batch = max(stored.last_batch, batch)
-        stale_bytes += size
-        if facts:
-            stored.spans.append(Span(span_id, parent_id, name, start, end, fingerprint, _facts(facts)))
-    for in_slice in slices.by_hash(stale_bytes, _READ_BYTES):
+        if not facts:
+            record_id = RecordId(tenant, trace_id, service, start, span_id, fingerprint)
+            stale_bytes += size
+            facts = refreshed.get(record_id)
+            if not facts:
+                stale.add(record_id)
+                continue
+        stored.spans.append(Span(span_id, parent_id, name, start, end, fingerprint, _facts(facts)))
+    for in_slice in slices.by_hash(stale_bytes, _READ_BYTES) if stale else []:
         for tenant, record in read(engine, f"{where} AND NOT {current} AND {in_slice}", params):
-            found[tenant, record.trace_id].spans.append(normalize.normalize(record))
+            record_id = RecordId(
+                tenant, record.trace_id, record.origin.service, record.start, record.span_id, record.fingerprint
+            )
+            if record_id in stale:
+                stored, span = found[tenant, record.trace_id], normalize.normalize(record)
+                stored.spans.append(span)
+                stored.remade.append(Remade(record_id, stored.last_batch, msgspec.json.encode(span.facts)))
     return dict(found)
 
 

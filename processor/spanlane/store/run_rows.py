@@ -20,6 +20,7 @@ from spanlane.runs.model import (
     SkillCall,
     Step,
 )
+from spanlane.store import derivation
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, rows
 from spanlane.store.schema import RUNS
@@ -61,6 +62,8 @@ class Generation:
     trace_apps: Sequence[str] = ()
     """It is empty unless the trace is shared."""
     audience: Audience = _NO_AUDIENCE
+    assembled_at: int | None = None
+    """A refreshed run keeps its earlier time, in microseconds. None is now."""
 
     @property
     def root_tenant(self) -> str:
@@ -106,7 +109,8 @@ def insert(engine: Engine, generations: Sequence[Generation]) -> None:
         "tenant": pa.array([generation.tenant for generation in generations], pa.string()),
         "generation": pa.array([each.record_count << 32 | now // 1_000_000 for each in generations], pa.uint64()),
         "received_at": pa.array([generation.last_batch for generation in generations], micros),
-        "assembled_at": pa.repeat(pa.scalar(now, micros), len(runs)),
+        "assembled_at": pa.array([generation.assembled_at or now for generation in generations], micros),
+        "derivation": pa.repeat(pa.scalar(derivation.version(), pa.uint32()), len(runs)),
     }
     names = _ARROW[list[str]]
     columns |= {

@@ -7,9 +7,8 @@ import msgspec
 import pyarrow as pa
 from msgspec import Raw
 
-from spanlane import normalize
 from spanlane.runs.model import AgentRun, Assembled, Event, Finding, Instant, Run, Step
-from spanlane.store import run_lists
+from spanlane.store import derivation, run_lists
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 from spanlane.store.run_filters import Apps, visible_to
@@ -28,21 +27,20 @@ _UNPAIRED = {
 def load(engine: Engine, run_id: str, apps: Apps, through: int) -> Assembled | None:
     """Load a run without its events and sources, if its generation saw all the records up to this batch.
 
-    The answer is None if it didn't, if several tenants sent the run, or if the caller may see only some of it.
+    The answer is None if it didn't, if another version derived it, if several tenants sent the run, or if the caller
+    may see only some of it.
     """
     params = {"run": run_id}
     tenants = engine.query(
-        f"SELECT tenant, {_DISTINCT_RECORDS}, min(normalizer = {normalize.VERSION}) "
+        f"SELECT tenant, {_DISTINCT_RECORDS} "
         f"FROM {RECORDS} WHERE trace_id = {{run:String}} AND batch <= {through:d} GROUP BY tenant",
         params,
     )
     if tenants.num_rows != 1:
         return None
-    [(tenant, count, current)] = rows(tenants)
+    [(tenant, count)] = rows(tenants)
     names = [name for name in Run.__struct_fields__ if name != "findings"]
-    row = current and _row(
-        engine, run_id, tenant, count, apps, [*names, "services", *_columns(Finding, Step, AgentRun)]
-    )
+    row = _row(engine, run_id, tenant, count, apps, [*names, "services", *_columns(Finding, Step, AgentRun)])
     if not row:
         return None
     run = Run(**{name: _values(row[name].chunk(0))[0] for name in names})
@@ -117,6 +115,7 @@ def _columns(*kinds: type) -> list[str]:
 
 def _row(engine: Engine, run_id: str, tenant: str, record_count: int, apps: Apps, columns: list[str]) -> pa.Table:
     where = f"id = {{run:String}} AND tenant = {{tenant:String}} AND bitShiftRight(generation, 32) = {record_count:d}"
+    where += f" AND derivation = {derivation.version()}"
     visible, params = visible_to(apps)
     sql = f"SELECT {', '.join(columns)} FROM {RUNS} WHERE {where} AND {visible} ORDER BY generation DESC LIMIT 1"
     return engine.query(sql, params | {"run": run_id, "tenant": tenant})

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key
+from spanlane.store.refreshed_facts import REFRESHED_FACTS
 from spanlane.store.schema import RECORDS, RUNS, WRITERS
+from spanlane.store.staleness import REFRESHERS
 from spanlane.store.tombstones import ERASED
 
 
@@ -34,10 +36,13 @@ class RunTable(Table):
 
 RECORDS_TABLE = RunTable(RECORDS, run_id="trace_id")
 RUNS_TABLE = RunTable(RUNS, run_id="id", arrival="toUnixTimestamp64Micro(received_at)")
+REFRESHED_FACTS_TABLE = RunTable(REFRESHED_FACTS, run_id="trace_id")
 
 TABLES = (
     RECORDS_TABLE,
     RUNS_TABLE,
+    REFRESHED_FACTS_TABLE,
+    Table(REFRESHERS),
     Table(WRITERS),
     Table(ERASED),
     Table("spanlane_store.format"),
