@@ -5,29 +5,19 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from msgspec import Struct
 
-from spanlane.analysis.align import Side
-from spanlane.analysis.comparable import Essence, digests, essence
+from spanlane.analysis.comparable import Essence
 from spanlane.analysis.compare import AlignedStep, Alignment, Divergence, StepDiff, diff_steps, nearest_success
-from spanlane.analysis.detail import step_detail
-from spanlane.analysis.prompt_diff import Prompt, PromptDiff, diff_prompts, layers_of, previous_call, prompt_of
-from spanlane.analysis.volatile import Masker
+from spanlane.analysis.prompt_diff import PromptDiff, diff_prompts, previous_call
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found, find
 from spanlane.api.replies import page, reply, returns
+from spanlane.features.compare.content import Content, TooBig
 from spanlane.normalize.model import LLM
-from spanlane.normalize.record import Record
 from spanlane.runs.model import OK, Assembled, Run, Step
-from spanlane.store import run_records
 from spanlane.store.engines.engine import Engine
 from spanlane.store.reader import Reader
 
-MAX_STEPS, MAX_BYTES = 100_000, 256 << 20
-_WORTH_KEEPING = 200
-_HELD_BYTES = 4 << 20
 _CANDIDATES = 100
-
-Held = dict[str, list[Record]]
-"""A run's records by span id."""
 
 
 class Comparison(Struct):
@@ -71,42 +61,16 @@ def _row_name(row: AlignedStep) -> str:
     return "-".join(step.span_id if step else "" for step in (row.a, row.b))
 
 
-class _Content:
-    def __init__(self, engine: Engine, reader: Reader) -> None:
-        self._engine, self._reader = engine, reader
-
-    def side(self, run: Assembled) -> tuple[Side, Held]:
-        """A small run comes with its records, so that explaining a divergence needs no second read."""
-        size, checksum = run_records.size_and_checksum(self._engine, run)
-        if len(run.steps) > MAX_STEPS or size > MAX_BYTES:
-            limits = f"{MAX_STEPS:,} steps and {MAX_BYTES >> 20} MiB"
-            raise HTTPException(422, f"Run {run.run.id} is too big to compare: the limits are {limits}")
-        spans = run_records.by_span(self._engine, run, size)
-        if len(run.steps) < _WORTH_KEEPING:
-            held = dict(spans) if size <= _HELD_BYTES else {}
-            return Side(run, digests(run, held.items() or spans)), held
-        return Side(run, self._reader.derived(run, "digests", checksum, lambda: digests(run, spans))), {}
-
-    def essence(self, run: Assembled, n: int, held: Held) -> Essence:
-        return essence(run, n, lambda span_id: held.get(span_id) or self._reader.records(run, span_id), Masker(run))
-
-    def step(self, run: Assembled, span_id: str | None) -> tuple[Step | None, Essence]:
-        if not span_id:
-            return None, {}
-        index = _place(run, span_id)
-        return run.steps[index], self.essence(run, index, {})
-
-    def prompt(self, run: Assembled, index: int) -> Prompt:
-        layers = (
-            step_detail(run.steps[n], run.sources[n], self._reader.records(run, run.steps[n].span_id))
-            for n in layers_of(run, index)
-        )
-        return prompt_of([layer for layer in layers if layer])
+def _step(content: Content, run: Assembled, span_id: str | None) -> tuple[Step | None, Essence]:
+    if not span_id:
+        return None, {}
+    index = _place(run, span_id)
+    return run.steps[index], content.essence(run, index, {})
 
 
 def router(engine: Engine, reader: Reader) -> APIRouter:
     routes = APIRouter(prefix="/api/runs", tags=["Compare"])
-    content = _Content(engine, reader)
+    content = Content(engine, reader)
 
     @routes.get("/{run_id}/compare/{other_id}", responses=returns(Comparison))
     def compare_runs(
@@ -117,7 +81,10 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
         different: bool = False,
     ) -> Response:
         """Two runs' steps, aligned, and where they first diverge. `different` keeps only the steps that differ."""
-        (side_a, held_a), (side_b, held_b) = content.side(a), content.side(b)
+        try:
+            (side_a, held_a), (side_b, held_b) = content.side(a), content.side(b)
+        except TooBig as error:
+            raise HTTPException(422, str(error)) from None
         aligned = Alignment(side_a, side_b)
         index, first = aligned.first(lambda x, y: (content.essence(a, x, held_a), content.essence(b, y, held_b)))
         differing = [step for step in aligned.steps if step.differences]
@@ -135,7 +102,7 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
         """The input and output of span `a` of the first run against those of span `b` of the second."""
         if not (a or b):
             raise HTTPException(422, "a, b: give the id of a span of at least one of the runs")
-        (one, x), (two, y) = content.step(found, a), content.step(other, b)
+        (one, x), (two, y) = _step(content, found, a), _step(content, other, b)
         return reply(diff_steps(one, two, x, y))
 
     @routes.get("/{run_id}/nearest-success", responses=returns(NearestSuccess))

@@ -11,9 +11,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import RunId, find
-from spanlane.features.export.document import document
-from spanlane.features.export.redact import Redaction
-from spanlane.features.export.stored import Stored
+from spanlane.features.export.run import export
 from spanlane.features.export.turns import Busy, Turns
 from spanlane.features.handlers.snapshots import Snapshots
 from spanlane.store import run_records
@@ -60,12 +58,7 @@ def router(engine: Engine, snapshots: Snapshots) -> APIRouter:
     def export_run(run_id: str, request: Request, caller: Caller, raw: bool = False) -> Response:
         """The run as OTLP/JSON, with only its structure. `raw` gives an admin all of it."""
         found = find(run_id, request, caller)
-        stored = Stored(engine, found, snapshots.of(found))
-        if raw:
-            body = document(stored.spans(), stored.logs())
-        else:
-            redaction = Redaction(found, run_records.spans(engine, found), stored.records())
-            body = document(redaction.spans(stored.records()), redaction.logs())
+        body = export(engine, snapshots, found, raw)
         headers = {
             "Content-Disposition": f'attachment; filename="{found.run.id}.{"raw" if raw else "redacted"}.json"',
             "Cache-Control": "no-store",

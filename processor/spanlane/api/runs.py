@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -12,14 +11,11 @@ from msgspec import Struct
 from pydantic import BaseModel, FiniteFloat, StringConstraints
 
 from spanlane.analysis.abridge import AbridgedStep, abridge
-from spanlane.analysis.detail import StepDetail, sources_of, step_detail, with_layers
-from spanlane.analysis.origin import shown_step
-from spanlane.analysis.reasons import read_as
+from spanlane.analysis.whole_step import whole_step
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
 from spanlane.api.replies import bad_cursor, page, reply, returns
-from spanlane.normalize.record import Record
-from spanlane.runs.model import AgentRun, Assembled, Event, Instant, Run, Step
+from spanlane.runs.model import AgentRun, Event, Instant, Run, Step
 from spanlane.store import ids, run_filters, run_lists, search
 from spanlane.store.engines.engine import Engine
 from spanlane.store.reader import Reader
@@ -146,21 +142,9 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
         max_chars: Annotated[int | None, Query(ge=100)] = None,
     ) -> Response:
         """One step, whole unless `max_chars` cuts its texts. `nth` chooses among different spans that share an id."""
-        span_id = span_id.lower()
-        matches = [n for n, step in enumerate(found.steps) if step.span_id == span_id]
-        read = cache(partial(reader.records, found))
-        shown = shown_step(found, matches[nth], partial(read_step, found, read)) if nth < len(matches) else None
+        shown = whole_step(found, span_id.lower(), nth, partial(reader.records, found))
         if shown is None:
             raise HTTPException(404, "This run has no such span")
-        shown.read_as = read_as(shown, found.sources[matches[nth]], read(span_id))
         return reply(abridge(shown, max_chars) if max_chars else shown)
-
-    def read_step(run: Assembled, read: Callable[[str], list[Record]], place: int) -> StepDetail | None:
-        step = run.steps[place]
-        nth = sum(earlier.span_id == step.span_id for earlier in run.steps[:place])
-        records = read(step.span_id)
-        sources = sources_of(records)
-        detail = step_detail(step, sources[nth], records) if nth < len(sources) else None
-        return detail and with_layers(detail, run, place, read)
 
     return routes

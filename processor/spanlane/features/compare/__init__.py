@@ -1,0 +1,1 @@
+"""Compare stored runs. This folder reads their content, and `analysis` works out the differences."""
