@@ -102,7 +102,7 @@ class Content:
         raws = (
             (fields.output_messages and self._listed(fields.output_messages, output=True))
             or list(map(self.unflatten, self.plan.flat_output))
-            or self._from_events(output=True)
+            or (self.events and self._from_events(output=True))
             or self._listed(fields.output, output=True)
         )
         if fields.output_calls and (calls := loads(first(self.attributes, fields.output_calls) or "[]")):

@@ -31,9 +31,10 @@ def prefix_of(content: Content) -> Prefix | None:
             request = text
             break
         system += text
-    early, ending = digest(system[:CACHEABLE_CHARACTERS]), digest(system[-_ENDING:])
+    whole, ending = digest(system), digest(system[-_ENDING:])
+    early = digest(system[:CACHEABLE_CHARACTERS]) if len(system) > CACHEABLE_CHARACTERS else whole
     wording = xxh3_64_intdigest(system[:_START].encode().translate(None, b"0123456789abcdef")) & 0xFFFF
-    return Prefix(digest(system), early, wording, ending, len(system), digest(request), content.input_count())
+    return Prefix(whole, early, wording, ending, len(system), digest(request), content.input_count())
 
 
 def _role_and_text(raw: Any) -> tuple[str, str]:

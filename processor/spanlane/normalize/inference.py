@@ -77,8 +77,8 @@ def infer_kind(record: Record, content: Content, facts: Facts) -> None:
         facts.guessed = "model" in plan.recognised or not has_model
         return
     facts.guessed = facts.kind != STEP
-    if not facts.guessed and not _is_speech(_described(record, content)):
-        facts.looks_like = named or names.looks_like
+    if not facts.guessed and (resembles := named or names.looks_like) and not _is_speech(_described(record, content)):
+        facts.looks_like = resembles
 
 
 def _holds_response(content: Content) -> bool:

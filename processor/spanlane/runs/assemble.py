@@ -62,13 +62,7 @@ def assemble(
     events = Events(tree, agents, handoffs, origins)
     steps = [_step(node, prices) for node in tree.timeline]
     run = _run(run_id, tenant, tree, agents, status, events)
-    paid = [step for step, node in zip(steps, tree.timeline, strict=True) if node.usage]
-    run.input_tokens = known_sum([step.input_tokens for step in paid])
-    run.output_tokens = known_sum([step.output_tokens for step in paid])
-    run.cached_input_tokens = known_sum([step.cached_input_tokens for step in paid])
-    run.cost_usd = known_sum([step.cost_usd for step in paid])
-    run.cost_source = total_source([step.cost_source for step in paid])
-    run.unpriced_calls = sum([step.unpriced_calls for step in paid if step.cost_usd is None])
+    _add_totals(run, [step for step, node in zip(steps, tree.timeline, strict=True) if node.usage])
     if status == model.ERROR and origins:
         run.error = fatal_origin(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
@@ -80,6 +74,15 @@ def assemble(
     run.has_ai_step = _has_ai_step(assembled)
     _break_reference_cycles(tree, agents)
     return assembled
+
+
+def _add_totals(run: Run, paid: list[Step]) -> None:
+    run.input_tokens = known_sum([step.input_tokens for step in paid])
+    run.output_tokens = known_sum([step.output_tokens for step in paid])
+    run.cached_input_tokens = known_sum([step.cached_input_tokens for step in paid])
+    run.cost_usd = known_sum([step.cost_usd for step in paid])
+    run.cost_source = total_source([step.cost_source for step in paid])
+    run.unpriced_calls = sum([step.unpriced_calls for step in paid if step.cost_usd is None])
 
 
 def _has_ai_step(assembled: Assembled) -> bool:

@@ -29,7 +29,7 @@ class Registry:
         return self._known.get(ref)
 
     def all(self) -> list[Skill]:
-        """By name, and the highest version first."""
+        """List the skills by name, with the highest version first."""
         # Skills are only ever added, so a list of the right length is current, whichever thread made it.
         ordered = self._ordered
         if next(rows(self._engine.query(f"SELECT count() FROM {SKILLS}")))[0] != len(ordered):

@@ -35,7 +35,7 @@ class VersionUsage(Struct):
 
 
 def select(engine: Engine, name: str | None, since: Instant | None, apps: Apps) -> list[VersionUsage]:
-    """By name, and then the most called version first. Tests are left out."""
+    """List the skills by name, with the most called version first. Tests are left out."""
     users: defaultdict[tuple[str, str], list[SkillUser]] = defaultdict(list)
     usage = []
     for row in skill_calls.totals(engine, name, since, apps, MAX_USERS):

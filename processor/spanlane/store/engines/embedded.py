@@ -165,7 +165,7 @@ class EmbeddedEngine:
         return self._repaired
 
     def _replaced_parts(self) -> list[Path]:
-        """Those whose successors are whole. They may hold erased runs, and would stay until the next start."""
+        """List the parts whose successors are whole. They may hold erased runs, and would stay until the next start."""
         with suppress(StoreError, OSError):
             repaired = self._wait_for_repair()
             found = self._query(disk_repair.REPLACED_PARTS).to_pylist()
