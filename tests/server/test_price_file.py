@@ -1,7 +1,7 @@
 """A user's own prices."""
 
 import pytest
-from serving import Server
+from serving import Server, eventually
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import OwnPrice
 from spanlane.settings import StartupError
@@ -16,6 +16,7 @@ def test_a_rebuild_applies_new_prices_to_old_runs(tmp_path):
         server.stop()
         prices.write_text("- {model: homemade, input: 2, output: 6}")
         server.start()
+        eventually(lambda: server.metric("spanlane_refresh_remaining_runs") == 0)
         assert server.sql("SELECT cost_usd FROM runs") == [{"cost_usd": None}]
         assert server.http.post("/api/rebuild").json() == {"runs": 1}
         assert server.sql("SELECT cost_usd FROM runs") == [{"cost_usd": 5}]

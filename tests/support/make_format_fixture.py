@@ -43,6 +43,10 @@ def fill(data, cache):
         ledger.save(engine, 1, 2, 3)
         ledger.keep_receipts(engine, [4])
         engine.execute("INSERT INTO spanlane_store.skill_testers VALUES ('lab', 'tester', '', true, '2100-01-01')")
+        engine.execute("INSERT INTO spanlane_store.refreshers VALUES (1, 1, '2100-01-01')")
+        # What only an upgrade writes.
+        facts = "trace_id, tenant, service, start, span_id, fingerprint, batch, normalizer, facts"
+        engine.execute(f"INSERT INTO spanlane_store.refreshed_facts SELECT {facts} FROM spanlane_store.records LIMIT 1")
         for table in engine.query("SHOW TABLES FROM spanlane_store")[0].to_pylist():
             engine.execute(f"OPTIMIZE TABLE spanlane_store.{table} FINAL")
             text = str(engine.query(f"SELECT * FROM spanlane_store.{table}").to_pylist())
