@@ -10,8 +10,8 @@ from spanlane.common.listeners import Listeners
 from spanlane.features.erasure.eraser import Eraser
 from spanlane.features.erasure.watchlist import Watchlist
 from spanlane.features.forward import Forwarding
-from spanlane.features.handlers.control import Control
 from spanlane.features.handlers.limits import Limits
+from spanlane.features.handlers.rules import HandlerRules
 from spanlane.features.handlers.snapshots import Snapshots
 from spanlane.features.scores.keeper import Scores
 from spanlane.features.skills.registry import Registry
@@ -78,8 +78,8 @@ class Pipeline:
             # The features are built on them.
             self.keys = Keys(engine)
             self.scores = Scores(engine, tombstones)
-            self.capture = Control(engine)
-            self.snapshots = Snapshots(engine, _capture_limits(settings), self.deriver, remover)
+            self.handler_rules = HandlerRules(engine)
+            self.handler_snapshots = Snapshots(engine, _capture_limits(settings), self.deriver, remover)
             self.skills = Registry(engine)
             self.skill_tests = Testing(engine, self.skills, tombstones)
             self.eraser = Eraser(engine, self.deriver, tombstones, watchlist, remover)
@@ -90,15 +90,21 @@ class Pipeline:
             # Start the background work.
             background = stack.enter_context(closing(JobRunner()))
             background.start(remover.jobs(settings.retention_days))
-            for part in (self._assembler, self.refresher, self.keys, self.capture, self.skill_tests, self.eraser):
+            for part in (self._assembler, self.refresher, self.keys, self.handler_rules, self.skill_tests, self.eraser):
                 background.start(part.jobs())
             background.start([Job("join scores to their runs", self.scores.joiner.catch_up, every=1)])
-            background.start([Job("remove old snapshots", self.snapshots.trim, every=2)])
+            background.start([Job("remove old snapshots", self.handler_snapshots.trim, every=2)])
 
             # The writer starts last and so stops first, which lets the assembler and forwarding see its last batch.
             self.records_stored = Listeners[[list[Arrival]]]()
             path = WritePath(
-                engine, tombstones, self.eraser, self.snapshots, self.scores, self._assembler, self.records_stored
+                engine,
+                tombstones,
+                self.eraser,
+                self.handler_snapshots,
+                self.scores,
+                self._assembler,
+                self.records_stored,
             )
             self.writer = Writer(path)
             stack.enter_context(closing(JobRunner())).start(self.writer.jobs())

@@ -99,7 +99,7 @@ def test_locks_are_taken_in_the_order_on_the_page(tmp_path, store_flags, nesting
         assert pipeline.eraser.erase("user", ["ada"], None).run_ids
         store("ada", 3)
         kept = store("bob", 3)
-        pipeline.capture.obey("shop", commands.parse("on", None))
+        pipeline.handler_rules.obey("shop", commands.parse("on", None))
         pipeline.keys.create("admin", None, "a key")
         pipeline.skill_tests.deliver()
         pipeline.deriver.rebuild()

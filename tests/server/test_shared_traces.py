@@ -143,7 +143,7 @@ def test_when_one_part_goes_the_other_stays_without_it(pipeline, how):
         pipeline.deriver.tombstones.add({("hr", run)})
         pipeline.eraser.sweep()
     else:
-        pipeline.snapshots._remover.expire(between)
+        pipeline.handler_snapshots._remover.expire(between)
     assert [(each.app, each.agents) for each in pipeline.reader.runs({}, None, None, 9)[0]] == [("stock", ["counter"])]
     eventually(lambda: not unmasked(pipeline.engine, "payroll"))
 

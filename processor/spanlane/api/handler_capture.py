@@ -19,9 +19,9 @@ from spanlane.api.replies import reply, returns
 from spanlane.api.sender import MAX_SDK_STREAMS, Name, SenderApp
 from spanlane.features.handlers import capture, commands
 from spanlane.features.handlers.capture import CaptureState
-from spanlane.features.handlers.control import MAX_HANDLERS, Control
 from spanlane.features.handlers.limits import Limits
 from spanlane.features.handlers.model import KnownHandler, served
+from spanlane.features.handlers.rules import MAX_HANDLERS, HandlerRules
 from spanlane.features.handlers.snapshots import Snapshots
 from spanlane.features.live import sse
 from spanlane.features.live.hub import Full, Hub
@@ -55,22 +55,22 @@ class CommandResult(Struct):
     state: CaptureState
 
 
-def sdk_router(control: Control, limits: Limits, hub: Hub, guard: Guard) -> APIRouter:
+def sdk_router(handler_rules: HandlerRules, limits: Limits, hub: Hub, guard: Guard) -> APIRouter:
     routes = APIRouter(prefix=sender.PREFIX, tags=["Capture"])
     sdk_limits = {name: getattr(limits, name) for name in ("steps", "field_chars", "run_bytes")}
 
     async def subscription(app: SenderApp) -> AsyncIterator[asyncio.Event]:
-        if control.watchers >= MAX_SDK_STREAMS:
+        if handler_rules.watchers >= MAX_SDK_STREAMS:
             raise Full(f"This process has {MAX_SDK_STREAMS} SDKs connected, which is its limit")
         changed = asyncio.Event()
-        with control.watch(app, partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)):
-            await asyncio.to_thread(control.refresh)
+        with handler_rules.watch(app, partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)):
+            await asyncio.to_thread(handler_rules.refresh)
             yield changed
 
     async def states(app: str, changed: asyncio.Event) -> AsyncGenerator[bytes]:
         while True:
             changed.clear()
-            rules = served(control.items(app), time.time(), split=True)
+            rules = served(handler_rules.items(app), time.time(), split=True)
             yield sse.message({"rules": rules, "limits": sdk_limits}) + b"\n"
             expiries = (rule.seconds_left for rule in rules if rule.seconds_left is not None)
             with suppress(TimeoutError):
@@ -86,27 +86,27 @@ def sdk_router(control: Control, limits: Limits, hub: Hub, guard: Guard) -> APIR
     @routes.post("/handlers", status_code=204)
     def report_handlers(app: SenderApp, body: HandlerReports) -> None:
         """Make handlers known, so that an admin can find and skip them."""
-        control.announce(app, [KnownHandler(**each.model_dump()) for each in body.handlers])
+        handler_rules.announce(app, [KnownHandler(**each.model_dump()) for each in body.handlers])
 
     @routes.post("/capture/{rule_id}/used", status_code=204)
     def rule_used(app: SenderApp, rule_id: str) -> None:
         """End a `next` rule that a message has taken. Saying so twice is harmless."""
-        control.used(app, rule_id)
+        handler_rules.used(app, rule_id)
 
     return routes
 
 
-def router(control: Control, snapshots: Snapshots) -> APIRouter:
+def router(handler_rules: HandlerRules, snapshots: Snapshots) -> APIRouter:
     routes = APIRouter(prefix="/api/capture", tags=["Capture"])
 
     def apps_of(caller: Principal, app: str | None) -> list[str]:
         if app and not caller.covers(frozenset([app])):
             raise Denied(403, "This key does not cover that app")
-        control.refresh()
-        return [app] if app else sorted(name for name in control.apps() if caller.covers(frozenset([name])))
+        handler_rules.refresh()
+        return [app] if app else sorted(name for name in handler_rules.apps() if caller.covers(frozenset([name])))
 
     def state(caller: Principal, app: str | None) -> CaptureState:
-        apps = [capture.of_app(control, snapshots.limits, name) for name in apps_of(caller, app)]
+        apps = [capture.of_app(handler_rules, snapshots.limits, name) for name in apps_of(caller, app)]
         return CaptureState(apps, snapshots.captures(frozenset([app]) if app else caller.apps))
 
     @routes.get("", responses=returns(CaptureState))
@@ -122,7 +122,7 @@ def router(control: Control, snapshots: Snapshots) -> APIRouter:
             if body.session and scrub_text(body.session) != body.session:
                 raise commands.BadCommand("The session looks like a credential, so it can't be stored.")
             apps = apps_of(caller, body.app) or sorted(caller.apps or ())
-            message = capture.run_command(control, snapshots, command, apps)
+            message = capture.run_command(handler_rules, snapshots, command, apps)
         except commands.BadCommand as error:
             raise HTTPException(422, str(error)) from None
         return reply(CommandResult(message, state(caller, body.app)))

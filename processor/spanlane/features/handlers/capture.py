@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from spanlane.features.handlers.commands import BadCommand, Command
-from spanlane.features.handlers.control import Control
 from spanlane.features.handlers.limits import Limits
 from spanlane.features.handlers.model import CaptureRule, KnownHandler, Skip, only, served
+from spanlane.features.handlers.rules import HandlerRules
 from spanlane.features.handlers.snapshots import Capture, Snapshots
 
 
@@ -27,19 +27,19 @@ class CaptureState(Struct):
     captures: list[Capture]
 
 
-def of_app(control: Control, limits: Limits, app: str) -> AppCapture:
-    items = control.items(app)
+def of_app(handler_rules: HandlerRules, limits: Limits, app: str) -> AppCapture:
+    items = handler_rules.items(app)
     skips = [asdict(skip) for skip in only(Skip, items)]
     handlers = [asdict(handler) for handler in sorted(only(KnownHandler, items), key=lambda handler: handler.id)]
-    return AppCapture(app, control.connected(app), served(items, time.time()), skips, handlers, limits)
+    return AppCapture(app, handler_rules.connected(app), served(items, time.time()), skips, handlers, limits)
 
 
-def run_command(control: Control, snapshots: Snapshots, command: Command, apps: list[str]) -> str:
+def run_command(handler_rules: HandlerRules, snapshots: Snapshots, command: Command, apps: list[str]) -> str:
     """Return the answer to a command. `apps` are those that it may mean, and a change needs exactly one."""
     if len(apps) == 1:
-        return _run_in_app(control, snapshots, command, apps[0])
+        return _run_in_app(handler_rules, snapshots, command, apps[0])
     if apps and command.verb in ("status", "handlers"):
-        return "\n\n".join(f"{app}:\n{_run_in_app(control, snapshots, command, app)}" for app in apps)
+        return "\n\n".join(f"{app}:\n{_run_in_app(handler_rules, snapshots, command, app)}" for app in apps)
     if apps:
         raise BadCommand(f"Name the app. It is one of: {', '.join(apps)}")
     if command.verb == "status":
@@ -47,11 +47,11 @@ def run_command(control: Control, snapshots: Snapshots, command: Command, apps: 
     raise BadCommand("No app's SDK has connected yet. Start the app, or name it.")
 
 
-def _run_in_app(control: Control, snapshots: Snapshots, command: Command, app: str) -> str:
+def _run_in_app(handler_rules: HandlerRules, snapshots: Snapshots, command: Command, app: str) -> str:
     if command.verb == "clear":
         count = snapshots.clear(app, command.session)
         return f"Removed the snapshots of {count:,} {'run' if count == 1 else 'runs'}. The runs themselves stay."
-    message, connected = control.obey(app, command), control.connected(app)
+    message, connected = handler_rules.obey(app, command), handler_rules.connected(app)
     if not connected and command.verb in ("status", "next", "on"):
         return f"{message}\nNo SDK of {app} is connected, so nothing is captured until one is."
     if command.verb == "status":

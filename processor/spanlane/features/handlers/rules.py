@@ -26,7 +26,7 @@ _PRESENCE_SECONDS = 30
 _decode: Callable[[str], Item] = msgspec.json.Decoder(Item).decode
 
 
-class Control:
+class HandlerRules:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._process = engine, secrets.token_hex(8)
         self._lock = threading.RLock()
