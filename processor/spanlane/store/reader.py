@@ -55,7 +55,7 @@ class Reader:
 
     def as_of(self, run_id: str, apps: Apps, batch: int) -> Assembled:
         """Assemble a run from the records up to this batch. A record that was sent again since may count as later."""
-        return self._from_records(run_id, apps, self._state(run_id).records, batch)[0]
+        return self._from_records(run_id, apps, run_records.state(self._engine, run_id).records, batch)[0]
 
     def latest(self, run_id: str, apps: Apps, limit: int = 0) -> tuple[Assembled | None, int]:
         """A run, and the last batch that brought it a record. Raises `TooMany` if its trace has `limit` records."""
@@ -104,9 +104,6 @@ class Reader:
         self._kept.forget(run_ids)
         self._derived.forget(run_ids)
 
-    def _state(self, run_id: str) -> TraceState:
-        return run_records.states(self._engine, [run_id])[run_id]
-
     def _from_records(self, run_id: str, apps: Apps, count: int, through: int | None = None) -> tuple[Assembled, int]:
         return self._assemble(run_id, apps, records.read_traces(self._engine, [run_id], count, SLICE_RECORDS, through))
 
@@ -129,7 +126,7 @@ class Reader:
         return stored, state.last_batch
 
     def _big_run(self, run_id: str, apps: Apps, limit: int) -> tuple[Assembled, int]:
-        state = self._state(run_id)
+        state = run_records.state(self._engine, run_id)
         if 0 < limit <= state.records:
             raise records.TooMany
 

@@ -40,14 +40,22 @@ class TraceState(NamedTuple):
     last_batch: int = 0
 
 
+_STATE = "count(), sum(fingerprint), max(batch)"
+
+
+def state(engine: Engine, trace_id: str) -> TraceState:
+    """Each read of a big run asks this, so it is spared the grouping that `states` needs."""
+    sql = f"SELECT {_STATE} FROM {RECORDS} WHERE trace_id = {{trace:String}}"
+    return TraceState(*next(records.rows(engine.query(sql, {"trace": trace_id}))))
+
+
 def states(engine: Engine, trace_ids: list[str]) -> dict[str, TraceState]:
     """The state of each of these traces, including those that have no records."""
     table = engine.query(
-        f"SELECT trace_id, count(), sum(fingerprint), max(batch) FROM {RECORDS} "
-        "WHERE trace_id IN {ids:Array(String)} GROUP BY trace_id",
+        f"SELECT trace_id, {_STATE} FROM {RECORDS} WHERE trace_id IN {{ids:Array(String)}} GROUP BY trace_id",
         {"ids": trace_ids},
     )
-    found = {trace_id: TraceState(*state) for trace_id, *state in records.rows(table)}
+    found = {trace_id: TraceState(*numbers) for trace_id, *numbers in records.rows(table)}
     return dict.fromkeys(trace_ids, TraceState()) | found
 
 
