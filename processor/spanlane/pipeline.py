@@ -7,6 +7,7 @@ from spanlane import normalize
 from spanlane.access.keys import Keys
 from spanlane.common import metrics
 from spanlane.common.listeners import Listeners
+from spanlane.common.settings import Settings, StartupError
 from spanlane.features.erasure.eraser import Eraser
 from spanlane.features.erasure.watchlist import Watchlist
 from spanlane.features.forward import Forwarding
@@ -26,7 +27,6 @@ from spanlane.normalize import mapping
 from spanlane.normalize.convention import BadConvention
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
-from spanlane.settings import Settings, StartupError
 from spanlane.store import schema
 from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver

@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
+from spanlane.common.settings import StartupError
 from spanlane.normalize.usage import service_tier
 from spanlane.runs.prices import OwnPrice
 from spanlane.runs.prices.rates import MAIN_UNITS, OVERLAPS, READ, UNITS
-from spanlane.settings import StartupError
 
 _RATES = {unit.own: name for name, unit in UNITS.items()}
 _FIELDS = ("model", "provider", "tier", "above", *sorted(_RATES))

@@ -15,6 +15,7 @@ from spanlane.analysis.detail import sources_of, step_detail
 from spanlane.api import replies
 from spanlane.api.runs import cursor_of, place_of
 from spanlane.cli.importing import otlp_files
+from spanlane.common.settings import StartupError
 from spanlane.features.export.document import document
 from spanlane.features.export.redact import Redaction
 from spanlane.features.handlers import commands, limits, model
@@ -30,7 +31,6 @@ from spanlane.normalize.record import NO_TRACE
 from spanlane.otlp.request import BadRequest
 from spanlane.runs import assemble
 from spanlane.runs.prices import Prices
-from spanlane.settings import StartupError
 from spanlane.sqlport.request import Refusal, presented_key, read_query
 from spanlane.store.arrival import to_columns
 from starlette.requests import Request

@@ -12,9 +12,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from furnish import ADMIN_KEY, ERASED_TEXT, check_furnished, furnish
 from serving import Server, clean_environment, eventually
+from spanlane.common.settings import Settings
 from spanlane.features.backup import archive as backup
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings
 from spanlane.store import cursors, schema
 from spanlane.store.engines.embedded import EmbeddedEngine
 from spans import new_id, send, span

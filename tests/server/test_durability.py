@@ -11,9 +11,9 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SpanExportResult
 from serving import Server, eventually, stand_in
+from spanlane.common.settings import Settings, StartupError
 from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings, StartupError
 from spanlane.store import cursors, schema
 from spanlane.store.engines.embedded import EmbeddedEngine
 from spans import agent, as_json, llm, log, new_id, post, request, send, span

@@ -10,10 +10,10 @@ from urllib.parse import quote
 
 import pytest
 from serving import Server, eventually, stand_in
+from spanlane.common.settings import Settings
 from spanlane.features.tables import ALL_TABLES
 from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline, open_engine
-from spanlane.settings import Settings
 from spanlane.store import cursors
 from spanlane.store.removal import Remover
 from spanlane.store.tables import RunTable

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 from serving import eventually
+from spanlane.common.settings import Settings
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings
 from spans import EPOCH, agent, event, llm, log, new_id, post, send, span
 from test_erasure import store, unmasked
 

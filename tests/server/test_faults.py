@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pyarrow as pa
 from serving import Server, eventually, stand_in
+from spanlane.common.settings import Settings
 from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings
 from spanlane.store import cursors, derive
 from spanlane.store.engines.embedded import EmbeddedEngine
 from spans import agent, as_json, new_id, request, tool

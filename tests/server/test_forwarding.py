@@ -15,11 +15,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 from serving import Server, eventually, stand_in
+from spanlane.common.settings import Settings, StartupError
 from spanlane.features.forward import Forwarding
 from spanlane.features.forward.targets import targets
 from spanlane.ingest.prepare import prepare
 from spanlane.otlp.encode import to_json, to_protobuf
-from spanlane.settings import Settings, StartupError
 from spanlane.store.cursors import OwnCursor
 from spanlane.store.engines.remote import RemoteEngine
 from spans import as_json, as_protobuf, event, log, new_id, pairs, request, send, span

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 from serving import stand_in
+from spanlane.common.settings import Settings, StartupError
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings, StartupError
 from two_processes import round_robin
 
 ROOT = Path(__file__).parents[2]

@@ -12,9 +12,9 @@ import httpx
 import pytest
 from langfuse_standin import PUBLIC, SECRET, LangfuseStandIn, projects, says
 from serving import Server, clean_environment, eventually, free_port
+from spanlane.common.settings import StartupError
 from spanlane.features.links.environment import link_settings
 from spanlane.features.links.langfuse import Langfuse, Unavailable
-from spanlane.settings import StartupError
 from spans import EPOCH, agent, llm, log, new_id, request, send, span, span_id, tool
 
 ID = "langfuse.trace.id"

@@ -4,9 +4,9 @@ import asyncio
 import threading
 from contextlib import closing
 
+from spanlane.common.settings import Settings
 from spanlane.features.live.hub import Hub
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings
 from spanlane.store import run_records
 from spans import new_id
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import spanlane
 from serving import eventually
+from spanlane.common.settings import Settings
 from spanlane.features.handlers import commands
 from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings
 from spans import agent, as_json, llm, new_id, request, span
 
 PAGE = Path(__file__).parents[2] / "docs" / "architecture.md"

@@ -2,9 +2,9 @@
 
 import pytest
 from serving import Server, eventually
+from spanlane.common.settings import StartupError
 from spanlane.price_file import read_prices
 from spanlane.runs.prices import OwnPrice
-from spanlane.settings import StartupError
 from spans import llm, new_id, send
 
 

@@ -11,11 +11,11 @@ from furnish import ADMIN_KEY, RUN, check_furnished
 from make_format_fixture import FORMATS
 from serving import Server, eventually
 from spanlane import normalize
+from spanlane.common.settings import Settings
 from spanlane.features.tables import ALL_TABLES
 from spanlane.ingest import refresher
 from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings
 from spanlane.store import cursors, refreshed_facts, staleness
 from spanlane.store.engines.engine import StoreError
 from spanlane.store.removal import Remover

@@ -10,8 +10,8 @@ from unittest.mock import ANY
 import pytest
 from playwright.sync_api import expect
 from serving import Server, eventually
+from spanlane.common.settings import Settings
 from spanlane.pipeline import open_engine
-from spanlane.settings import Settings
 from spans import JSON, agent, as_json, event, llm, log, new_id, request, send, span_id
 
 EVENT = "gen_ai.evaluation.result"

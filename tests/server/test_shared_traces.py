@@ -6,9 +6,9 @@ from itertools import combinations
 
 import pytest
 from serving import Server, eventually, stand_in
+from spanlane.common.settings import Settings
 from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings
 from spanlane.store import cursors, run_lists, schema, search, sessions, sharing
 from spans import JSON, agent, as_json, llm, new_id, request, send, span_id, tool
 from test_erasure import unmasked

@@ -15,11 +15,11 @@ from spanlane.api import replies
 from spanlane.api.gate import Gate, refusal
 from spanlane.api.mcp import Mcp
 from spanlane.api.static import Static
+from spanlane.common.settings import Settings
 from spanlane.features.live.hub import Full
 from spanlane.ingest import http as otlp
 from spanlane.ingest.receiver import Ingest
 from spanlane.scrub import scrub_text
-from spanlane.settings import Settings
 from spanlane.store.engines.engine import StoreError
 from spanlane.store.reader import Reader
 

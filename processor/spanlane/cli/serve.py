@@ -138,9 +138,9 @@ def serve(
 
     Setting SPANLANE_ADMIN_KEY makes every port ask for a key. It has no flag: command lines are public.
     """
+    from spanlane.common.settings import Settings, StartupError
     from spanlane.features.links.environment import link_settings
     from spanlane.server import serve as run_server
-    from spanlane.settings import Settings, StartupError
 
     try:
         run_server(

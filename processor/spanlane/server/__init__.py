@@ -17,6 +17,7 @@ from spanlane import sqlport
 from spanlane.access import Guard, is_loopback
 from spanlane.analysis import diff
 from spanlane.api import create_app
+from spanlane.common.settings import Settings, StartupError
 from spanlane.features.live.hub import Hub
 from spanlane.ingest import process
 from spanlane.ingest.decoders import Decoders
@@ -26,7 +27,6 @@ from spanlane.pipeline import Pipeline
 from spanlane.runs import prices
 from spanlane.scrub import marks
 from spanlane.server.routes import routers
-from spanlane.settings import Settings, StartupError
 from spanlane.store import scrub_key
 from spanlane.store.engines.engine import StoreError
 

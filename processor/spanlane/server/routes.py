@@ -23,10 +23,10 @@ from spanlane.api import (
     skills,
     streams,
 )
+from spanlane.common.settings import Settings
 from spanlane.features.links.resolver import Links
 from spanlane.features.live.hub import Hub
 from spanlane.pipeline import Pipeline
-from spanlane.settings import Settings
 
 
 def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> list[APIRouter]:

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 import httpx
 import xxhash
 
+from spanlane.common.settings import Settings, StartupError
 from spanlane.otlp.request import Signal
-from spanlane.settings import Settings, StartupError
 
 _LANGFUSE_PATH = "/api/public/otel"
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*=\s*([ -~]*)", re.ASCII).fullmatch

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import httpx
 
-from spanlane.settings import Settings, StartupError
+from spanlane.common.settings import Settings, StartupError
 
 
 class LinkSettings(TypedDict):

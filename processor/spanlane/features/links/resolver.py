@@ -6,12 +6,12 @@ from typing import Literal
 from anyio import to_thread
 from msgspec import Struct
 
+from spanlane.common.settings import Settings
 from spanlane.features.forward import Forwarding
 from spanlane.features.links.grafana import grafana_url
 from spanlane.features.links.langfuse import Langfuse, Unavailable
 from spanlane.features.links.trace_id import langfuse_trace_id
 from spanlane.runs.model import Assembled
-from spanlane.settings import Settings
 from spanlane.store.reader import Reader
 
 
