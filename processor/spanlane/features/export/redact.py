@@ -62,6 +62,9 @@ class Redaction:
             if agent.span_id in self._by_id and self._lacks_span(agent)
         }
         """The span id given to each agent that has no span."""
+        paused = (step.name for step in run.steps if step.status == PAUSED and step.kind not in (AGENT, LLM, TOOL))
+        self._pauses = {name: f"pause-{number}" for number, name in enumerate(dict.fromkeys(paused), 1)}
+        """A pause is over once a step of the same name has run, so these names must stay apart from the others."""
         self._events: defaultdict[str, list[Part]] = defaultdict(list)
         self._handoffs: dict[str, Json] = {}
         self._asked: defaultdict[str, list[Json]] = defaultdict(list)
@@ -166,7 +169,7 @@ class Redaction:
             above = self._run.agent_runs[step.agent_run].parent
             if above in self._added and not self._is_within(parent, above):
                 parent = self._added[above]
-        span = self._span(traits, step.span_id, parent, said, source.start, source.end, status)
+        span = self._span(traits, step.span_id, parent, said, source.start, source.end, status, step.name)
         if not span.is_log:
             span.kind = record.kind
             span.events += self._events.pop(step.span_id, [])
@@ -226,8 +229,11 @@ class Redaction:
         status = agent.status if agent.status == ERROR or step.status == RUNNING else ""
         return self._span(source.traits, self._added[agent.index], parent, said, start, end, status)
 
-    def _span(self, traits: Traits, span_id: str, parent: str, said: Json, start: int, end: int, status: str) -> Record:
-        subject = next(filter(None, map(said.get, _SUBJECTS)), "")
+    def _span(
+        self, traits: Traits, span_id: str, parent: str, said: Json, start: int, end: int, status: str, was: str = ""
+    ) -> Record:
+        """`was` is the name that the step had."""
+        subject = next(filter(None, map(said.get, _SUBJECTS)), self._pauses.get(was, ""))
         name = said.get(PREFIX + "id") or f"{said[_OPERATION] or 'step'} {subject}".rstrip()
         if not _is_id(parent):  # A start's parent is an attribute, so it may be any text.
             parent = xxh3_64_hexdigest(self._names.stand_in("parent", parent).encode())
