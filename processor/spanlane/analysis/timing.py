@@ -33,8 +33,11 @@ class Timing:
                     self._move_under_caller(place, callers[step.agent_run])
         self._link()
         has_work = list(map(self._is_work, range(len(calls.steps))))
+        self._work_ends = [end if works else 0.0 for end, works in zip(calls.ends, has_work, strict=True)]
+        """When the last AI work in each step ended."""
         for place in reversed(self.branches[1:]):
             has_work[place] = has_work[place] or any(has_work[child] for child in self.children[place])
+            self._work_ends[place] = max(self._work_ends[each] for each in (place, *self.children[place]))
         for siblings in self.children.values():
             if len(siblings) > 1:
                 self._move_under_siblings(siblings, has_work)
@@ -156,16 +159,22 @@ class Timing:
             if not has_work[place] and place not in wrappers:
                 continue
             around = [outer for outer in around[-_NEARBY:] if ends[outer] > starts[place]]
+            waiting = [outer for outer in around if outer in wrappers or self._lingers_for(outer, place)]
             holders = [
                 outer
                 for outer in around
-                if (outer in wrappers or self._led_to(steps[outer], steps[place])) and self._encloses(outer, place)
+                if (outer in waiting or self._led_to(steps[outer], steps[place])) and self._encloses(outer, place)
             ]
             if holders:
                 holder = min(holders, key=lambda outer: steps[outer].duration_ms)
-                self._parents[place] = self._innermost_around(holder, place) if holder in wrappers else holder
+                self._parents[place] = self._innermost_around(holder, place) if holder in waiting else holder
             if steps[place].kind in (LLM, STEP, WORKFLOW) or place in wrappers:
                 around.append(place)
+
+    def _lingers_for(self, outer: int, place: int) -> bool:
+        """Whether a step's own AI work was over before this one began, which fills at least half of the rest of it."""
+        starts, ends, done = self._calls.starts, self._calls.ends, self._work_ends[outer]
+        return 0 < done <= starts[place] and 2 * (ends[place] - starts[place]) >= ends[outer] - done
 
     def _led_to(self, outer: Step, inner: Step) -> bool:
         """An agent's model call or plain step may stay open while its tools, or its sub-agents, run."""
