@@ -166,4 +166,11 @@ def test_the_skill_example_registers_and_runs(demo, tmp_path):
 def test_the_prices_example_is_read(tmp_path):
     [(_, text)] = BLOCK.findall(section("docs/operating.md", "Prices"))
     (tmp_path / "prices.yaml").write_text(text)
-    assert [price.cached_input for price in read_prices(tmp_path / "prices.yaml")] == [0.2, 1.1]
+    assert [
+        (price.model, price.provider, price.tier, price.rates) for price in read_prices(tmp_path / "prices.yaml")
+    ] == [
+        ("house-model", None, None, {"input_tokens": 0.2, "output_tokens": 0.6}),
+        ("house-model", None, "priority", {"input_tokens": 0.4, "output_tokens": 1.2}),
+        ("gpt-4o", "azure", None, {"input_tokens": 2.2, "output_tokens": 8.8, "cache_read_tokens": 1.1}),
+        ("house-ears", None, None, {"audio_seconds": 0.3}),
+    ]

@@ -27,7 +27,8 @@ def eventually(check, seconds=30):
 
 
 def clean_environment(**more):
-    own = ("SPANLANE_", "OTEL_", "LANGFUSE_")
+    # pytest's workers inherit a terminal's size from readline, and the commands would crop their tables to it.
+    own = ("SPANLANE_", "OTEL_", "LANGFUSE_", "COLUMNS", "LINES")
     return {name: value for name, value in os.environ.items() if not name.startswith(own)} | more
 
 

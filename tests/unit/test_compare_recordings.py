@@ -98,7 +98,10 @@ def test_a_model_call_shows_what_any_layer_recorded_and_never_an_envelope(case):
             assert not is_envelope(shown.output)
             assert has_content(shown.input_messages) == any(has_content(one.input_messages) for one in layers)
             if shown.status == "ok":
-                assert has_content(shown.output_messages) == any(has_content(one.output_messages) for one in layers)
+                # A span around several calls holds the reply of the last, which an earlier call must not show.
+                of_later = {run.steps[layer].span_id for m in calls if m > n for layer in layers_of(run, m)}
+                replies = [one.output_messages for one in layers if one.span_id not in of_later]
+                assert has_content(shown.output_messages) == any(map(has_content, replies))
             system = [message for message in shown.input_messages if message["role"] == "system"]
             assert all(system.count(message) == 1 for message in system)
 
