@@ -48,6 +48,7 @@ lint: lint-python lint-js
 lint-python: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo --cache-dir .cache/import-linter
 	$(BIN)/mypy --strict
 
 # The files in lint/exempt.json are not checked. The API's types come from a fresh server each time.
