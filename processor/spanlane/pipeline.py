@@ -19,13 +19,13 @@ from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.testing import Testing
 from spanlane.features.tables import ALL_TABLES
 from spanlane.ingest.assembler import Assembler
+from spanlane.ingest.price_file import read_prices
 from spanlane.ingest.refresher import Refresher
 from spanlane.ingest.write_path import WritePath
 from spanlane.ingest.writer import Writer
 from spanlane.jobs import Job, JobRunner
 from spanlane.normalize import mapping
 from spanlane.normalize.convention import BadConvention
-from spanlane.price_file import read_prices
 from spanlane.runs.prices import Prices
 from spanlane.store import schema
 from spanlane.store.arrival import Arrival

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from fastapi import HTTPException
 from msgspec.json import decode, encode
-from spanlane import price_file
 from spanlane.analysis.abridge import abridge
 from spanlane.analysis.detail import sources_of, step_detail
 from spanlane.api import replies
@@ -25,6 +24,7 @@ from spanlane.features.skills import contract
 from spanlane.features.skills.diff import diff
 from spanlane.features.skills.json_schema import json_schema
 from spanlane.features.skills.model import Invalid
+from spanlane.ingest import price_file
 from spanlane.ingest.prepare import prepare
 from spanlane.normalize.model import Facts
 from spanlane.normalize.record import NO_TRACE

@@ -11,7 +11,7 @@ import pytest
 import typer
 from serving import Server
 from spanlane.cli import app
-from spanlane.price_file import read_prices
+from spanlane.ingest.price_file import read_prices
 
 ROOT = Path(__file__).parents[2]
 PAGES = {

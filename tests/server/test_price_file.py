@@ -3,7 +3,7 @@
 import pytest
 from serving import Server, eventually
 from spanlane.common.settings import StartupError
-from spanlane.price_file import read_prices
+from spanlane.ingest.price_file import read_prices
 from spanlane.runs.prices import OwnPrice
 from spans import llm, new_id, send
 

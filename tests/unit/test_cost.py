@@ -11,9 +11,9 @@ from spanlane.cli.units import total_cost
 from spanlane.features.export.document import document
 from spanlane.features.export.redact import Redaction
 from spanlane.ingest.prepare import prepare
+from spanlane.ingest.price_file import read_prices
 from spanlane.normalize import normalize
 from spanlane.normalize.model import Facts, Usage
-from spanlane.price_file import read_prices
 from spanlane.runs import assemble
 from spanlane.runs.prices import Prices, load_bundled
 from spans import new_id
