@@ -33,6 +33,7 @@ from spanlane.normalize.outcome import read_outcome
 from spanlane.normalize.plan import Plan
 from spanlane.normalize.record import BODY, REMOTE_PARENT, STATUS_ERROR, Part, Record, typed
 from spanlane.normalize.responses import read_response
+from spanlane.normalize.rule import Rule
 from spanlane.normalize.rule_recorder import RuleRecorder
 from spanlane.normalize.summaries import summarize_exchange, summarize_task, summarize_tool, tool_arguments
 from spanlane.normalize.usage import read_usage
@@ -101,12 +102,8 @@ def _read(record: Record, events: Sequence[Part], facts: Facts, recorder: RuleRe
         facts.agent = facts.agent or first_label(attributes, fields.own_name) or in_name.get("agent")
     elif facts.kind == TOOL:
         facts.tool = first_label(attributes, fields.tool + fields.own_name) or in_name.get("tool")
-    for rule in plan.classifiers:
-        if rule.kind is None or rule.kind == facts.kind:
-            if recorder:
-                recorder.apply(rule, content, facts)
-            else:
-                rule.apply(content, facts)
+    if plan.classifiers:
+        _apply(plan.classifiers, content, facts, recorder)
     if stated_kind is None and facts.kind == STEP:
         infer_kind(record, content, facts)
 
@@ -130,7 +127,12 @@ def _read(record: Record, events: Sequence[Part], facts: Facts, recorder: RuleRe
         facts.stated = tuple([_stated(event) for event in events if event.name in _STATED])
     facts.remote_parent = record.flags & REMOTE_PARENT == REMOTE_PARENT
     facts.dropped = record.dropped_attributes + record.dropped_events + record.dropped_links
-    for rule in plan.refiners:
+    if plan.refiners:
+        _apply(plan.refiners, content, facts, recorder)
+
+
+def _apply(rules: list[Rule], content: Content, facts: Facts, recorder: RuleRecorder | None) -> None:
+    for rule in rules:
         if rule.kind is None or rule.kind == facts.kind:
             if recorder:
                 recorder.apply(rule, content, facts)
