@@ -5,6 +5,7 @@ skips the scrubber, so there is one rule: an attribute is kept only after it was
 The key is the whole attribute as it was sent, and never a hash, so that no collision can let a credential through.
 """
 
+from collections.abc import Iterable
 from sys import getsizeof
 
 from spanlane.memo import Cache
@@ -18,29 +19,23 @@ Adding up a record's checksums gives both its size and a hash that doesn't depen
 """
 
 
-class AttributeCache:
+class AttributeCache(Cache[Pair, Attribute]):
     def __init__(self, budget: int, sightings_budget: int) -> None:
         """Both budgets are in bytes."""
-        self._safe: Cache[Pair, Attribute] = Cache(budget)
+        super().__init__(budget)
         self._seen_once: Cache[int, bool] = Cache(sightings_budget)
-        self.recent = self._safe.get
-        """Looks among the recent entries only. This is the dict's own method, as it is called for every attribute."""
 
-    def older(self, pair: Pair) -> Attribute | None:
-        """Look among the entries that are next to be dropped, and make one that is found recent again."""
-        if attribute := self._safe.older.get(pair):
-            self.keep(pair, attribute)
-        return attribute
-
-    def keep(self, pair: Pair, safe: Attribute) -> None:
+    def add(self, pair: Pair, safe: Attribute) -> None:
         key, text, _, _ = safe
         sent_size = len(pair) if isinstance(pair, bytes) else len(pair[0]) + len(pair[1])
-        self._safe.keep(pair, safe, sent_size + getsizeof(text) + len(key))
+        self.keep(pair, safe, sent_size + getsizeof(text) + len(key))
 
-    def keep_if_repeated(self, pair: Pair, safe: Attribute) -> None:
+    def add_repeated(self, clean: Iterable[tuple[Pair, Attribute]]) -> None:
         """Most new attributes never come again, so the first time only the checksum is noted."""
-        checksum = safe[3]
-        if checksum in self._seen_once:
-            self.keep(pair, safe)
-        else:
-            self._seen_once.keep(checksum, True, 0)
+        seen_once = self._seen_once
+        for pair, attribute in clean:
+            checksum = attribute[3]
+            if checksum in seen_once:
+                self.add(pair, attribute)
+            else:
+                seen_once.keep(checksum, True, 0)

@@ -42,8 +42,12 @@ class Intake:
         self._items: list[Any] = []
         """Each record as it was sent, in case it must be read again."""
         self._headers: list[bytes] = []
-        self._unscanned: list[tuple[bytes, int, Pair, Attribute]] = []
-        """Each new attribute: packed for the scan, the index of its record, as it was sent, and as it was read."""
+        self._unscanned: list[tuple[Pair, Attribute]] = []
+        """Each new attribute, as it was sent and as it was read."""
+        self._packed: list[bytes] = []
+        """The same attributes, packed for the scan."""
+        self._owners: list[int] = []
+        """For each of them, the index of its record."""
         self._suspects: set[int] = set()
         """The indexes of the records that may hold a credential."""
 
@@ -62,10 +66,9 @@ class Intake:
         self.expect_values(len(pairs) + 1)
         texts: dict[str, str] = {}
         types: dict[str, str] = {}
-        total, cached = 0, _cache.recent
+        total, cached = 0, _cache.get
         for pair in pairs:
-            key, text, kind, checksum = cached(pair) or self._read_attribute(pair)
-            texts[key] = text
+            key, texts[key], kind, checksum = cached(pair) or self._read_attribute(pair)
             total += checksum
             if kind:
                 types[key] = kind
@@ -136,7 +139,8 @@ class Intake:
 
     def _read_attribute(self, pair: Pair) -> Attribute:
         """Read an attribute that is not among the cache's recent entries."""
-        if attribute := _cache.older(pair):
+        if attribute := _cache.older.get(pair):
+            _cache.add(pair, attribute)
             return attribute
         key, text, kind = self._read_pair(pair, self)
         if self._scrub_now:
@@ -144,23 +148,21 @@ class Intake:
         packed = _pack((key, text))
         attribute = key, text, kind, (xxh3_64_intdigest(packed) & _LOW) << 32 | len(packed)
         if self._scrub_now:
-            _cache.keep(pair, attribute)
+            _cache.add(pair, attribute)
         else:
-            self._unscanned.append((packed, len(self.records), pair, attribute))
+            self._unscanned.append((pair, attribute))
+            self._packed.append(packed)
+            self._owners.append(len(self.records))
             if len(self._unscanned) >= _SCANNED_AT_ONCE:
                 self._scan_attributes()
         return attribute
 
     def _scan_attributes(self) -> None:
         """A clean attribute may go into the cache. Any other makes its record a suspect."""
-        found = set(suspects([packed for packed, _, _, _ in self._unscanned]))
-        keep_if_repeated = _cache.keep_if_repeated
-        for position, (_, index, pair, attribute) in enumerate(self._unscanned):
-            if position in found:
-                self._suspects.add(index)
-            else:
-                keep_if_repeated(pair, attribute)
-        self._unscanned.clear()
+        found = set(suspects(self._packed))
+        self._suspects.update(self._owners[position] for position in found)
+        _cache.add_repeated([each for position, each in enumerate(self._unscanned) if position not in found])
+        self._unscanned, self._packed, self._owners = [], [], []
 
 
 def scrubbed_origin(resource: Part, scope: Part) -> Origin:
