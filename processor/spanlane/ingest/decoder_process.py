@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from spanlane import normalize
 from spanlane.ingest import process
+from spanlane.ingest.needs_records import needs_records
 from spanlane.ingest.prepare import into_columns, prepare
-from spanlane.ingest.write_path import needs_records
 from spanlane.normalize import mapping
 from spanlane.normalize.model import Span
 from spanlane.otlp.request import BadRequest

@@ -5,8 +5,8 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 
 from spanlane.ingest.decoder_process import DecoderProcess
+from spanlane.ingest.needs_records import needs_records
 from spanlane.ingest.prepare import into_columns, prepare
-from spanlane.ingest.write_path import needs_records
 from spanlane.otlp.request import Signal
 from spanlane.store.arrival import Arrival
 

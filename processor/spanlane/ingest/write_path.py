@@ -43,6 +43,7 @@ class WritePath:
             stored = has_loose_results = False
             try:
                 # What a feature takes from a record is stored first, so that no crash leaves a record without it.
+                # A step that reads `arrival.records` must say so in `needs_records`, or it may find them empty.
                 self.snapshots.take_from(arrivals, batch)
                 has_loose_results = self.scores.take_from(arrivals, batch)
                 records.insert(self.engine, arrivals, self.assembler.cursor.writer, batch)
@@ -54,9 +55,3 @@ class WritePath:
 
             self.records_stored.notify(arrivals)
         return kept
-
-
-def needs_records(arrival: Arrival) -> bool:
-    """Whether a step of `WritePath.write` reads this request's records. If none does, they may become columns early."""
-    has_logs = bool(arrival.records) and arrival.records[0].is_log
-    return has_logs or Snapshots.are_in(arrival) or Scores.are_in(arrival)

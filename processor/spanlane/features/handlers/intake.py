@@ -26,6 +26,10 @@ class _Spent:
     marker: str | None = None
 
 
+def has_handler_steps(arrival: Arrival) -> bool:
+    return any(span.facts.handler for span in arrival.spans)
+
+
 def take_snapshots(engine: Engine, limits: Limits, arrivals: Sequence[Arrival], batch: int) -> bool:
     """Store the snapshots of these arrivals durably, leave their records without, and say if there were any."""
     found = [(arrival, n) for arrival in arrivals for n, span in enumerate(arrival.spans) if span.facts.handler]

@@ -41,11 +41,6 @@ class Snapshots:
     def jobs(self) -> list[Job]:
         return [Job("remove old snapshots", self.trim, every=_TRIM_SECONDS)]
 
-    @staticmethod
-    def are_in(arrival: Arrival) -> bool:
-        """Whether this request has a handler's step, which may carry snapshots."""
-        return any(span.facts.handler for span in arrival.spans)
-
     def take_from(self, arrivals: Sequence[Arrival], batch: int) -> None:
         """Move the snapshots out of these records and into their own table, within each run's limits."""
         if take_snapshots(self._engine, self.limits, arrivals, batch):

@@ -25,11 +25,6 @@ class Scores:
     def jobs(self) -> list[Job]:
         return [Job("join scores to their runs", self.joiner.catch_up, every=_JOIN_SECONDS)]
 
-    @staticmethod
-    def are_in(arrival: Arrival) -> bool:
-        """Whether a span of this request has an evaluation result among its events."""
-        return any(event.name == results.EVENT for record in arrival.records for event in record.events)
-
     def take_from(self, arrivals: Sequence[Arrival], batch: int) -> bool:
         """Store the evaluation results in these records, and say whether any names no run and has yet to be joined.
 

@@ -32,6 +32,10 @@ class Score(Struct, gc=False):
     time: Instant
 
 
+def has_evaluation_events(records: list[Record]) -> bool:
+    return any(event.name == EVENT for record in records for event in record.events)
+
+
 def evaluations(record: Record, batch: int) -> Iterator[Score]:
     """The results in a log record, or among a span's events. An id comes from the content, so a repeat has the same."""
     for event in [as_event(record)] if record.is_log else record.events:
