@@ -23,7 +23,7 @@ from spanlane.ingest.price_file import read_prices
 from spanlane.ingest.refresher import Refresher
 from spanlane.ingest.write_path import WritePath
 from spanlane.ingest.writer import Writer
-from spanlane.jobs import Job, JobRunner
+from spanlane.jobs import JobRunner
 from spanlane.normalize import mapping
 from spanlane.normalize.convention import BadConvention
 from spanlane.runs.prices import Prices
@@ -90,10 +90,9 @@ class Pipeline:
             # Start the background work.
             background = stack.enter_context(closing(JobRunner()))
             background.start(remover.jobs(settings.retention_days))
-            for part in (self._assembler, self.refresher, self.keys, self.handler_rules, self.skill_tests, self.eraser):
+            features = self.keys, self.scores, self.handler_rules, self.handler_snapshots, self.skill_tests, self.eraser
+            for part in (self._assembler, self.refresher, *features):
                 background.start(part.jobs())
-            background.start([Job("join scores to their runs", self.scores.joiner.catch_up, every=1)])
-            background.start([Job("remove old snapshots", self.handler_snapshots.trim, every=2)])
 
             # The writer starts last and so stops first, which lets the assembler and forwarding see its last batch.
             self.records_stored = Listeners[[list[Arrival]]]()
