@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 from sketch import PRICES
 from spanlane.analysis.align import Side
-from spanlane.analysis.comparable import digests, essence
+from spanlane.analysis.comparable import comparable_parts, digests
 from spanlane.analysis.compare import Alignment
 from spanlane.analysis.detail import step_detail, with_layers
 from spanlane.analysis.prompt_diff import diff_prompts, layers_of, previous_call, prompt_of
@@ -44,8 +44,8 @@ class Recorded:
     def step(self, n):
         return self.run.steps[n], self.run.sources[n], self.records[self.run.steps[n].span_id]
 
-    def essence(self, n):
-        return essence(self.run, n, self.records.get, Masker(self.run))
+    def parts(self, n):
+        return comparable_parts(self.run, n, self.records.get, Masker(self.run))
 
     def prompt(self, n):
         return prompt_of([step_detail(*self.step(layer)) for layer in layers_of(self.run, n)])
@@ -65,7 +65,7 @@ originals = cache(runs_of)
 
 def divergence(a, b):
     aligned = Alignment(*(Side(each.run, digests(each.run, each.records.items())) for each in (a, b)))
-    return aligned.first(lambda x, y: (a.essence(x), b.essence(y)))[1]
+    return aligned.first(lambda x, y: (a.parts(x), b.parts(y)))[1]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

@@ -33,7 +33,7 @@ class Part(NamedTuple):
     exact: Any
 
 
-Essence = dict[str, Part]
+Parts = dict[str, Part]
 """The parts of a step's content that were recorded, by name."""
 
 
@@ -57,7 +57,7 @@ class Verdict(NamedTuple):
     """These were recorded for only one of the steps."""
 
 
-def fingerprints(parts: Essence) -> dict[str, int]:
+def fingerprints(parts: Parts) -> dict[str, int]:
     """For each part, a hash of its masked form, then 32 bits of its exact form, then whether anything was masked."""
     found = {}
     for name, part in parts.items():
@@ -93,7 +93,7 @@ def _unrecorded(name: str, step: Step, parts: dict[str, int]) -> bool:
     return name in _REQUESTS or step.status != OK or _DROPPED in parts or _CAPTURED.isdisjoint(parts)
 
 
-def essence(run: Assembled, index: int, read: Callable[[str], list[Record]], masker: Masker) -> Essence:
+def comparable_parts(run: Assembled, index: int, read: Callable[[str], list[Record]], masker: Masker) -> Parts:
     """Return a step's parts, with those that only its other layers recorded. `read` gives a span id's records."""
     return _filled(run, index, lambda n: _own(run.steps[n], run.sources[n], read(run.steps[n].span_id), masker))
 
@@ -107,9 +107,9 @@ def _filled(run: Assembled, index: int, parts_of: Callable[[int], dict[str, Any]
     return parts
 
 
-def _own(step: Step, source: Span, records: list[Record], masker: Masker) -> Essence:
+def _own(step: Step, source: Span, records: list[Record], masker: Masker) -> Parts:
     detail = step_detail(step, source, records)
-    parts: Essence = {}
+    parts: Parts = {}
     if detail is None:
         return parts
 

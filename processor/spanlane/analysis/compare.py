@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from spanlane.analysis.align import Branch, Side, align
-from spanlane.analysis.comparable import INPUT_PARTS, OUTPUT_PARTS, Essence, Verdict, fingerprints, judge
+from spanlane.analysis.comparable import INPUT_PARTS, OUTPUT_PARTS, Parts, Verdict, fingerprints, judge
 from spanlane.analysis.diff import Change, diff_json, graphemes
 from spanlane.normalize.model import AGENT, LLM, TOOL
 from spanlane.normalize.values import clip, dumps
@@ -63,7 +63,7 @@ class Alignment:
                     moments.append((each.step.started_at, 1, n, n))
         return min(moments)[-1] if moments else None
 
-    def first(self, read: Callable[[int, int], tuple[Essence, Essence]]) -> tuple[int | None, Divergence | None]:
+    def first(self, read: Callable[[int, int], tuple[Parts, Parts]]) -> tuple[int | None, Divergence | None]:
         """Return the first divergence and its row. `read` gives the content of a step of each run, by their places."""
         in_a, in_b = self._earliest(0), self._earliest(1)
         x = self._rows[in_a][0] if in_a is not None else None
@@ -93,7 +93,7 @@ def _aligned(x: Branch | None, y: Branch | None, depth: int, moved: bool) -> Ali
     return AlignedStep(x.step, y.step, depth, _differences(x, y, moved, verdict), verdict.masked, verdict.unrecorded)
 
 
-def diff_steps(a: Step | None, b: Step | None, x: Essence, y: Essence) -> StepDiff:
+def diff_steps(a: Step | None, b: Step | None, x: Parts, y: Parts) -> StepDiff:
     """Compare two steps, or one step with nothing."""
     verdict = judge(a, b, fingerprints(x), fingerprints(y)) if a and b else Verdict([*(x | y)], [], [])
 
@@ -162,7 +162,7 @@ def _called(step: Step) -> str:
     return f"{_NOUNS.get(step.kind, 'step')} {name}{owner}"
 
 
-def _reason(a: Step, b: Step, difference: str, x: Essence, y: Essence) -> str:
+def _reason(a: Step, b: Step, difference: str, x: Parts, y: Parts) -> str:
     if difference == "skipped":
         return f"{'A' if a.status == SKIPPED else 'B'} skipped the handler {a.name}"
     if difference == "order":

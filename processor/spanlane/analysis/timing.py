@@ -24,7 +24,7 @@ class Timing:
         self._parents = list(calls.parents)
         with_calls = {step.agent_run for step in calls.steps if step.kind == LLM}
         self._parent_turns = {turn.index: turn.parent for turn in turns if turn.index in with_calls}
-        """Of the turns that have model calls. The work of any other is recorded elsewhere, and must not be hidden."""
+        """Only turns with model calls are here. The work of any other is recorded elsewhere, and must not be hidden."""
         callers = {turn.index: calls.places[turn.called_by] for turn in turns if turn.called_by in calls.places}
         for place, step in enumerate(calls.steps):
             if step.agent_run in callers:
@@ -127,7 +127,7 @@ class Timing:
         for place, parent in enumerate(self._parents):
             children[parent].append(place)
         self.children = {TOP: [], **children}
-        """In the order of their starts."""
+        """The children are in the order of their starts."""
         self.branches = [TOP]
         """TOP, then the steps that have children, parents first."""
         for place in self.branches:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from msgspec import Struct
 
-from spanlane.analysis.comparable import Essence
+from spanlane.analysis.comparable import Parts
 from spanlane.analysis.compare import AlignedStep, Alignment, Divergence, StepDiff, diff_steps, nearest_success
 from spanlane.analysis.prompt_diff import PromptDiff, diff_prompts, previous_call
 from spanlane.api.auth import Caller
@@ -61,11 +61,11 @@ def _row_name(row: AlignedStep) -> str:
     return "-".join(step.span_id if step else "" for step in (row.a, row.b))
 
 
-def _step(content: Content, run: Assembled, span_id: str | None) -> tuple[Step | None, Essence]:
+def _step(content: Content, run: Assembled, span_id: str | None) -> tuple[Step | None, Parts]:
     if not span_id:
         return None, {}
     index = _place(run, span_id)
-    return run.steps[index], content.essence(run, index, {})
+    return run.steps[index], content.parts(run, index, {})
 
 
 def router(engine: Engine, reader: Reader) -> APIRouter:
@@ -86,7 +86,7 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
         except TooBig as error:
             raise HTTPException(422, str(error)) from None
         aligned = Alignment(side_a, side_b)
-        index, first = aligned.first(lambda x, y: (content.essence(a, x, held_a), content.essence(b, y, held_b)))
+        index, first = aligned.first(lambda x, y: (content.parts(a, x, held_a), content.parts(b, y, held_b)))
         differing = [step for step in aligned.steps if step.differences]
         recorded = all(any(each.facts.input or each.facts.output for each in run.sources) for run in (a, b))
         shown = page(differing if different else aligned.steps, _row_name, cursor, limit)

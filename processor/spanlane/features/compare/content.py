@@ -1,7 +1,7 @@
 """Read what a comparison needs of a run's content, within its limits."""
 
 from spanlane.analysis.align import Side
-from spanlane.analysis.comparable import Essence, digests, essence
+from spanlane.analysis.comparable import Parts, comparable_parts, digests
 from spanlane.analysis.detail import step_detail
 from spanlane.analysis.prompt_diff import Prompt, layers_of, prompt_of
 from spanlane.analysis.volatile import Masker
@@ -39,8 +39,10 @@ class Content:
             return Side(run, digests(run, held.items() or spans)), held
         return Side(run, self._reader.derived(run, "digests", checksum, lambda: digests(run, spans))), {}
 
-    def essence(self, run: Assembled, n: int, held: Held) -> Essence:
-        return essence(run, n, lambda span_id: held.get(span_id) or self._reader.records(run, span_id), Masker(run))
+    def parts(self, run: Assembled, n: int, held: Held) -> Parts:
+        return comparable_parts(
+            run, n, lambda span_id: held.get(span_id) or self._reader.records(run, span_id), Masker(run)
+        )
 
     def prompt(self, run: Assembled, index: int) -> Prompt:
         layers = (
