@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from spanlane import normalize
 from spanlane.access.keys import Keys
 from spanlane.common import metrics
+from spanlane.common.jobs import JobRunner
 from spanlane.common.listeners import Listeners
 from spanlane.common.settings import Settings, StartupError
 from spanlane.features.erasure.eraser import Eraser
@@ -23,7 +24,6 @@ from spanlane.ingest.price_file import read_prices
 from spanlane.ingest.refresher import Refresher
 from spanlane.ingest.write_path import WritePath
 from spanlane.ingest.writer import Writer
-from spanlane.jobs import JobRunner
 from spanlane.normalize import mapping
 from spanlane.normalize.convention import BadConvention
 from spanlane.runs.prices import Prices

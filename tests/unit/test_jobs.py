@@ -4,7 +4,7 @@ import threading
 from contextlib import closing
 
 import pytest
-from spanlane.jobs import DONE, Job, JobRunner
+from spanlane.common.jobs import DONE, Job, JobRunner
 from spanlane.store.engines.engine import StoreError
 
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from spanlane.access.principal import Principal, Role
 from spanlane.access.tables import KEYS
+from spanlane.common.jobs import Job
 from spanlane.common.key_format import new_key
-from spanlane.jobs import Job
 from spanlane.runs.model import Instant
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows

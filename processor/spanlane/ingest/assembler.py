@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from spanlane.jobs import Job
+from spanlane.common.jobs import Job
 from spanlane.normalize.model import FINISHED, Span
 from spanlane.normalize.record import NO_TRACE
 from spanlane.store import run_rows

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from spanlane.common.failure_log import FailureLog
-from spanlane.jobs import DONE, Job
+from spanlane.common.jobs import DONE, Job
 from spanlane.store import cursors, staleness
 from spanlane.store.derive import Chunk, Deriver
 from spanlane.store.engines.engine import Engine

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
+from spanlane.common.jobs import Job
 from spanlane.ingest.write_path import WritePath
-from spanlane.jobs import Job
 from spanlane.store.arrival import Arrival
 from spanlane.store.engines.engine import StoreError
 

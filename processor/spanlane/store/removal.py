@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 
-from spanlane.jobs import Job
+from spanlane.common.jobs import Job
 from spanlane.normalize.record import NO_TRACE
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine

@@ -5,11 +5,11 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from spanlane.common.jobs import Job
 from spanlane.features.erasure import subjects, suspects
 from spanlane.features.erasure.subjects import Subject
 from spanlane.features.erasure.suspects import Suspect
 from spanlane.features.erasure.watchlist import Watch, Watchlist
-from spanlane.jobs import Job
 from spanlane.normalize.record import NO_TRACE
 from spanlane.store import cursors, mentions
 from spanlane.store.arrival import Arrival

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from spanlane.common.jobs import JobRunner
 from spanlane.common.settings import Settings, StartupError
 from spanlane.features.forward import ledger
 from spanlane.features.forward.follower import Follower
 from spanlane.features.forward.targets import digest, langfuse_endpoint, targets
-from spanlane.jobs import JobRunner
 from spanlane.store.cursors import OwnCursor
 from spanlane.store.engines.engine import Engine
 

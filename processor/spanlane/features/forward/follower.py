@@ -6,11 +6,11 @@ import time
 from collections import defaultdict
 
 from spanlane.common import metrics
+from spanlane.common.jobs import Job
 from spanlane.features.forward import ledger
 from spanlane.features.forward.exporter import Later
 from spanlane.features.forward.sender import Identity, Sender, identity
 from spanlane.features.forward.targets import Target
-from spanlane.jobs import Job
 from spanlane.store import batches
 from spanlane.store.batches import Range
 from spanlane.store.cursors import SECOND, OwnCursor, now

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 import msgspec
 import pyarrow as pa
 
+from spanlane.common.jobs import Job
 from spanlane.features.handlers import commands, model
 from spanlane.features.handlers.model import Item, Items, KnownHandler, Presence, Rule, only, without
 from spanlane.features.handlers.tables import CAPTURE_ITEMS
-from spanlane.jobs import Job
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from spanlane.common.jobs import Job
 from spanlane.features.handlers.intake import take_snapshots
 from spanlane.features.handlers.limits import Limits
 from spanlane.features.handlers.tables import CAPTURED, SNAPSHOTS, SNAPSHOTS_TABLE
-from spanlane.jobs import Job
 from spanlane.runs.model import Assembled, Instant
 from spanlane.store import run_lists
 from spanlane.store.arrival import Arrival

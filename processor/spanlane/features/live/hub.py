@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from spanlane.common.jobs import Job, JobRunner
 from spanlane.common.listeners import Listeners
 from spanlane.features.live.broadcast import Broadcast
 from spanlane.features.live.feed import Feed, Lanes
-from spanlane.jobs import Job, JobRunner
 from spanlane.store import run_changes, run_records
 from spanlane.store.arrival import Arrival
 from spanlane.store.engines.engine import Engine

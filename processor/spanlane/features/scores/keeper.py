@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from spanlane.common.jobs import Job
 from spanlane.features.scores import table
 from spanlane.features.scores.joiner import Joiner
 from spanlane.features.scores.model import evaluations
 from spanlane.features.scores.table import Row
-from spanlane.jobs import Job
 from spanlane.normalize.record import NO_TRACE
 from spanlane.store import results
 from spanlane.store.arrival import Arrival

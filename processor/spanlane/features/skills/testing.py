@@ -11,13 +11,13 @@ import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
 
+from spanlane.common.jobs import Job
 from spanlane.features.skills.boundaries import Case
 from spanlane.features.skills.model import Skill, split_ref
 from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.tables import SKILL_TESTS
 from spanlane.features.skills.testers import Offer, Testers
 from spanlane.features.skills.verdict import SkillTest, judged, scrubbed
-from spanlane.jobs import Job
 from spanlane.runs.model import Instant
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine, Params

@@ -15,7 +15,7 @@ from typing import Any
 import chdb
 import pyarrow as pa
 
-from spanlane.jobs import Job, JobRunner
+from spanlane.common.jobs import Job, JobRunner
 from spanlane.store.engines import confinement, disk_repair, wire
 from spanlane.store.engines.answer import answer
 from spanlane.store.engines.cancellation import Cancellation

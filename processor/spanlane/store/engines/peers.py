@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
-from spanlane.jobs import Job
+from spanlane.common.jobs import Job
 
 _Time = TypeVar("_Time", int, float)
 
