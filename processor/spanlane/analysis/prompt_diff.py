@@ -10,7 +10,7 @@ from spanlane.analysis.detail import StepDetail
 from spanlane.analysis.diff import Change, Piece, diff_json, diff_text
 from spanlane.normalize.messages import Json, has_content, text_of
 from spanlane.normalize.model import AGENT, LLM
-from spanlane.normalize.requests import tool_definitions, tools_of
+from spanlane.normalize.requests import tools_of
 from spanlane.runs.model import Assembled
 
 
@@ -48,21 +48,9 @@ def _prompt(layer: StepDetail) -> Prompt:
     for message in layer.input_messages or ():
         if message["role"] == "system":
             system.append(text_of(message))
-        elif message["role"] == "tool" and (defined := _defined_in(message)):
-            tools = tools or defined
         else:
             messages.append(message)
     return Prompt("\n".join(filter(None, system)), messages if has_content(messages) else [], tools)
-
-
-def _defined_in(message: Json) -> dict[str, Any]:
-    """Langfuse appends each tool's definition to the messages, as a result that answers no call."""
-    return dict(
-        definition
-        for part in message["parts"]
-        if not part.get("id") and type(raw := part.get("response")) is dict and "function" in raw
-        for definition in tool_definitions(raw)
-    )
 
 
 def previous_call(run: Assembled, index: int) -> int | None:

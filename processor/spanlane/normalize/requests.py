@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spanlane.normalize.convention import POINTER
-from spanlane.normalize.messages import Json, message, pick, raw_messages
+from spanlane.normalize.messages import Json, is_tool_definition, message, pick, raw_messages
 from spanlane.normalize.plan import PLANS
 from spanlane.normalize.pointers import follow
 from spanlane.normalize.values import loads, loads_object, pruned
@@ -74,7 +74,9 @@ def _parsed(value: Any) -> Any:
 
 
 def _held(request: Any) -> list[Any]:
-    if type(request := _parsed(request)) is not dict:
+    if type(request := _parsed(request)) is list:
+        return [raw["content"] for raw in request if is_tool_definition(raw)]
+    if type(request) is not dict:
         return []
     holders = [request, *(inner for key in _ENVELOPES if type(inner := request.get(key)) is dict)]
     return [holder[key] for holder in holders for key in _HOLDERS if type(holder.get(key)) is list]
