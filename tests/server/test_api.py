@@ -117,7 +117,8 @@ def test_views_agree_with_the_api_and_hold_no_repeats(either):
     found = either.get(f"/api/runs/{run}")
     assert either.get("/api/runs", id_prefix=run)["runs"] == [found]
     agree("runs", [found], ", ".join(found.keys() - {"started_at"}), "id")
-    agree("findings", found["findings"], "kind, span_id, message", "span_id")
+    findings = sorted(found["findings"], key=lambda finding: finding["span_id"])
+    agree("findings", findings, "kind, span_id, message", "span_id")
     steps = either.get(f"/api/runs/{run}/spans")["spans"]
     agree("steps", steps, "span_id, kind, agent, model, tool, status, input_tokens, cost_usd", "started_at")
     agree("debug_events", either.events(run), "id, debug_type, agent, span_id, inferred", "position")

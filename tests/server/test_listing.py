@@ -107,7 +107,7 @@ def test_every_total_counts_its_unpriced_calls(server):
     assert [row["unpriced_calls"] for row in shares["agents"]] == [1]
     for view in ("runs", "steps"):
         assert server.sql(f"SELECT toUInt32(sum(unpriced_calls)) AS n FROM {view} WHERE app = '{run}'") == [{"n": 1}]
-    assert "+ (1 call with no price)" in cli(server, "show", run)
+    assert "+ estimated (1 call with no price)" in cli(server, "show", run)
 
 
 @pytest.mark.parametrize(

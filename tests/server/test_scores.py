@@ -217,7 +217,8 @@ def test_scores_keep_to_their_app_outlive_a_crash_and_go_with_their_run(tmp_path
         send_as("shop", [result(run, name="late")], "logs")
         assert post(server, run, name="vote", value=1).status_code == 404
     with opened(server, store_flags) as engine:
-        assert (count(engine, "scores"), count(engine, "scores", f"run_id = '{other}'")) == (1, 1)
+        # A rebuild writes a score again, and the two rows become one only at the next merge.
+        assert (count(engine, "scores FINAL"), count(engine, "scores FINAL", f"run_id = '{other}'")) == (1, 1)
         assert count(engine, "records", "is_log AND tenant = 'shop'") == 1
         assert count(engine, "records", "is_log AND tenant = 'bank'") == 1
 

@@ -444,7 +444,7 @@ def test_beside_a_frameworks_own_instrumentation(server, offline):  # noqa: F811
         tunnel.exit_to(server.port, f"{folder}/otlp"),
         subprocess.Popen(
             [*offline, sys.executable, TESTS / "support/sdk_beside_framework.py", f"{folder}/otlp"],
-            env={"PATH": os.environ["PATH"], **telemetry_off},
+            env={"PATH": os.environ["PATH"], "PYTHONPATH": str(TESTS), **telemetry_off},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -1,6 +1,6 @@
 """Write tests/formats/version_N.tar.xz, a data folder of today's format, and the hashes of its migrations.
 
-    python tests/support/make_format_fixture.py
+    PYTHONPATH=tests/server python tests/support/make_format_fixture.py
 
 Run it once for each version. A released archive is never made again.
 """
