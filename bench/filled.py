@@ -11,6 +11,7 @@ from pathlib import Path
 
 import chdb
 from spanlane import normalize
+from spanlane.store import derivation
 from spanlane.store.schema import RECORDS, RUNS, statements
 
 from bench.harness import CACHE, in_parallel, scratch, serving
@@ -38,12 +39,18 @@ def filled(spans: int = 10_000_000) -> Path:
             _fill(Path(folder, "data"), spans)
             Path(folder, "data").rename(data)
     tables = hashlib.sha256("".join(statements("migration_1")).encode()).hexdigest()[:8]
-    stamp = data / f"current-{normalize.VERSION}-{tables}"
+    stamp = data / f"current-{derivation.version()}-{tables}"
     if not stamp.exists():
         # An older normalizer's summaries take as long to read as today's would.
         with closing(chdb.connect(str(data / "clickhouse"))) as engine:
             engine.query(
                 f"ALTER TABLE {RECORDS} UPDATE normalizer = {normalize.VERSION} WHERE 1 SETTINGS mutations_sync = 1"
+            )
+            # Otherwise the server would refresh every run while it is being measured.
+            for statement in statements("migration_2_refresh"):
+                engine.query(statement)
+            engine.query(
+                f"ALTER TABLE {RUNS} UPDATE derivation = {derivation.version()} WHERE 1 SETTINGS mutations_sync = 1"
             )
             engine.query("TRUNCATE TABLE spanlane_store.format")  # so that the server adds any new tables
         stamp.touch()

@@ -19,15 +19,18 @@ from spanlane.pipeline import Pipeline
 from spanlane.store import cursors, refreshed_facts, staleness
 from spanlane.store.engines.engine import StoreError
 from spanlane.store.removal import Remover
-from spans import agent, as_json, llm, new_id, request, send, span
+from spans import agent, as_json, llm, log, new_id, request, send, span
 
 REMAINING = "spanlane_refresh_remaining_runs"
-MAPPING = '[fields]\nuser = "acme.customer"\n'
+MAPPING = '[fields]\nuser = "acme.customer"\nresponse_id = "acme.reply"\n'
 SECRET = "a text that must go"
 
 
 def spans_of(run):
-    return [agent(run, 1, None, "clerk", attributes={"acme.customer": SECRET}), llm(run, 2, 1)]
+    return [
+        agent(run, 1, None, "clerk", attributes={"acme.customer": SECRET}),
+        llm(run, 2, 1, attributes={"acme.reply": run}),
+    ]
 
 
 def refreshed(server):
@@ -200,6 +203,10 @@ def test_a_shared_trace_is_refreshed_and_a_live_list_gets_only_what_is_new(tmp_p
         send(server, spans_of(new))
         with server.http.stream("GET", "/api/stream", headers={"Last-Event-ID": place}) as stream:
             assert new in next(line for line in stream.iter_lines() if line.startswith("data:"))
+        # A result that names only a response finds a call whose id was first read by the refresh.
+        result = {"gen_ai.evaluation.name": "polite", "gen_ai.evaluation.score.value": 1, "gen_ai.response.id": old}
+        send(server, [log("", 0, "gen_ai.evaluation.result", attributes=result)], "logs")
+        assert eventually(lambda: server.sql("SELECT run_id FROM scores")) == [{"run_id": old}]
 
 
 def expire_all(pipeline):

@@ -118,7 +118,9 @@ def read_spans(
             if record_id in stale:
                 stored, span = found[tenant, record.trace_id], normalize.normalize(record)
                 stored.spans.append(span)
-                stored.remade.append(Remade(record_id, stored.last_batch, msgspec.json.encode(span.facts)))
+                stored.remade.append(
+                    Remade(record_id, record.is_log, stored.last_batch, msgspec.json.encode(span.facts))
+                )
     return dict(found)
 
 

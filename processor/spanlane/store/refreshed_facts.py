@@ -26,6 +26,7 @@ class RecordId(NamedTuple):
 
 class Remade(NamedTuple):
     record: RecordId
+    is_log: bool
     batch: int
     facts: bytes
 
@@ -45,7 +46,7 @@ def find(engine: Engine, trace_ids: list[str], only: str) -> dict[RecordId, str]
 
 def insert(engine: Engine, remade: Sequence[Remade]) -> None:
     for first in range(0, len(remade), _ROWS_AN_INSERT):
-        ids, batches, facts = zip(*remade[first : first + _ROWS_AN_INSERT], strict=True)
+        ids, are_logs, batches, facts = zip(*remade[first : first + _ROWS_AN_INSERT], strict=True)
         columns = dict(zip(RecordId._fields, zip(*ids, strict=True), strict=True))
-        versions = [normalize.VERSION] * len(ids)
-        engine.insert(REFRESHED_FACTS, pa.table(columns | {"batch": batches, "normalizer": versions, "facts": facts}))
+        columns |= {"is_log": are_logs, "batch": batches, "normalizer": (normalize.VERSION,) * len(ids), "facts": facts}
+        engine.insert(REFRESHED_FACTS, pa.table(columns))

@@ -12,6 +12,7 @@ from spanlane.normalize.record import NO_TRACE, Record
 from spanlane.store import records
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import Key, rows
+from spanlane.store.refreshed_facts import REFRESHED_FACTS
 from spanlane.store.schema import RECORDS
 
 EVENT, RESPONSE_ID = "gen_ai.evaluation.result", "gen_ai.response.id"
@@ -24,6 +25,9 @@ _FEW = 4
 """Looking for this many ids as text is quicker than parsing each model call's facts."""
 _UNESCAPED = re.compile(r"[\w.:-]+", re.ASCII)
 _KIND, _CALL_ID = "JSONExtractString(facts, 'kind')", "JSONExtractString(facts, 'call_id')"
+_FACT_COLUMNS = "tenant, trace_id, span_id, start, is_log, batch, facts"
+_ALL_FACTS = f"(SELECT {_FACT_COLUMNS} FROM {RECORDS} UNION ALL SELECT {_FACT_COLUMNS} FROM {REFRESHED_FACTS})"
+"""A response id may have been read only by a later normalizer or mapping than the one that stored its record."""
 
 Response = tuple[str, str]
 """A tenant and a response id."""
@@ -89,7 +93,7 @@ def calls(engine: Engine, responses: list[Response], after: int | None, through:
     later = "1" if after is None else f"batch > {after:d}"
     earlier = "1" if through is None else f"batch <= {through:d}"
     found = engine.query(
-        f"SELECT tenant, {_CALL_ID} AS response, trace_id, span_id, batch FROM {RECORDS} "
+        f"SELECT tenant, {_CALL_ID} AS response, trace_id, span_id, batch FROM {_ALL_FACTS} "
         f"WHERE {later} AND {earlier} AND tenant IN {{tenants:Array(String)}} AND NOT is_log "
         f"AND ({_likely(ids)}) AND response IN {{ids:Array(String)}} AND {_KIND} = '{LLM}' "
         "ORDER BY start, trace_id, span_id LIMIT 1 BY tenant, response",

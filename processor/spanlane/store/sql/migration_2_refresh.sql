@@ -10,6 +10,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.refreshed_facts (
     start Int64 CODEC(Delta, ZSTD(1)),
     span_id String CODEC(ZSTD(1)),
     fingerprint UInt32 CODEC(NONE),
+    is_log Bool CODEC(ZSTD(1)),
     batch Int64 CODEC(ZSTD(1)),
     normalizer UInt32 CODEC(ZSTD(1)),
     facts String CODEC(ZSTD(3))
