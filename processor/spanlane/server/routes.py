@@ -34,8 +34,10 @@ def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> l
     engine, reader = pipeline.engine, pipeline.reader
 
     def rebuild() -> int:
+        # Runs go first, because results are joined to their calls by the facts that this stores.
+        count = pipeline.deriver.rebuild()
         pipeline.scores.rebuild()
-        return pipeline.deriver.rebuild()
+        return count
 
     return [
         keys.router(engine, pipeline.keys, guard),
