@@ -143,20 +143,20 @@ class Server:
 
     def ingest(self, spans: int, send: Callable[[], object]) -> dict[str, float]:
         """What it costs until these spans are all in the SQL views."""
-        before, cpu, began = self._span_count(), self._cpu_seconds(), time.perf_counter()
+        before, cpu, began = self._span_count(), self.cpu_seconds(), time.perf_counter()
         send()
         self.settle()
-        seconds, cpu = time.perf_counter() - began, self._cpu_seconds() - cpu
+        seconds, cpu = time.perf_counter() - began, self.cpu_seconds() - cpu
         if (stored := self._span_count() - before) != spans:
             raise RuntimeError(f"Sent {spans:,} spans, and the runs have {stored:,}")
         return {"spans/s": spans / seconds, "spans/CPU-s": spans / cpu, "MB peak": self.peak_mb}
 
     def refresh(self, spans: int) -> dict[str, float]:
         """What it costs a server that has just started until these stored spans are all refreshed."""
-        cpu, began = self._cpu_seconds(), time.perf_counter()
+        cpu, began = self.cpu_seconds(), time.perf_counter()
         # Asking more often would add to the CPU time.
         _wait(lambda: b"\nspanlane_refresh_remaining_runs 0.0\n" in self.get("/metrics"), "the refresh", 0.2)
-        seconds, cpu = time.perf_counter() - began, self._cpu_seconds() - cpu
+        seconds, cpu = time.perf_counter() - began, self.cpu_seconds() - cpu
         return {"spans/s": spans / seconds, "spans/CPU-s": spans / cpu, "MB peak": self.peak_mb}
 
     @property
@@ -169,7 +169,7 @@ class Server:
             while self.peak_mb:
                 time.sleep(0.02)
 
-    def _cpu_seconds(self) -> float:
+    def cpu_seconds(self) -> float:
         return sum(sum(process.cpu_times()[:2]) for process in self._watched)
 
     def _span_count(self) -> int:

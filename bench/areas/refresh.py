@@ -13,10 +13,12 @@ _READS = 40
 
 
 def _read_oldest(case: str, server: Server) -> Row:
-    """Each run is read once, so no cache serves it. The oldest runs are refreshed last."""
+    """Each run is read once, so no cache serves it. The CPU time includes any refresh that is under way."""
     oldest = f"SELECT id FROM all_runs ORDER BY received_at, id LIMIT {_READS} FORMAT JSONCompact"
     ids = [run_id for [run_id] in json.loads(server.sql(oldest))["data"]]
-    return Row(case, percentiles([seconds_of(partial(server.get, f"/api/runs/{run_id}")) for run_id in ids], 50))
+    cpu = server.cpu_seconds()
+    seconds = [seconds_of(partial(server.get, f"/api/runs/{run_id}")) for run_id in ids]
+    return Row(case, percentiles(seconds, 50) | {"ms of CPU a read": 1000 * (server.cpu_seconds() - cpu) / len(ids)})
 
 
 def measure(scale: Scale) -> Iterator[Row]:
