@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import asdict
+from spanlane.common.memo import Memo
 from spanlane.ingest.prepare import prepare
-from spanlane.memo import Memo
 from spanlane.scrub.marks import mark
 from spans import as_json, as_protobuf, event, new_id, pairs, request, span
 

@@ -7,7 +7,7 @@ from typing import Any
 import re2
 
 from spanlane.analysis.diff import canonical
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.values import loads, pruned
 from spanlane.runs.model import Assembled, Instant
 

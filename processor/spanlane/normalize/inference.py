@@ -2,7 +2,7 @@
 
 import re
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.content import Content
 from spanlane.normalize.key_names import words
 from spanlane.normalize.model import AGENT, EMBEDDING, LLM, STEP, TOOL, Facts

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.convention import FIELDS, POINTER, Fields, Keys
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.frameworks import RULES

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize import transfers
 from spanlane.normalize.content import Content, as_event
 from spanlane.normalize.convention import ANY

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.values import label
 
 _transfer = re.compile(

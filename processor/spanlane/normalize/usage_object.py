@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.values import count
 
 Counts = dict[str, float]

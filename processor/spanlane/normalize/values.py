@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.reprs import read_repr
 
 SUMMARY_LIMIT = 200

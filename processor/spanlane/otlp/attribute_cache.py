@@ -8,7 +8,7 @@ The key is the whole attribute as it was sent, and never a hash, so that no coll
 from collections.abc import Iterable
 from sys import getsizeof
 
-from spanlane.memo import Cache
+from spanlane.common.memo import Cache
 
 Pair = bytes | tuple[str, str, str | None]
 """An attribute as it was sent: in protobuf, or as a key, a text and a type."""

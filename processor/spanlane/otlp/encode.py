@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.event_senders.filing import sent_ids
 from spanlane.normalize.record import BODY, BOOL, BYTES, DOUBLE, EMPTY, INT, JSON, Origin, Part, Record
 from spanlane.otlp import wire

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.record import BODY, Origin, Part, Record
 from spanlane.otlp.attribute_cache import Pair
 from spanlane.otlp.intake import Intake, scrubbed_origin

@@ -8,7 +8,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.record import BODY, Origin, Part, Record
 from spanlane.otlp import wire
 from spanlane.otlp.intake import Intake, scrubbed_origin

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 
 from spanlane import normalize
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.model import NAME_LIMIT, Facts, Span
 from spanlane.normalize.record import Origin, Part, Record
 from spanlane.runs.model import Assembled

@@ -10,11 +10,11 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
+from spanlane.common.memo import Memo
 from spanlane.features.export.declared import declared_names
 from spanlane.features.export.handlers import PREFIX, redact_handler
 from spanlane.features.export.names import Names
 from spanlane.features.export.sources import Source, Traits, sources_of
-from spanlane.memo import Memo
 from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, REDACTED_SCOPE, RETRIEVAL, TOOL, WORKFLOW, Span
 from spanlane.normalize.own_keys import OUTCOME, SKILL
 from spanlane.normalize.record import BOOL, INT, REMOTE_PARENT, STATUS_ERROR, Origin, Part, Record

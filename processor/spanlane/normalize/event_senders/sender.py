@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.record import Record
 
 Keys = tuple[str, ...]

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from spanlane.memo import Memo
+from spanlane.common.memo import Memo
 from spanlane.normalize.model import Facts, Usage
 from spanlane.runs.model import BILLED, ESTIMATED, MIXED, PRICE_FILE, UNKNOWN_COST, Instant
 from spanlane.runs.prices.rates import MAIN_UNITS, UNITS, Rates
