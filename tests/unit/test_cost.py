@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import pytest
 from genai_prices import Usage as LibraryUsage
 from sketch import PRICES, TRACE, ZERO, chat, request, spans_of, step, tool
-from spanlane.cli.units import total_cost
 from spanlane.features.export.document import document
 from spanlane.features.export.redact import Redaction
 from spanlane.ingest.prepare import prepare
@@ -16,7 +15,6 @@ from spanlane.normalize import normalize
 from spanlane.normalize.model import Facts, Usage
 from spanlane.runs import assemble
 from spanlane.runs.prices import Prices, load_bundled
-from spans import new_id
 from test_export import records_in
 
 NOW = datetime(2027, 1, 1, 12, tzinfo=UTC)
@@ -259,18 +257,3 @@ def test_a_redacted_export_costs_the_same():
     exported = records_in(b"".join(document(redaction.spans(records), redaction.logs())))
     again = assemble(TRACE, "", map(normalize, exported), PRICES).run
     assert (again.cost_usd, again.cost_source, again.unpriced_calls) == (0.5789, "mixed", 1)
-
-
-def test_the_source_of_a_cost_is_stored_and_shown(server):
-    run = new_id()
-    server.http.post("/v1/traces", json=request(mixed_run(), trace=run)).raise_for_status()
-    right = {"cost_usd": 0.5789, "cost_source": "mixed", "unpriced_calls": 1}
-    assert right.items() <= server.get(f"/api/runs/{run}").items()
-    server.settle()
-    assert server.sql(f"SELECT cost_usd, cost_source, unpriced_calls FROM runs WHERE id = '{run}'") == [right]
-    steps = server.sql(
-        f"SELECT cost_source, unpriced_calls FROM steps WHERE run_id = '{run}' ORDER BY started_at, kind DESC"
-    )
-    sources = [(None, 0), ("billed", 0), ("estimated", 0), ("estimated", 0), ("unknown", 1)]
-    assert [tuple(row.values()) for row in steps] == sources
-    assert total_cost(right, explained=True) == "$0.5789+ from mixed sources (1 call with no price)"

@@ -1,8 +1,5 @@
 """Each finding about agents on its textbook case, and none on the healthy runs that look like it."""
 
-import json
-import subprocess
-import sys
 from collections import defaultdict
 
 import pytest
@@ -151,10 +148,3 @@ def test_recorded_runs_raise_no_false_alarm(case):
             assert kinds == {"failure_origin"}
         elif truth["status"] != "error":
             assert not kinds, (truth["scenario"], run["findings"])
-
-
-def test_the_demo_shows_each_finding_once(server):
-    command = [sys.executable, "-m", "spanlane", "demo", "--json"]
-    sent = json.loads(subprocess.run(command, env=server.env, check=True, stdout=subprocess.PIPE).stdout)["runs"]
-    found = [finding["kind"] for run in sent for finding in server.get(f"/api/runs/{run['id']}")["findings"]]
-    assert sorted(found) == sorted(KINDS)

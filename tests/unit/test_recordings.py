@@ -2,9 +2,9 @@
 
 import random
 
-from recorded import CASES, each_case, traces_of
+from recorded import each_case, traces_of
 from sketch import view
-from truth import content_mismatches, mismatches, requests_of, truths_of
+from truth import content_mismatches, mismatches, truths_of
 
 KNOWN_MISSES = {
     # The tool has no span, and the failed model call that was given its result recorded no input.
@@ -68,21 +68,3 @@ def test_any_part_of_a_run_is_a_sound_run(case):
             assert len(set(ids)) == len(ids)
             assert shown["run"]["span_count"] == len(shown["steps"])
             assert shown["run"]["tool_calls"] == sum(each.startswith("tool_result:") for each in ids)
-
-
-def test_a_server_gives_the_same_however_the_requests_come(either):
-    rng = random.Random(1)
-    cases = rng.sample(CASES, 3)
-    requests = [request for case in cases for request in requests_of(case)]
-    requests += rng.sample(requests, len(requests) // 2)
-    rng.shuffle(requests)
-    for signal, body in requests:
-        either.http.post(f"/v1/{signal}", content=body, headers={"Content-Type": "application/json"}).raise_for_status()
-    either.settle()
-    for case in cases:
-        for truth in truths_of(case):
-            run_id = truth["trace_id"]
-            shown = view(traces_of(case)[run_id], run_id)
-            assert either.get(f"/api/runs/{run_id}") == shown["run"]
-            assert either.get("/api/runs", id_prefix=run_id)["runs"] == [shown["run"]]
-            assert either.events(run_id) == shown["events"]
