@@ -65,6 +65,12 @@ class Redaction:
         paused = (step.name for step in run.steps if step.status == PAUSED and step.kind not in (AGENT, LLM, TOOL))
         self._pauses = {name: f"pause-{number}" for number, name in enumerate(dict.fromkeys(paused), 1)}
         """A pause is over once a step of the same name has run, so these names must stay apart from the others."""
+        self._starts = {
+            outer.span_id: source.end
+            for source in sorted(sources, key=lambda source: source.end)
+            if (outer := self._call_around(source.step))
+        }
+        """A model call whose span is around earlier calls began when the last of those had ended."""
         self._events: defaultdict[str, list[Part]] = defaultdict(list)
         self._handoffs: dict[str, Json] = {}
         self._asked: defaultdict[str, list[Json]] = defaultdict(list)
@@ -141,6 +147,7 @@ class Redaction:
 
     def _step(self, source: Source, record: Record) -> Record:
         step, traits, status = source.step, source.traits, source.step.status
+        start = min(self._starts.get(step.span_id, source.start), source.end)
         said = self._model(step, traits) | redact_handler(record.attributes, self._names)
         said[_OPERATION] = _OPERATIONS.get(step.kind, "step" if step.model or traits.has_usage else None)
         if step.skill:
@@ -160,22 +167,29 @@ class Redaction:
         elif step.kind == LLM:
             if asked := self._asked.get(step.span_id):
                 said["gen_ai.output.messages"] = dumps([{"role": "assistant", "parts": asked}])
-            if answers := self._answered.get((step.agent, step.started_at)):
+            if answers := self._answered.get((step.agent, self._starts.get(step.span_id, step.started_at))):
                 said["gen_ai.input.messages"] = dumps([{"role": "tool", "parts": answers}])
         parent = step.parent_span_id or ""
+        if outer := self._call_around(step):
+            parent = outer.parent_span_id or ""
         if step.agent_run in self._added and not self._is_within(parent, step.agent_run):
             parent = self._added[step.agent_run]
         elif step.kind == AGENT and step.agent_run is not None:
             above = self._run.agent_runs[step.agent_run].parent
             if above in self._added and not self._is_within(parent, above):
                 parent = self._added[above]
-        span = self._span(traits, step.span_id, parent, said, source.start, source.end, status, step.name)
+        span = self._span(traits, step.span_id, parent, said, start, source.end, status, step.name)
         if not span.is_log:
             span.kind = record.kind
             span.events += self._events.pop(step.span_id, [])
             if status == ERROR and _is_error_class(traits.error_class or ""):
                 span.attributes["error.type"] = str(traits.error_class)
         return span
+
+    def _call_around(self, step: Step) -> Step | None:
+        """Two nested model spans would be read as layers of one call, so a call inside another is put beside it."""
+        outer = self._by_id.get(step.parent_span_id or "")
+        return outer.step if outer and step.kind in (LLM, EMBEDDING) and outer.step.kind == step.kind else None
 
     def _is_within(self, span_id: str, agent: int) -> bool:
         found = self._by_id.get(span_id)
