@@ -55,7 +55,6 @@ class Plan:
         """The fields whose keys are known only by their last words."""
         self.fields = fields = Fields(**found | self.recognised)
         self.details = dict(details)
-        self.count_keys = count_keys(fields)
         self.has_count_keys = any(getattr(fields, name) for name in MEASURES)
         self.counts = bool(self.has_count_keys or fields.usage)
         self.span_names = [name for each in conventions for name in each.span_names]
@@ -67,6 +66,7 @@ class Plan:
                 self.fields = replace(
                     fields, input_tokens=held(own.fields.input_tokens), output_tokens=held(own.fields.output_tokens)
                 )
+        self.count_keys = count_keys(self.fields)
         self.flat_input = flat_shapes(keys, tuple(prefix for each in conventions for prefix in each.flat_input))
         self.flat_output = flat_shapes(keys, tuple(prefix for each in conventions for prefix in each.flat_output))
 
