@@ -211,7 +211,8 @@ def test_the_marker_is_nowhere(server, marked):
     body = server.http.get(f"/api/runs/{marked}/export").raise_for_status().content
     assert MARK.encode() not in body and b"4111111111" not in body
     again = view(map(normalize, records_in(body)))["run"]
-    assert (again["status"], again["agents"], again["span_count"]) == ("error", ["planner", "agent-1"], 10)
+    # The nameless agent takes the name of the tool that runs it.
+    assert (again["status"], again["agents"], again["span_count"]) == ("error", ["planner", "search"], 10)
     before, after = snapshots_in(body)
     assert [field for field in before if before[field] != after[field]] == ["prompt"]
     assert before["contexts"][0]["role"] == "user"

@@ -52,7 +52,7 @@ def test_import_reports_a_request_with_too_many_items_and_goes_on():
         assert [cause in problem.message for problem in otlp_files.read(io.BytesIO(content * 2))] == [True, True]
 
 
-@pytest.mark.parametrize("depth", [600, 980])
+@pytest.mark.parametrize("depth", [600, 900, 980, 2000])
 def test_deeply_nested_json_in_a_message_can_be_read_and_compared(server, depth):
     run, deep = new_id(), "[" * depth + "]" * depth
     messages = '[{"role":"user","parts":[{"type":"tool_call","name":"a","arguments":{"a":' + deep + "}}]}]"
@@ -60,5 +60,7 @@ def test_deeply_nested_json_in_a_message_can_be_read_and_compared(server, depth)
     span_id = server.get(f"/api/runs/{run}/spans")["spans"][0]["span_id"]
     step = server.get(f"/api/runs/{run}/spans/{span_id}", max_chars=10_000)
     assert step["attributes"]["gen_ai.input.messages"] == messages
-    assert "…" in str(step["input_messages"])
+    # Near Python's recursion limit and past it, JSON can't be parsed, and the message is shown as its text.
+    as_text = [{"role": "user", "parts": [{"type": "text", "content": messages}]}]
+    assert "…" in str(step["input_messages"]) or (depth > 900 and step["input_messages"] == as_text)
     server.get(f"/api/runs/{run}/compare/{run}")
