@@ -1,0 +1,45 @@
+// The text of a filter, as terms. Only the server says what a term means.
+
+// A quote that is still open runs to the end, so that a term can be completed while it is typed.
+const TERM = /(?:"(?:\\.?|[^"\\])*"?|[^\s"])+/gs;
+
+/** @param {string | null} filter @returns {string[]} */
+export const terms = (filter) => filter?.match(TERM) ?? [];
+
+/** @param {string} value */
+export const quoted = (value) => `"${value.replace(/["\\]/g, "\\$&")}"`;
+
+/** @param {string} value */
+export const quotedIfNeeded = (value) => (/^[^\s"\\]+$/.test(value) ? value : quoted(value));
+
+/** @param {string} text */
+export const unquoted = (text) => /^"((?:\\.|[^"\\])*)/s.exec(text)?.[1].replace(/\\(["\\])/g, "$1") ?? text;
+
+/** @param {string} field @param {string} value */
+export const term = (field, value) => `${field}:${quotedIfNeeded(value)}`;
+
+/** The value of a filter's last term for `field`. @param {string | null} filter @param {string} field */
+export function valueOf(filter, field) {
+  const found = terms(filter).findLast((each) => each.startsWith(`${field}:`));
+  return found ? unquoted(found.slice(field.length + 1)) : null;
+}
+
+/**
+ * The filter with this one value for `field`, or with none if the value is empty.
+ * @param {string | null} filter @param {string} field @param {string | null} value
+ */
+export function withTerm(filter, field, value) {
+  const others = terms(filter).filter((each) => !each.startsWith(`${field}:`));
+  return (value ? [...others, term(field, value)] : others).join(" ");
+}
+
+/** The term that the caret is in, which is empty between terms. @param {string} filter @param {number} caret */
+export function termAt(filter, caret) {
+  for (const { 0: text, index: start } of filter.matchAll(TERM)) {
+    if (start <= caret && caret <= start + text.length) return { text, start, end: start + text.length };
+  }
+  return { text: "", start: caret, end: caret };
+}
+
+/** Whether a filter has words with no field, which search the content. @param {string | null} filter */
+export const searches = (filter) => terms(filter).some((each) => !/^-?[a-z_]+(\.("(\\.|[^"\\])*"|[^\s:<>="]+))?[:<>=]/i.test(each));
