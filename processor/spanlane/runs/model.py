@@ -146,6 +146,13 @@ class Run(Struct):
     has_ai_step: bool = False
     """Without one it is a plain trace, such as a web request's, which lists and totals leave out."""
     cost_source: str | None = None
+    release: str | None = None
+    tags: list[str] = []
+    metadata: dict[str, str] = {}
+    path: list[str] = []
+    """Its agents and tools in order, as `agent:NAME` and `tool:NAME`, with repeats folded."""
+    prompts: dict[str, str] = {}
+    """The id of each agent's prompt version, by the agent's name."""
 
 
 class Assembled(Struct):

@@ -38,6 +38,7 @@ _ARROW: dict[Any, Any] = {
     Raw: pa.binary(),
     list[str]: pa.list_(pa.string()),
     dict[str, int]: pa.map_(pa.string(), pa.uint32()),
+    dict[str, str]: pa.map_(pa.string(), pa.string()),
 }
 _FIELDS: dict[type, tuple[msgspec.structs.FieldInfo, ...]] = {
     kind: msgspec.structs.fields(kind) for kind in (Run, Step, AgentRun, Event, Finding, SkillCall)

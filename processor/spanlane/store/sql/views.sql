@@ -9,7 +9,10 @@ SELECT
     CAST(arrayZip(`findings.kind`, `findings.span_id`, `findings.message`),
         'Array(Tuple(kind String, span_id String, message String))') AS findings,
     CAST(r.hooks, 'Map(String, UInt32)') AS hooks, received_at, assembled_at,
-    r.root_tenant AS tenant, unpriced_calls, has_ai_step, cost_source
+    r.root_tenant AS tenant, unpriced_calls, has_ai_step, cost_source,
+    CAST(r.release, 'Nullable(String)') AS release, CAST(r.tags, 'Array(String)') AS tags,
+    CAST(r.metadata, 'Map(String, String)') AS metadata, CAST(r.path, 'Array(String)') AS path,
+    CAST(r.prompts, 'Map(String, String)') AS prompts
 FROM spanlane_store.runs AS r FINAL
 WHERE r.whole AND span_count > 0;
 
