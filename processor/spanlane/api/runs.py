@@ -2,13 +2,15 @@
 
 import json
 import re
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from msgspec import Struct
-from pydantic import BaseModel, FiniteFloat, StringConstraints
+from pydantic import AfterValidator, BaseModel, FiniteFloat, StringConstraints
+from pydantic_core import PydanticCustomError
 
 from spanlane.analysis.abridge import AbridgedStep, abridge
 from spanlane.analysis.whole_step import whole_step
@@ -18,10 +20,27 @@ from spanlane.api.replies import bad_cursor, page, reply, returns
 from spanlane.runs.model import AgentRun, Event, Instant, Run, Step
 from spanlane.store import ids, run_filters, run_lists, search
 from spanlane.store.engines.engine import Engine
+from spanlane.store.filter_fields import FilterError
+from spanlane.store.filter_language import parse
 from spanlane.store.reader import Reader
 from spanlane.store.run_filters import Place
 
 PageSize = Annotated[int, Query(ge=1, le=10_000)]
+
+
+def _read_by(read: Callable[[str], object]) -> AfterValidator:
+    def checked(text: str) -> str:
+        try:
+            read(text)
+        except FilterError as error:
+            raise PydanticCustomError("filter", "{reason}", {"reason": str(error)}) from None
+        return text
+
+    return AfterValidator(checked)
+
+
+Filter = Annotated[str, _read_by(parse)]
+"""A parameter in the filter language. One that can't be read is a 422."""
 
 
 class RunPage(Struct, omit_defaults=True):
@@ -48,6 +67,7 @@ class AgentRuns(Struct):
 
 
 class RunFilters(BaseModel, extra="forbid"):
+    filter: Filter = ""
     app: str | None = None
     environment: str | None = None
     status: Literal["ok", "error", "paused", "running", "incomplete"] | None = None
@@ -72,7 +92,7 @@ class RunFilters(BaseModel, extra="forbid"):
         return {
             name: Instant.of(value) // 1000 if isinstance(value, datetime) else value
             for name, value in (dict(self) | {"score": any(score) and json.dumps(score)}).items()
-            if value and name in run_filters.FILTERS
+            if value and (name == "filter" or name in run_filters.FILTERS)
         }
 
 

@@ -4,8 +4,9 @@ from typing import Literal
 
 from spanlane.scrub.ids import stored_forms
 from spanlane.store.engines.engine import Engine
+from spanlane.store.filter_language import Term
 from spanlane.store.records import rows
-from spanlane.store.run_filters import Apps, visible_to
+from spanlane.store.run_filters import Apps, terms_of, visible_to
 from spanlane.store.schema import RUNS
 
 Column = Literal["session_id", "user_id"]
@@ -23,6 +24,17 @@ def as_stored(engine: Engine, column: Column, given: str, apps: Apps) -> str:
     return next((form for form in forms if form in found), forms[0])
 
 
+def _term_as_stored(engine: Engine, term: Term, apps: Apps) -> Term:
+    for column in _COLUMNS:
+        if term.field and term.field.sql == column and term.operator == ":":
+            return term._replace(value=as_stored(engine, column, term.value, apps))
+    return term
+
+
 def in_filters(engine: Engine, filters: dict[str, str | int], apps: Apps) -> dict[str, str | int]:
     """These filters, with their ids as they were stored."""
+    terms = terms_of(filters)
+    stored = [_term_as_stored(engine, term, apps) for term in terms]
+    if stored != terms:
+        filters = filters | {"filter": " ".join(map(str, stored))}
     return filters | {name: as_stored(engine, name, str(filters[name]), apps) for name in _COLUMNS if name in filters}

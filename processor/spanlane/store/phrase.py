@@ -5,6 +5,10 @@ import re
 _SPACE = r"(?:[\s\pZ]|\\+[nrt])+"
 _ESCAPE = re.compile(r'\\+(?:(?i:u(d[89ab][0-9a-f]{2})\\+u([0-9a-f]{4})|u([0-9a-f]{4}))|([nrt])|(["/]))')
 
+TEXTS = """arrayConcat(contents, [message, toString(name)], arrayFlatten(arrayMap(
+    event -> mapValues(event.1), JSONExtract(events, 'Array(Tuple(attributes Map(String, String)))'))))"""
+"""SQL for the texts of a record that are searched, where `contents` is its attributes' values."""
+
 
 def _cases(character: str) -> list[str]:
     return sorted(each for each in {character, character.lower(), character.upper()} if len(each) == 1)
@@ -36,6 +40,17 @@ def clues(phrase: str) -> list[str]:
         return [word]
     cases = _cases(others[-1] if others else phrase.split()[0][0])
     return [*cases, *(_units(each)[-1] for each in cases)]
+
+
+def likely(phrase: str, prefix: str) -> tuple[str, dict[str, str]]:
+    """The SQL condition for a record that has one of the `clues`, and its parameters, whose names have this prefix."""
+    params = {f"{prefix}_{n}": clue for n, clue in enumerate(clues(phrase))}
+
+    def has_clue(column: str) -> str:
+        return " OR ".join(f"positionCaseInsensitive({column}, {{{name}:String}}) > 0" for name in params)
+
+    places = [f"arrayExists(v -> {has_clue('v')}, attributes.values)", *map(has_clue, ("events", "message", "name"))]
+    return " OR ".join(places), params
 
 
 def readable(text: str) -> str:

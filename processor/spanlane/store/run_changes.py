@@ -30,10 +30,10 @@ def after(
 ) -> list[Change]:
     """The changes above `floor`, apart from those of the inserts in `done`. The rest of `last`'s insert comes first.
 
-    A run's status depends on the clock, so a filter on it is left to the caller.
+    A run's status depends on the clock, so a filter on it is left to the caller, as is the filter language.
     """
     visible, params = visible_to(apps)
-    passes = " AND ".join([visible, *(FILTERS[name] for name in filters if name != "status")])
+    passes = " AND ".join([visible, *(FILTERS[name] for name in filters if name not in ("status", "filter"))])
     stamp, run_id = last
     table = engine.query(
         f"SELECT DISTINCT {_STAMP} AS stamp, id FROM {RUNS} WHERE stamp > {floor:d} "

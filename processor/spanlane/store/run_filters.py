@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from spanlane.store import filter_sql
 from spanlane.store.engines.engine import Params
+from spanlane.store.filter_language import Term, parse
 from spanlane.store.schema import RUNS, STATUS
 
 Apps = frozenset[str] | None
@@ -66,19 +68,32 @@ def visible_to(apps: Apps) -> tuple[str, dict[str, Any]]:
     return f"if(empty(trace_apps), {own}, if({_COVERS_ALL}, whole, {_IN_AUDIENCE}))", params
 
 
+def terms_of(filters: Params) -> list[Term]:
+    """The terms of `filter`, which is a text in the filter language."""
+    return parse(str(filters.get("filter", "")))
+
+
 def leaves_out(filters: Params) -> bool:
     """Traces with no AI step are left out, unless `traces` asks for them or one is looked for by its id."""
-    return filters.get("traces", "all" if "id_prefix" in filters else "ai") == "ai"
+    named = [(term.field.name, term.negated) for term in terms_of(filters) if term.field]
+    if any(name == "traces" for name, _ in named):
+        return False
+    by_id = "id_prefix" in filters or ("id", False) in named
+    return filters.get("traces", "all" if by_id else "ai") == "ai"
 
 
 def passing(filters: Params, apps: Apps, after: Place | None = None) -> tuple[str, dict[str, Any]]:
-    """The condition for a visible run that passes these `FILTERS` and is older than `after`."""
+    """The condition for a visible run that passes these `FILTERS` and their `filter`, and is older than `after`."""
     visible, params = visible_to(apps)
-    conditions = ["span_count > 0", visible, *(FILTERS[name] for name in filters)]
+    conditions = ["span_count > 0", visible, *(FILTERS[name] for name in filters if name != "filter")]
     if leaves_out(filters):
         conditions.append("has_ai_step")
     if after:
         conditions.append(f"started_at <= fromUnixTimestamp64Micro({after[0]:d})")  # This uses the index.
         conditions.append(f"{PLACE} < ({after[0]:d}, {{after:String}})")
         params["after"] = after[1]
-    return " AND ".join(conditions), params | dict(filters)
+    terms = terms_of(filters)
+    conditions += [filter_sql.condition(term, params) for term in terms if term.field]
+    candidates = f"SELECT id FROM {ANY_GENERATION} WHERE {' AND '.join(conditions)}"
+    conditions += [filter_sql.condition(term, params, candidates) for term in terms if not term.field]
+    return " AND ".join(conditions), params | {name: value for name, value in filters.items() if name != "filter"}

@@ -35,7 +35,6 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
     Finding every run's latest generation would read the whole table. So the newest rows of any generation are
     taken as candidates, and `LATEST` then says which of them still stand.
     """
-    passes, _ = passing(filters, apps)
     names = ", ".join(name for name in Run.__struct_fields__ if name not in ("started_at", "findings"))
     names += ", arrayZip(`findings.kind`, `findings.span_id`, `findings.message`) AS found"
     order, runs = "ORDER BY started_at DESC, id DESC", list[Run]()
@@ -52,10 +51,9 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
         if not found:
             break
         after = found[-1]
+        passes, params = passing({**filters, "among": [run_id for _, run_id in found]}, apps)
         table = engine.query(
-            f"SELECT {names}, toUnixTimestamp64Nano(started_at) AS start FROM {LATEST} "
-            f"WHERE id IN {{ids:Array(String)}} AND {passes} {order}",
-            params | {"ids": [run_id for _, run_id in found]},
+            f"SELECT {names}, toUnixTimestamp64Nano(started_at) AS start FROM {LATEST} WHERE {passes} {order}", params
         )
         for row in table.to_pylist():
             row["findings"] = [Finding(*finding.values()) for finding in row.pop("found")]

@@ -29,9 +29,6 @@ _JSON_SEAM = re.compile(r'": ?"|", ?"|"[}\]]|[{\[]"')
 _TIMEOUT_EXCEEDED = 159
 _scanning = threading.Semaphore(2)
 
-_TEXTS = """arrayConcat(contents, [message, toString(name)], arrayFlatten(arrayMap(
-    event -> mapValues(event.1), JSONExtract(events, 'Array(Tuple(attributes Map(String, String)))'))))"""
-
 
 class Match(Struct):
     """The earliest place in a run that has the phrase. `name` is the span's, or the log record's."""
@@ -102,14 +99,7 @@ def _slice(engine: Engine, where: str, params: Params, size: int) -> tuple[int, 
 def _scan(
     engine: Engine, text: str, runs: str, records: str, params: Params, limit: int, seconds: float
 ) -> list[tuple[Place, Match]]:
-    clues = {f"clue{n}": clue for n, clue in enumerate(phrase.clues(text))}
-
-    def has_clue(column: str) -> str:
-        return " OR ".join(f"positionCaseInsensitive({column}, {{{name}:String}}) > 0" for name in clues)
-
-    likely = " OR ".join(
-        [f"arrayExists(v -> {has_clue('v')}, attributes.values)", *map(has_clue, ("events", "message", "name"))]
-    )
+    likely, clues = phrase.likely(text, "clue")
     # In bytes, and ample: an escaped character takes up to 12.
     before, after = (4 * size for size in _CONTEXT)
     table = engine.query(
@@ -117,7 +107,7 @@ def _scan(
         SELECT toUnixTimestamp64Micro(min(started_at)) AS run_start, id, untuple(argMin(found, first))
         FROM (SELECT id, started_at, tenants, services FROM {ANY_GENERATION} WHERE {runs}) AS runs
         JOIN (
-            WITH arrayFirst(v -> match(v, {{pattern:String}}), {_TEXTS}) AS hit,
+            WITH arrayFirst(v -> match(v, {{pattern:String}}), {phrase.TEXTS}) AS hit,
                 extract(hit, {{pattern:String}}) AS words, toInt64(position(hit, words)) AS place
             SELECT tenant, service, trace_id AS id, min(start) AS first, argMin((
                 span_id, leftUTF8(toString(name), {NAME_LIMIT}),
