@@ -38,6 +38,10 @@ class Field:
         return self.expression.replace("{key}", self.key_sql)
 
     @property
+    def is_numeric(self) -> bool:
+        return self.type == "number" or (self.type == "score" and bool(self.key))
+
+    @property
     def key_sql(self) -> str:
         return f"{{{parameter_name(self.key)}:String}}"
 
@@ -83,6 +87,7 @@ FIELDS = {
             "({value} = 'all' OR has_ai_step = ({value} = 'ai'))",
             ("ai", "other", "all"),
         ),
+        Field("score", "score", "", "The name of a score that the run has"),
         Field("score.NAME", "score", "", "A score's value or label"),
         Field("cost", "number", "cost_usd", "The cost in US dollars"),
         Field("duration", "number", "duration_ms", "How long the run took, such as 500ms, 5s or 2m"),

@@ -133,7 +133,7 @@ def _phrase(written: str, negated: bool) -> Term:
 
 
 def _check(field: Field, operator: str, value: str) -> None:
-    if operator != ":" and field.type not in ("number", "score"):
+    if operator != ":" and not field.is_numeric:
         raise FilterError(f"{field.name} is not a number. Write {field.name}:VALUE.")
     if field.type == "time":
         moment(value)

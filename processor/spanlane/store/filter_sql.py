@@ -11,7 +11,8 @@ from spanlane.store.schema import RECORDS, RUNS
 
 SCORES = "spanlane_store.scores"
 _LAST_MICROSECOND = 2**63 // 1000
-_SENDERS = "arrayConcat(arrayMap(each -> concat('tenant ', each), tenants), arrayMap(each -> concat('service ', each), services))"
+_SENDERS = """arrayConcat(
+    arrayMap(each -> concat('tenant ', each), tenants), arrayMap(each -> concat('service ', each), services))"""
 _SENDER = "toString(if(tenant = '', concat('service ', service), concat('tenant ', tenant)))"
 
 
@@ -53,13 +54,14 @@ def _compared(sql: str, field: Field, term: Term, name: str, params: dict[str, A
 
 
 def _score(field: Field, term: Term, name: str, params: dict[str, Any]) -> str:
-    ways = []
-    if term.operator == ":":
-        params[name] = term.value
-        ways.append(f"ifNull(label = {{{name}:String}}, 0)")
-    if number(field, term.value) is not None:
-        ways.append(_compared("value", field, term, name, params))
-    where = f"name = {field.key_sql} AND ({' OR '.join(ways) or 1})"
+    params[name], value = term.value, f"{{{name}:String}}"
+    if not field.key:
+        where = "1" if term.operator == "*" else f"name = {value}"
+    else:
+        ways = [f"ifNull(label = {value}, 0)"] if term.operator == ":" else []
+        if number(field, term.value) is not None:
+            ways.append(_compared("value", field, term, name, params))
+        where = f"name = {field.key_sql} AND ({' OR '.join(ways) or 1})"
     scored = f"SELECT run_id, toString(tenant) FROM {SCORES} FINAL WHERE {where}"
     return f"arrayExists(part -> (id, toString(part)) IN ({scored}), tenants)"
 

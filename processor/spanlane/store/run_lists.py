@@ -57,7 +57,7 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
         )
         for row in table.to_pylist():
             row["findings"] = [Finding(*finding.values()) for finding in row.pop("found")]
-            row["hooks"] = dict(row["hooks"])
+            row |= {name: dict(row[name]) for name in ("hooks", "metadata", "prompts") if name in row}
             if after <= (here := (row["start"] // 1000, row["id"])) and (before is None or here < before):
                 runs.append(Run(started_at=Instant(row.pop("start")), **row))
         if len(found) < wanted:
