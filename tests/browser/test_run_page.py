@@ -187,7 +187,7 @@ def test_replay_steps_seeks_plays_and_pauses(page, server, failed):
 
 
 def test_every_demo_run_opens_in_every_tab(page, server):
-    command = [sys.executable, "-m", "spanlane", "demo", "--json"]
+    command = [sys.executable, "-m", "spanlane", "demo", "--no-story", "--json"]
     sent = json.loads(subprocess.run(command, env=server.env, capture_output=True, check=True).stdout)["runs"]
     for run in sent:
         steps = server.get(f"/api/runs/{run['id']}/spans")["spans"]

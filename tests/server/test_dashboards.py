@@ -78,7 +78,7 @@ def send(server, run_id, top, app, environment=None):
 def store(tmp_path_factory):
     """A server of its own, because dashboards query everything."""
     with Server(tmp_path_factory.mktemp("dashboards")) as server:
-        subprocess.run([sys.executable, "-m", "spanlane", "demo"], env=server.env, check=True)
+        subprocess.run([sys.executable, "-m", "spanlane", "demo", "--no-story"], env=server.env, check=True)
         unused = {"name": "spare", "version": "1.0.0", "description": "Never called", "inputs": [], "outputs": []}
         server.http.post("/api/skills", json=unused).raise_for_status()
         for name, top in SKETCHES.items():

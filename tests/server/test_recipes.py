@@ -20,7 +20,7 @@ RECIPES = dict(re.findall(r"^## ([^\n]+)\n.*?```sql\n(.*?)```", PAGE, re.M | re.
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("recipes")) as server:
-        subprocess.run([sys.executable, "-m", "spanlane", "demo"], env=server.env, check=True)
+        subprocess.run([sys.executable, "-m", "spanlane", "demo", "--no-story"], env=server.env, check=True)
         extra = new_id()
         call = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "unlisted", "gen_ai.usage.input_tokens": 5}
         now = time.time() - EPOCH / 1e9

@@ -1,6 +1,7 @@
 """`spanlane demo`."""
 
 import os
+from itertools import chain
 from typing import Annotated
 
 import typer
@@ -17,11 +18,13 @@ def demo(
         typer.Option(min=1, max=100_000, metavar="N", help="Send this many, spread over the last six hours."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same runs, under new ids.")] = 0,
+    story: Annotated[bool, typer.Option(help="Include two releases of a help desk, with a regression.")] = True,
     as_json: JsonFlag = False,
 ) -> None:
-    """Send made-up multi-agent runs, one of every kind, through a real OpenTelemetry exporter."""
+    """Send made-up multi-agent runs through a real OpenTelemetry exporter: two releases, and one of every kind."""
     from spanlane import demo as scripted
     from spanlane.client.connection import Client
+    from spanlane.demo.story import AFTER, APP
 
     client = Client()
     # The exporter would retry for ten seconds and only log why. An empty request finds a wrong address or key at once.
@@ -30,7 +33,10 @@ def demo(
     for name in [name for name in os.environ if name.startswith("OTEL_")]:
         del os.environ[name]
 
-    played = scripted.one_of_each(seed) if runs is None else scripted.many(runs, seed)
+    if runs is None:
+        played = chain(scripted.two_releases(seed) if story else (), scripted.one_of_each(seed))
+    else:
+        played = chain(scripted.many(runs, seed, story))
     try:
         with err.status("Sending"):
             sent = scripted.send(
@@ -53,4 +59,6 @@ def demo(
             Column("to see", [Text(what) for what in tips.values()], crop_to=20),
         ]
     )
+    if story and runs is None:
+        print(f"\nSomething broke in {APP} with release {AFTER}, and its bill rose. Open {client.address} to see why.")
     print('\nOr ask in SQL:\nspanlane sql "SELECT agent, round(sum(cost_usd), 4) AS usd FROM steps GROUP BY agent"')

@@ -10,11 +10,15 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace.export import SpanExportResult
 
 from spanlane.demo.scenarios import SCENARIOS
-from spanlane.demo.stage import SECOND, Run, Stage
+from spanlane.demo.stage import SECOND, Run, Scenario, Stage
+from spanlane.demo.story import AFTER, BEFORE, SCENES
 
 _RUNS_PER_REQUEST = 50
 _LONGEST_SCENARIO = 180 * SECOND
 _SPREAD = 6 * 3600 * SECOND
+_STORY_RUNS = 160
+_STORY_ENDS = 1200 * SECOND
+"""How long ago, which puts the runs of every kind at the top of the list."""
 
 
 class ExportFailed(Exception):
@@ -29,12 +33,32 @@ def one_of_each(seed: int) -> Iterator[Run]:
         yield from stage.play(scenario, first + number * 60 * SECOND)
 
 
-def many(count: int, seed: int) -> Iterator[Run]:
-    rng = random.Random(seed)
-    stage, latest = Stage(rng), time.time_ns() - _LONGEST_SCENARIO
-    weights = [scenario.weight for scenario in SCENARIOS]
-    plays = (stage.play(rng.choices(SCENARIOS, weights)[0], latest - rng.randrange(_SPREAD)) for _ in itertools.count())
-    return itertools.islice(itertools.chain.from_iterable(plays), count)
+def _scenes(age: int) -> list[Scenario]:
+    """The story's scenes of this long ago. The second release came out halfway."""
+    return SCENES[BEFORE if age > _SPREAD // 2 else AFTER]
+
+
+def _choose(rng: random.Random, scenarios: list[Scenario]) -> Scenario:
+    return rng.choices(scenarios, [scenario.weight for scenario in scenarios])[0]
+
+
+def two_releases(seed: int) -> Iterator[Run]:
+    stage, now = Stage(random.Random(seed)), time.time_ns()
+    for number in range(_STORY_RUNS):
+        age = _SPREAD - number * (_SPREAD - _STORY_ENDS) // _STORY_RUNS
+        yield from stage.play(_choose(stage.rng, _scenes(age)), now - age)
+
+
+def many(count: int, seed: int, with_story: bool) -> Iterator[Run]:
+    stage, latest = Stage(random.Random(seed)), time.time_ns() - _LONGEST_SCENARIO
+
+    def plays() -> Iterator[Run]:
+        while True:
+            age = stage.rng.randrange(_SPREAD)
+            scenarios = SCENARIOS + _scenes(age) if with_story else SCENARIOS
+            yield from stage.play(_choose(stage.rng, scenarios), latest - age)
+
+    return itertools.islice(plays(), count)
 
 
 def send(runs: Iterator[Run], endpoint: str, headers: dict[str, str], use_proxies: bool) -> list[tuple[str, str]]:

@@ -41,6 +41,9 @@ class Scenario:
     app: str
     weight: int
     script: Callable[["Stage"], None]
+    release: str = ""
+    tags: tuple[str, ...] = ()
+    user: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,25 @@ class Stage:
         self.rng = rng
         self.now = 0
         self._finished = InMemorySpanExporter()
-        self._tracers: dict[str, trace.Tracer] = {}
+        self._tracers: dict[tuple[str, str], trace.Tracer] = {}
 
     def play(self, scenario: Scenario, start: int) -> list[Run]:
         """The scenario's runs, which make up one session of one user."""
         self.now, self._scenario, self._runs = start, scenario, list[Run]()
-        self._caller = {"gen_ai.conversation.id": uuid.uuid4().hex[:12], "user.id": f"user-{self.rng.randint(1, 40)}"}
+        number = self.rng.randint(1, 40)
+        user = scenario.user or f"user-{number}"
+        self._caller: Json = {"gen_ai.conversation.id": uuid.uuid4().hex[:12], "user.id": user}
+        if scenario.tags:
+            plan = "free" if scenario.user or number % 3 else "pro"
+            channel = "api" if scenario.user else self.rng.choice(["web", "mobile"])
+            self._caller |= {"tag.tags": scenario.tags, "metadata": _dump({"plan": plan, "channel": channel})}
         with suppress(ScriptedError):
             scenario.script(self)
         return self._runs
+
+    @property
+    def release(self) -> str:
+        return self._scenario.release
 
     def wait(self, ms: float) -> None:
         self.now += int(ms * self.rng.lognormvariate(0, 0.25) * _MS)
@@ -127,13 +140,14 @@ class Stage:
         self.now = end
 
     def _tracer(self) -> trace.Tracer:
-        app = self._scenario.app
-        if app not in self._tracers:
-            resource = Resource.create({"service.name": app, "deployment.environment.name": "demo"})
+        sender = self._scenario.app, self.release
+        if sender not in self._tracers:
+            version = {"service.version": self.release} if self.release else {}
+            resource = Resource.create({"service.name": sender[0], "deployment.environment.name": "demo", **version})
             provider = TracerProvider(resource=resource, shutdown_on_exit=False)
             provider.add_span_processor(SimpleSpanProcessor(self._finished))
-            self._tracers[app] = provider.get_tracer("spanlane.demo")
-        return self._tracers[app]
+            self._tracers[sender] = provider.get_tracer("spanlane.demo")
+        return self._tracers[sender]
 
 
 @dataclass
@@ -198,6 +212,10 @@ class Agent:
     def hand_off(self, to: Role, summary: str) -> None:
         self._call(f"transfer_to_{to.name}", {"summary": summary})
         self.state("handoff", from_agent=self.role.name, to_agent=to.name, shared_data_summary=summary)
+
+    def score(self, name: str, value: float) -> None:
+        result: Json = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.value": value}
+        self.span.add_event("gen_ai.evaluation.result", result, self.stage.now)
 
     def state(self, event: str, **data: Any) -> None:
         """Says what the conventions have no words for."""

@@ -1,0 +1,23 @@
+"""The demo's story can be read back from what it sends."""
+
+import subprocess
+import sys
+
+from serving import Server
+from spanlane.demo.story import AFTER, APP, BEFORE, COSTLY_USER
+
+
+def test_the_second_release_fails_more_scores_lower_and_has_a_costly_user(tmp_path):
+    with Server(tmp_path) as server:
+        subprocess.run([sys.executable, "-m", "spanlane", "demo"], env=server.env, check=True)
+        server.settle()
+        runs = server.get("/api/runs", app=APP, limit=1000)["runs"]
+        poor = {run["id"] for run in server.get("/api/runs", score="helpful", score_max=0.7, limit=1000)["runs"]}
+        sent = server.sql("SELECT DISTINCT TraceId, ResourceAttributes['service.version'] AS version FROM otel_traces")
+    release = {row["TraceId"]: row["version"] for row in sent}
+    assert [release[run["id"]] for run in (runs[-1], runs[0])] == [BEFORE, AFTER]
+    failed = [run["id"] for run in runs if run["status"] == "error"]
+    assert len(failed) >= 10
+    assert {release[run] for run in failed} == {release[run] for run in poor} == {AFTER}
+    costly = [run["cost_usd"] for run in runs if run["user_id"] == COSTLY_USER]
+    assert len(costly) < len(runs) / 5 and sum(costly) > sum(run["cost_usd"] for run in runs) / 2
