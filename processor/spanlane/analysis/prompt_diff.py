@@ -10,8 +10,10 @@ from spanlane.analysis.detail import StepDetail
 from spanlane.analysis.diff import Change, Piece, diff_json, diff_text
 from spanlane.normalize.messages import Json, has_content, text_of
 from spanlane.normalize.model import AGENT, LLM
+from spanlane.normalize.prompt_text import authored
 from spanlane.normalize.requests import tools_of
 from spanlane.runs.model import Assembled
+from spanlane.runs.prompts import recorded_parts
 
 
 class Prompt(Struct):
@@ -43,7 +45,8 @@ def prompt_of(layers: Sequence[StepDetail]) -> Prompt:
 
 
 def _prompt(layer: StepDetail) -> Prompt:
-    tools = tools_of(layer.attributes)
+    holders = (layer.attributes, *(event.attributes for event in layer.events))
+    tools: dict[str, Any] = next(filter(None, map(tools_of, holders)), {})
     system, messages = [], []
     for message in layer.input_messages or ():
         if message["role"] == "system":
@@ -68,6 +71,26 @@ def layers_of(run: Assembled, index: int) -> list[int]:
     owner = None if turn is None else run.agent_runs[turn].span_id
     agent = (n for n, step in enumerate(run.steps) if step.span_id == owner and step.kind == AGENT)
     return [index, *(layer.place for layer in call_layers(run).get(index, ())), *agent]
+
+
+def version_call(run: Assembled, agent: str) -> int | None:
+    """The place of the model call from which an agent's prompt version comes."""
+
+    def recorded(index: int) -> list[bool]:
+        places = [index, *(layer.place for layer in call_layers(run).get(index, ()))]
+        return [any(part) for part in zip(*(recorded_parts(run.sources[n].facts) for n in places), strict=True)]
+
+    calls = [
+        n
+        for n, step in enumerate(run.steps)
+        if step.kind == LLM and (step.agent or run.sources[n].facts.service) == agent
+    ]
+    return max(calls, key=recorded, default=None)
+
+
+def as_authored(prompt: Prompt) -> Prompt:
+    """Only what a version is derived from."""
+    return Prompt(authored(prompt.system), [], prompt.tools)
 
 
 def diff_prompts(span_id: str, now: Prompt, previous_id: str | None, before: Prompt | None) -> PromptDiff:

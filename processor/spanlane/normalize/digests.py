@@ -26,7 +26,7 @@ def prefix_of(content: Content) -> Prefix | None:
     system = first(content.attributes, content.plan.fields.system) or ""
     request = ""
     for raw in opening:
-        role, text = _role_and_text(raw)
+        role, text = role_and_text(raw)
         if role != "system":
             request = text
             break
@@ -37,7 +37,7 @@ def prefix_of(content: Content) -> Prefix | None:
     return Prefix(whole, early, wording, ending, len(system), digest(request), content.input_count())
 
 
-def _role_and_text(raw: Any) -> tuple[str, str]:
+def role_and_text(raw: Any) -> tuple[str, str]:
     if type(raw) is dict and raw.get("role") in ("system", "user"):
         # Most are one piece of text, which needs no converting.
         parts = raw.get("parts")
@@ -46,4 +46,4 @@ def _role_and_text(raw: Any) -> tuple[str, str]:
             return raw["role"], text
     said = message(raw, "user")
     texts = (text if type(text := part.get("content")) is str else dumps(part) for part in said["parts"])
-    return said["role"], "".join(texts)
+    return said["role"], "\n".join(texts)

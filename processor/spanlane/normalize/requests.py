@@ -1,16 +1,17 @@
-"""What a step was given besides its input: tools, settings and history. These are read only when a step is shown."""
+"""What a step was given besides its input: tools, settings and history."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from spanlane.normalize.convention import POINTER
+from spanlane.normalize.convention import POINTER, Keys
 from spanlane.normalize.messages import Json, is_tool_definition, message, pick, raw_messages
 from spanlane.normalize.plan import PLANS
 from spanlane.normalize.pointers import follow
 from spanlane.normalize.values import loads, loads_object, pruned
 
 _TOOL_LISTS = ("gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools", "gen_ai.request.tools", "tools")
+_AGENT_TOOLS = "gen_ai.agent.tools"
 _SPREAD_TOOL = re.compile(r"llm\.(?:tools|request\.functions)\.(\d{1,6})\.(?:tool\.)?(\w+)")
 _REQUESTS = (
     "llm.invocation_parameters",
@@ -63,17 +64,23 @@ def tools_of(attributes: dict[str, Any]) -> dict[str, Any]:
     sources = [
         *map(attributes.get, _TOOL_LISTS),
         list(spread.values()),
-        *(_held(attributes[key]) for key in _REQUESTS if key in attributes),
-        attributes.get("gen_ai.agent.tools"),
+        *(held_tools(attributes[key]) for key in _REQUESTS if key in attributes),
+        attributes.get(_AGENT_TOOLS),
     ]
     return next(filter(None, (dict(tool_definitions(source)) for source in sources)), {})
+
+
+def tool_keys(keys: Collection[str]) -> tuple[Keys, Keys]:
+    """Of these attributes, those that hold only tools, and those that hold a whole request."""
+    lists = tuple(key for key in keys if key in _TOOL_LISTS or key == _AGENT_TOOLS or _SPREAD_TOOL.fullmatch(key))
+    return lists, tuple(key for key in _REQUESTS if key in keys)
 
 
 def _parsed(value: Any) -> Any:
     return loads(value) if type(value) is str else value
 
 
-def _held(request: Any) -> list[Any]:
+def held_tools(request: Any) -> list[Any]:
     if type(request := _parsed(request)) is list:
         return [raw["content"] for raw in request if is_tool_definition(raw)]
     if type(request) is not dict:

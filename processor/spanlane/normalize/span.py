@@ -31,6 +31,7 @@ from spanlane.normalize.model import (
 )
 from spanlane.normalize.outcome import read_outcome
 from spanlane.normalize.plan import Plan
+from spanlane.normalize.prompts import read_prompt
 from spanlane.normalize.record import BODY, REMOTE_PARENT, STATUS_ERROR, Part, Record, typed
 from spanlane.normalize.responses import read_response
 from spanlane.normalize.rule import Rule
@@ -110,6 +111,8 @@ def _read(record: Record, events: Sequence[Part], facts: Facts, recorder: RuleRe
     kind = facts.kind
     if kind in (LLM, EMBEDDING, AGENT) or plan.has_count_keys:
         _read_model(content, facts)
+    if kind in (LLM, AGENT):
+        read_prompt(content, facts)
     if kind == LLM:
         summarize_exchange(content, facts)
     elif kind == TOOL:

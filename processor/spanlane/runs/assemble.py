@@ -16,6 +16,7 @@ from spanlane.runs.findings.faults import fatal_origin, find_faults
 from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
 from spanlane.runs.outcomes import run_status, settle_agents, settle_steps
 from spanlane.runs.prices import Prices, total_source
+from spanlane.runs.prompts import prompt_versions
 from spanlane.runs.repairs.clock import correct_clock
 from spanlane.runs.repairs.layers import MODEL_KINDS, merge_layers
 from spanlane.runs.repairs.past_calls import restore_past_calls
@@ -62,6 +63,7 @@ def assemble(
     events = Events(tree, agents, handoffs, origins)
     steps = [_step(node, prices) for node in tree.timeline]
     run = _run(run_id, tenant, tree, agents, status, events)
+    run.prompts = prompt_versions(tree)
     _add_totals(run, [step for step, node in zip(steps, tree.timeline, strict=True) if node.usage])
     if status == model.ERROR and origins:
         run.error = fatal_origin(origins).error or "failed"

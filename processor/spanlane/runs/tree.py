@@ -267,6 +267,13 @@ class Tree:
             reached.update(self.nodes[before:])
 
 
+def fill_prompt(facts: Facts, other: Facts) -> None:
+    """Another record of the same call may hold the parts of its prompt that this one lacks."""
+    facts.prompt_version = facts.prompt_version or other.prompt_version
+    facts.system_hash = facts.system_hash or other.system_hash
+    facts.tools_hash = facts.tools_hash or other.tools_hash
+
+
 def _with_notes(span: Span, notes: list[Span]) -> Span:
     """Log records fill in what the span itself doesn't say."""
     own, facts = span.facts, copy(span.facts)
@@ -278,6 +285,7 @@ def _with_notes(span: Span, notes: list[Span]) -> Span:
             if event.id not in stated_ids if event.id else (event.debug_type, event.data) not in said:
                 stated_ids.add(event.id)
                 stated.append(event)
+        fill_prompt(facts, note)
         if note.kind == own.kind:
             facts.input = own.input or note.input or facts.input
             facts.output = own.output or note.output or facts.output

@@ -9,7 +9,7 @@ from spanlane.normalize.model import AGENT, DIVERTED, EMBEDDING, FAILED, FINE, L
 from spanlane.normalize.values import fold
 from spanlane.runs.repairs.overwritten import separate_calls
 from spanlane.runs.repairs.token_counts import joined_usage
-from spanlane.runs.tree import Node, Tree
+from spanlane.runs.tree import Node, Tree, fill_prompt
 
 MODEL_KINDS = (LLM, EMBEDDING)
 _MAX_OPEN = 32
@@ -65,6 +65,7 @@ def _absorb(kept: Node, layer: Node) -> None:
     for name in ("input", "output", "model", "provider", "call_id", "calls", "transfer_to", "delegates_to"):
         if not getattr(facts, name) and getattr(other, name) is not None:
             setattr(facts, name, getattr(other, name))
+    fill_prompt(facts, other)
     facts.prefix = facts.prefix or other.prefix
     facts.digest = other.digest if facts.digest is None else facts.digest
     if isinstance(other.handoff_evidence, HandedBack):
