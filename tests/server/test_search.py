@@ -21,6 +21,8 @@ HIDING_PLACES = {
     "cyrillic": ("ДОБРЫЙ день", "добрый ДЕНЬ", "ДОБРЫЙ день"),
     "astral": (json.dumps("ok 🦊!"), "🦊", "🦊"),
     "quotes and lines": (json.dumps('say "one\ntwo"'), '"one two"', '"one two"'),
+    "in quotes": ("I was charged twice today", '"charged twice"', "charged twice"),
+    "in curly quotes": ("请尽快退款给我", "“尽快退款”", "尽快退款"),
     "punctuation": ("50% (.*) a\\b ' {x:String}", "% (.*) a\\b ' {x:String}", "% (.*) a\\b ' {x:String}"),
 }
 
@@ -56,6 +58,25 @@ def test_a_phrase_is_found_however_it_was_stored(either):
     nothing = either.get("/api/runs", q="贵州时代", app=app)
     assert (nothing["runs"], nothing["next"], nothing["searched"]["runs"]) == ([], None, len(runs))
     assert "请问宁德时代的股价" in command(either, "runs", "--app", app, "--search", "宁德")
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2, 3])
+def test_a_snippet_reads_as_its_text_was_written(server, depth):
+    app, expected = new_id(), {}
+    chinese = "汉字🦊很长" * 99
+    texts = {r"Open C:\new\table.txt needle \\nas\reports": (r"Open C:\new\table.txt ", r" \\nas\reports")}
+    texts["one\ntwo needle\tthree"] = "one two ", " three"
+    for shift in range(6):
+        before, after = chinese + "x" * shift, "x" * shift + chinese
+        texts[f"{before}needle{after}"] = f"…{before[-60:]}", f"{after[:100]}…"
+    for text, context in texts.items():
+        for _ in range(depth):
+            text = json.dumps({"text": text})
+        expected[run := new_id()] = context
+        send(server, [agent(run, 1, None, "a", attributes={"note": text})], app=app)
+    server.settle()
+    matches = server.get("/api/runs", q="needle", app=app)["matches"]
+    assert {run: (match["before"], match["after"]) for run, match in matches.items()} == expected
 
 
 def test_events_and_logs_are_searched_but_not_their_stored_form(server):

@@ -3,7 +3,7 @@
 import re
 
 _SPACE = r"(?:[\s\pZ]|\\+[nrt])+"
-_ESCAPE = re.compile(r'\\+(?:(?i:u(d[89ab][0-9a-f]{2})\\+u([0-9a-f]{4})|u([0-9a-f]{4}))|([nrt])|(["/]))')
+_QUOTED = re.compile(r'\s*["“„「]\s*([^"“”「」]*[^\s"“”「」])\s*["”“」]\s*')
 
 TEXTS = """arrayConcat(contents, [message, toString(name)], arrayFlatten(arrayMap(
     event -> mapValues(event.1), JSONExtract(events, 'Array(Tuple(attributes Map(String, String)))'))))"""
@@ -27,13 +27,21 @@ def _spellings(character: str) -> str:
     return f"(?:{'|'.join([literal, *escaped])})"
 
 
+def _unquoted(phrase: str) -> str:
+    """People put a phrase in quotes to keep its words together, which they are anyway."""
+    return quoted[1] if (quoted := _QUOTED.fullmatch(phrase)) else phrase
+
+
 def pattern(phrase: str) -> str:
-    """An RE2 expression whose one group is the phrase."""
-    return f"(?i)({_SPACE.join(''.join(map(_spellings, word)) for word in phrase.split())})"
+    """An RE2 expression whose one group is the phrase, with or without the quotes around it."""
+    forms = dict.fromkeys([phrase, _unquoted(phrase)])
+    spelled = (_SPACE.join("".join(map(_spellings, word)) for word in form.split()) for form in forms)
+    return f"(?i)({'|'.join(spelled)})"
 
 
 def clues(phrase: str) -> list[str]:
     """Any match holds one of these, ASCII case aside. They are far quicker to look for than the pattern."""
+    phrase = _unquoted(phrase)
     word = max(re.findall("[a-zA-Z0-9_.-]+", phrase), key=len, default="")
     others = [each for each in "".join(phrase.split()) if not each.isascii()]
     if word and (len(word) > 3 or not others):
@@ -51,13 +59,3 @@ def likely(phrase: str, prefix: str) -> tuple[str, dict[str, str]]:
 
     places = [f"arrayExists(v -> {has_clue('v')}, attributes.values)", *map(has_clue, ("events", "message", "name"))]
     return " OR ".join(places), params
-
-
-def readable(text: str) -> str:
-    """A piece of stored text on one line, with JSON's escapes undone."""
-
-    def undone(escape: re.Match[str]) -> str:
-        units = "".join(filter(None, escape.groups()[:3]))
-        return bytes.fromhex(units).decode("utf-16-be", "replace") if units else escape[5] or " "
-
-    return re.sub(r"\s+", " ", _ESCAPE.sub(undone, text))

@@ -1,6 +1,5 @@
 """Find a phrase in runs' content. There is no index: ever bigger slices of time are scanned, newest first."""
 
-import re
 import threading
 import time
 from itertools import chain, repeat
@@ -10,7 +9,7 @@ from msgspec import Struct
 from spanlane.normalize.model import NAME_LIMIT
 from spanlane.normalize.record import NO_TRACE
 from spanlane.runs.model import Instant
-from spanlane.store import phrase
+from spanlane.store import phrase, snippets
 from spanlane.store.cursors import SECOND
 from spanlane.store.engines.engine import Engine, Params, StoreError
 from spanlane.store.records import rows
@@ -23,9 +22,7 @@ _LARGEST_SLICE = 150_000
 """In runs. A slice costs about as much as the parts that it touches, so there are few."""
 _EARLY = 600 * SECOND
 """How long before its run's start a record may be dated."""
-_CONTEXT = 60, 100
-_JSON_SEAM = re.compile(r'": ?"|", ?"|"[}\]]|[{\[]"')
-"""Where a string of some JSON begins or ends, and so a snippet does."""
+_JSON_START = r"""(?s)^\s*(?:\{\s*["']|\[\s*[\[{"']|".*"\s*$)"""
 _TIMEOUT_EXCEEDED = 159
 _scanning = threading.Semaphore(2)
 
@@ -100,8 +97,7 @@ def _scan(
     engine: Engine, text: str, runs: str, records: str, params: Params, limit: int, seconds: float
 ) -> list[tuple[Place, Match]]:
     likely, clues = phrase.likely(text, "clue")
-    # In bytes, and ample: an escaped character takes up to 12.
-    before, after = (4 * size for size in _CONTEXT)
+    before, after = snippets.WINDOW
     table = engine.query(
         f"""
         SELECT toUnixTimestamp64Micro(min(started_at)) AS run_start, id, untuple(argMin(found, first))
@@ -113,7 +109,8 @@ def _scan(
                 span_id, leftUTF8(toString(name), {NAME_LIMIT}),
                 toValidUTF8(substring(hit, greatest(place - {before}, 1), least(place - 1, {before}))),
                 leftUTF8(words, 4000),
-                toValidUTF8(substring(hit, place + toInt64(length(words)), {after}))
+                toValidUTF8(substring(hit, place + toInt64(length(words)), {after})),
+                match(hit, {{json_start:String}})
             ), start) AS found
             FROM (
                 SELECT tenant, service, trace_id, span_id, start, name, message, events, attributes.values AS contents
@@ -126,13 +123,9 @@ def _scan(
         GROUP BY id ORDER BY run_start DESC, id DESC LIMIT {limit:d}
         SETTINGS max_execution_time = {seconds:.3f}, use_index_for_in_with_subqueries_max_values = 1000
         """,
-        {**params, **clues, "pattern": phrase.pattern(text)},
+        {**params, **clues, "pattern": phrase.pattern(text), "json_start": _JSON_START},
     )
     found = []
     for start, run_id, span_id, name, *pieces in rows(table):
-        left, words, right = map(phrase.readable, pieces)
-        left, right = _JSON_SEAM.split(left)[-1], _JSON_SEAM.split(right)[0]
-        left = "…" * (len(left) > _CONTEXT[0]) + left[-_CONTEXT[0] :]
-        right = right[: _CONTEXT[1]] + "…" * (len(right) > _CONTEXT[1])
-        found.append(((start, run_id), Match(span_id or None, name, left, words, right)))
+        found.append(((start, run_id), Match(span_id or None, name, *snippets.snippet(*pieces))))
     return found

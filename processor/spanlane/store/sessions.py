@@ -1,5 +1,8 @@
 """Sessions: the runs that share a session id, totalled on read."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from spanlane.runs.model import ERROR, Instant
@@ -37,6 +40,8 @@ class Session(Struct):
     unpriced_calls: int
     input_summary: str | None
     """Of its first run that has one."""
+    by_app: list["Session"]
+    """Each app's part, newest first, if apps with different users happen to use this id. Otherwise empty."""
 
 
 _SUMMED = (
@@ -67,17 +72,30 @@ def totals(engine: Engine, session_ids: list[str], filters: Params, apps: Apps) 
     passes, params = run_filters.passing(filters, apps)
     if len(session_ids) == 1 or not _scattered(engine, session_ids):
         passes += f" AND id IN (SELECT id FROM {RUNS} WHERE {_AMONG})"
-    table = engine.query(
-        f"SELECT {', '.join(_TOTALS.values())} FROM {run_filters.LATEST} "
-        f"WHERE {_AMONG} AND {passes} GROUP BY session_id",
-        params | {"sessions": session_ids},
-    )
-    found = {}
-    for values in rows(table):
-        row = dict(zip(_TOTALS, values, strict=True))
-        row |= {name: Instant(row[name]) for name in ("started_at", "last_run_at")}
-        found[row["id"]] = Session(**row)
+    found = {each.id: each for each, _ in _grouped(engine, _TOTALS, "session_id", passes, params, session_ids)}
+    if shared := [each.id for each in found.values() if len(each.apps) > 1]:
+        parts = defaultdict(list)
+        for part, users in _grouped(engine, _TOTALS | {"apps": "[app]"}, "session_id, app", passes, params, shared):
+            parts[part.id].append((part, users))
+        for session_id, of_session in parts.items():
+            if len({users for _, users in of_session if users}) > 1:
+                found[session_id].by_app = sorted((part for part, _ in of_session), key=_place, reverse=True)
     return found
+
+
+def _grouped(
+    engine: Engine, columns: dict[str, str], keys: str, passes: str, params: Params, session_ids: list[str]
+) -> Iterator[tuple[Session, int]]:
+    """Each group's totals, and a hash of its set of users, which is 0 if it has none."""
+    table = engine.query(
+        f"SELECT {', '.join(columns.values())}, sumDistinct(cityHash64(user_id)) FROM {run_filters.LATEST} "
+        f"WHERE {_AMONG} AND {passes} GROUP BY {keys}",
+        {**params, "sessions": session_ids},
+    )
+    for *values, users in rows(table):
+        row = dict(zip(columns, values, strict=True))
+        row |= {name: Instant(row[name]) for name in ("started_at", "last_run_at")}
+        yield Session(**row, by_app=[]), users or 0
 
 
 def _scattered(engine: Engine, session_ids: list[str]) -> bool:

@@ -4,6 +4,7 @@ import { el } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { get } from "../api.js";
 import { findingBadges } from "../findings.js";
+import { readOn } from "../read-on.js";
 import { href, moment, number, stats, status, tokens, totalCost } from "../ui.js";
 
 export const styles = ["pages/session.css"];
@@ -14,12 +15,12 @@ function turn(run) {
     "li",
     "turn",
     el("div", "when muted", moment(run.started_at)),
-    el("div", run.input_summary ? "asked" : "asked muted", run.input_summary || "No input was recorded."),
+    el("div", run.input_summary ? "asked" : "asked muted", run.input_summary ? readOn(run.id, run.input_summary, false) : "No input was recorded."),
     el(
       "div",
       "answered card",
       el("div", "clip muted", run.agents.join(", ") || run.name),
-      run.output_summary && el("p", {}, run.output_summary),
+      run.output_summary && el("p", {}, readOn(run.id, run.output_summary, true)),
       run.error && el("p", "failed", run.error),
       el(
         "div",
@@ -33,11 +34,35 @@ function turn(run) {
   );
 }
 
+function conversations(id, parts) {
+  const choice = (part) =>
+    el(
+      "li",
+      "turn card",
+      el("a", { class: "clip", href: href(["sessions", id], { app: part.apps[0] }) }, part.input_summary || id),
+      stats([
+        ["App", part.apps[0]],
+        ["User", part.user_id],
+        ["Runs", number(part.run_count)],
+        ["Cost", totalCost(part)],
+        ["Last run", moment(part.last_run_at)],
+      ]),
+    );
+  return el(
+    "div",
+    "content",
+    el("h1", "clip", "Session ", el("span", "muted", id)),
+    el("p", "muted", `${parts.length} apps use this id, for different users. Choose a conversation.`),
+    el("ul", "turns", ...parts.map(choice)),
+  );
+}
+
 export default async function sessionPage({ root, params: { id }, query, signal, setTitle }) {
   const [app, cursor] = [query.get("app"), query.get("cursor")];
   const session = await get(`sessions/${encodeURIComponent(id)}`, { app, cursor }, signal);
   const link = (label, to) => el("a", { class: "button", href: to }, label);
   setTitle(`Session ${id}`);
+  if (session.by_app.length) return void root.append(conversations(id, session.by_app));
   root.append(
     el(
       "div",

@@ -19,6 +19,9 @@ const COLUMNS = [
   ["Last run", "number when"],
 ];
 
+const NARROWING = ["app", "user_id", "time", "since", "until"];
+const PARTIAL = "Each row counts only the runs that match the filter. Open a session for its full totals.";
+
 function row(session, app) {
   const link = el("a", { class: "clip", href: href(["sessions", session.id], { app }) }, session.input_summary || session.id);
   const failed = session.failed_runs && badge(`${session.failed_runs} failed`, "red");
@@ -40,18 +43,23 @@ export default function sessionsPage(page) {
   const reload = latest(page, load);
   const filters = new Filters(page, reload);
   const [results, footer] = [el("div", "results"), el("footer", "toolbar muted")];
+  const notice = el("div", { class: "muted", role: "note" }, PARTIAL);
 
   async function load(signal) {
     filters.show();
+    notice.hidden = !NARROWING.some((name) => query.get(name));
     results.replaceChildren(loading());
     footer.replaceChildren();
     const [app, user_id, cursor] = ["app", "user_id", "cursor"].map((name) => query.get(name));
     try {
       const { sessions, next } = await get("sessions", { app, user_id, cursor, ...period(query) }, signal);
       const how = el("p", {}, "Runs form a session when their spans share a session.id or gen_ai.conversation.id.");
-      const body = el("tbody", {}, ...sessions.map((session) => row(session, app)));
+      const rows = sessions.flatMap((session) =>
+        session.by_app.length ? session.by_app.map((part) => row(part, part.apps[0])) : [row(session, app)],
+      );
+      const body = el("tbody", {}, ...rows);
       results.replaceChildren(sessions.length ? table("rows", COLUMNS, body) : empty("No sessions", how));
-      footer.replaceChildren(el("span", "spacer", count(sessions.length, "session")), filters.pager(next));
+      footer.replaceChildren(el("span", "spacer", count(rows.length, "session")), filters.pager(next));
     } catch (error) {
       if (!signal.aborted) results.replaceChildren(failure(error, reload));
     }
@@ -61,6 +69,6 @@ export default function sessionsPage(page) {
   page.setTitle("Sessions");
   page.onQuery(reload);
   root.classList.add("listing");
-  root.append(el("div", "filters", el("div", "toolbar", el("h1", {}, "Sessions"), ...controls)), results, footer);
+  root.append(el("div", "filters", el("div", "toolbar", el("h1", {}, "Sessions"), ...controls), notice), results, footer);
   reload();
 }

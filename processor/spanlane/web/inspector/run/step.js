@@ -4,6 +4,7 @@ import { el } from "../../dom.js";
 import { count, duration, text } from "../../format.js";
 import { badge, button, cost, empty, failure, href, loading, number, stats, status, tokens, withCostSource } from "../ui.js";
 import { Content, folded } from "./content.js";
+import { matchSection } from "./match.js";
 import { inTurn } from "./state.js";
 
 const MAX_CHARS = 2000;
@@ -12,8 +13,9 @@ const STACK = "exception.stacktrace";
 const titled = (title, ...body) => el("section", {}, el("h3", {}, title), ...body);
 const size = (fields) => Object.keys(fields).length;
 
-// Each is given {step, content, state}, and gives an element, nothing, or a promise of either.
+// Each is given {step, content, state, phrase, whole}, and gives an element, nothing, or a promise of either.
 const SECTIONS = [
+  async ({ phrase, whole }) => phrase && matchSection(await whole(), phrase),
   error,
   inputSource,
   conversation,
@@ -110,6 +112,7 @@ function section(make, given) {
 
 export function stepPane(state) {
   const pane = el("aside", { class: "step", "aria-label": "Step", tabindex: 0 });
+  const searched = state.selected.span;
   let shown;
   const load = inTurn(async () => {
     const { span, nth } = state.selected;
@@ -124,7 +127,9 @@ export function stepPane(state) {
       const step = await state.get(path, { nth, max_chars: MAX_CHARS });
       // As a run grows, a step that is the same keeps what the reader has opened.
       if (shown !== (shown = JSON.stringify(step))) {
-        const given = { step, state, content: new Content(step, () => state.get(path, { nth })) };
+        const whole = () => (step.cut.length ? state.get(path, { nth }) : step);
+        const phrase = span === searched && state.query.get("find")?.trim();
+        const given = { step, state, phrase, whole, content: new Content(step, whole) };
         pane.replaceChildren(heading(step, state), ...SECTIONS.map((make) => section(make, given)));
         pane.scrollTop = 0;
       }
