@@ -21,6 +21,7 @@ from spanlane.ingest import http as otlp
 from spanlane.ingest.receiver import Ingest
 from spanlane.scrub import scrub_text
 from spanlane.store.engines.engine import StoreError
+from spanlane.store.filter_fields import FilterError
 from spanlane.store.reader import Reader
 
 
@@ -38,6 +39,10 @@ def create_app(
     @app.exception_handler(StoreError)
     def store_is_down(_: Request, error: StoreError) -> Response:
         return JSONResponse({"detail": scrub_text(f"The store did not answer: {error}")}, 503, {"Retry-After": "1"})
+
+    @app.exception_handler(FilterError)
+    def bad_filter(_: Request, error: FilterError) -> Response:
+        return JSONResponse({"detail": scrub_text(f"filter: {error}")}, 422)
 
     @app.exception_handler(Full)
     def too_many_streams(_: Request, error: Full) -> Response:

@@ -1,6 +1,5 @@
 """Sessions, with their totals."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -10,7 +9,7 @@ from pydantic import BaseModel
 
 from spanlane.api.auth import Caller
 from spanlane.api.replies import reply, returns
-from spanlane.api.runs import RunFilters, cursor_of, place_of
+from spanlane.api.runs import Filter, RunFilters, When, cursor_of, place_of
 from spanlane.runs.model import Run
 from spanlane.store import ids, sessions
 from spanlane.store.engines.engine import Engine
@@ -29,6 +28,7 @@ class SessionDetail(Session):
 
 
 class SessionQuery(BaseModel, extra="forbid"):
+    filter: Filter = ""
     app: str | None = None
     limit: Annotated[int, Query(ge=1, le=1000)] = 50
     cursor: str | None = None
@@ -39,8 +39,8 @@ class SessionQuery(BaseModel, extra="forbid"):
 
 class SessionsQuery(SessionQuery):
     user_id: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
+    since: When | None = None
+    until: When | None = None
 
 
 def router(engine: Engine, reader: Reader) -> APIRouter:
@@ -57,10 +57,10 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
     def get_session(session_id: str, query: Annotated[SessionQuery, Query()], caller: Caller) -> Response:
         """A session's totals, and a page of its runs, newest first."""
         session_id = ids.as_stored(engine, "session_id", session_id, caller.apps)
-        session = sessions.totals(engine, [session_id], query.filters(), caller.apps).get(session_id)
+        filters = ids.in_filters(engine, query.filters(), caller.apps) | {"session_id": session_id}
+        session = sessions.totals(engine, [session_id], filters, caller.apps).get(session_id)
         if session is None:
             raise HTTPException(404, "No such session")
-        filters = query.filters() | {"session_id": session_id}
         runs, last = reader.runs(filters, caller.apps, place_of(query.cursor), query.limit)
         return reply(SessionDetail(**asdict(session), runs=runs, next=cursor_of(last)))
 

@@ -76,12 +76,18 @@ def number(field: Field, text: str) -> float | None:
     return _with_unit(text, _MILLISECONDS | {"": 1} if field.name == "duration" else _MULTIPLES)
 
 
+def ago(text: str) -> datetime | None:
+    """The time that an age such as 24h stands for, or None if the text is not an age."""
+    with suppress(OverflowError):
+        if (age := _with_unit(text.replace(" ", ""), _MILLISECONDS)) is not None and age >= 0:
+            return datetime.now(UTC) - timedelta(milliseconds=age)
+    return None
+
+
 def moment(text: str) -> datetime:
     """The time that an age, a date or an ISO time stands for. One with no zone is in UTC."""
-    with suppress(ValueError, OverflowError):
-        if (age := _with_unit(text, _MILLISECONDS)) is not None and age >= 0:
-            return datetime.now(UTC) - timedelta(milliseconds=age)
-        when = datetime.fromisoformat(text)
+    with suppress(ValueError):
+        when = ago(text) or datetime.fromisoformat(text)
         return when if when.tzinfo else when.replace(tzinfo=UTC)
     raise FilterError(f"{text[:60]} is not an age (30m, 24h, 7d), a date (2026-05-01) or a time (2026-05-01T14:30Z).")
 

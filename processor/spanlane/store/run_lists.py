@@ -19,14 +19,18 @@ def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
     )
 
 
+def total(engine: Engine, filters: Params, apps: Apps) -> int:
+    """How many visible runs pass these `FILTERS`."""
+    passes, params = passing(filters, apps)
+    return int(engine.query(f"SELECT count() FROM {LATEST} WHERE {passes}", params)[0][0].as_py())
+
+
 def left_out(engine: Engine, filters: Params, apps: Apps) -> int:
     """How many visible traces pass these `FILTERS`, and are in no list because they have no AI step."""
     # Counting has to find each trace's latest generation, which a store with only AI runs can be spared.
     if not engine.query(f"SELECT 1 FROM {RUNS} WHERE NOT has_ai_step LIMIT 1").num_rows:
         return 0
-    passes, params = passing({**filters, "traces": "other"}, apps)
-    sql = f"SELECT count() FROM {LATEST} WHERE {passes}"
-    return int(engine.query(sql, params)[0][0].as_py())
+    return total(engine, {**filters, "traces": "other"}, apps)
 
 
 def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, limit: int) -> list[Run]:
@@ -57,7 +61,7 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
         )
         for row in table.to_pylist():
             row["findings"] = [Finding(*finding.values()) for finding in row.pop("found")]
-            row |= {name: dict(row[name]) for name in ("hooks", "metadata", "prompts") if name in row}
+            row |= {name: dict(row[name]) for name in ("hooks", "metadata", "prompts")}
             if after <= (here := (row["start"] // 1000, row["id"])) and (before is None or here < before):
                 runs.append(Run(started_at=Instant(row.pop("start")), **row))
         if len(found) < wanted:
