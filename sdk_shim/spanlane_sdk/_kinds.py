@@ -1,5 +1,6 @@
 """Runs, agents, steps, model calls and tool calls, in the GenAI conventions."""
 
+from collections.abc import Collection, Mapping
 from typing import Any, overload
 
 from opentelemetry.trace import SpanKind
@@ -8,6 +9,7 @@ from spanlane_sdk._scope import F, Scope
 from spanlane_sdk._values import messages, said, text
 
 _OPERATION = "gen_ai.operation.name"
+_TAGS, _METADATA = "tag.tags", "metadata"
 
 
 class _Task(Scope):
@@ -25,6 +27,9 @@ class _Run(_Task):
 
     def _describe(self, name: str) -> tuple[str, dict[str, Any]]:
         return name, {_OPERATION: "invoke_workflow"}
+
+    def _encode_attribute(self, key: str, value: object) -> str:
+        return text(value) if key in (_TAGS, _METADATA) else super()._encode_attribute(key, value)
 
 
 class _Agent(_Task):
@@ -74,12 +79,36 @@ def _scope(kind: type[Scope], name: Any, input: object, attributes: dict[str, ob
 
 
 @overload
-def run(name: str | None = None, session_id: object = None, user_id: object = None, input: object = None) -> Scope: ...
+def run(
+    name: str | None = None,
+    session_id: object = None,
+    user_id: object = None,
+    input: object = None,
+    *,
+    tags: Collection[str] | None = None,
+    metadata: Mapping[str, object] | None = None,
+) -> Scope: ...
 @overload
-def run(name: F, session_id: object = None, user_id: object = None, input: object = None) -> F: ...
-def run(name: Any = None, session_id: object = None, user_id: object = None, input: object = None) -> Any:
+def run(
+    name: F,
+    session_id: object = None,
+    user_id: object = None,
+    input: object = None,
+    *,
+    tags: Collection[str] | None = None,
+    metadata: Mapping[str, object] | None = None,
+) -> F: ...
+def run(
+    name: Any = None,
+    session_id: object = None,
+    user_id: object = None,
+    input: object = None,
+    *,
+    tags: Collection[str] | None = None,
+    metadata: Mapping[str, object] | None = None,
+) -> Any:
     """One request to the app. Inside another span, it joins that span's run."""
-    return _scope(_Run, name, input, {"session.id": session_id, "user.id": user_id})
+    return _scope(_Run, name, input, {"session.id": session_id, "user.id": user_id, _TAGS: tags, _METADATA: metadata})
 
 
 @overload

@@ -95,6 +95,9 @@ class Scope:
         """The span's name and first attributes."""
         return name, {}
 
+    def _encode_attribute(self, key: str, value: object) -> str:
+        return label(value)
+
     def _encode_input(self, value: object) -> str:
         return text(value)
 
@@ -113,7 +116,9 @@ class Scope:
         self._agent = name if self._kind == "agent" else parent._agent if parent else None
         title, attributes = self._describe(name)
         if self._attributes:
-            attributes |= {key: label(value) for key, value in self._attributes.items() if value is not None}
+            attributes |= {
+                key: self._encode_attribute(key, value) for key, value in self._attributes.items() if value is not None
+            }
         if self._input is not None:
             attributes[self._input_key] = self._encode_input(self._input)
         self.span = _setup.tracer.start_span(title, before, self._span_kind, attributes)

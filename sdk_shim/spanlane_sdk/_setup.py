@@ -29,6 +29,7 @@ def init(
     api_key: str | None = None,
     *,
     environment: str | None = None,
+    release: str | None = None,
     live: bool = True,
     tracer_provider: TracerProvider | None = None,
 ) -> None:
@@ -36,13 +37,13 @@ def init(
     global tracer, processor, _settings
     url = _checked_url(url or os.environ.get("SPANLANE_URL") or "http://127.0.0.1:4318")
     key = checked(os.environ.get("SPANLANE_API_KEY", "") if api_key is None else api_key)
-    settings = app, url, key, environment, live, tracer_provider
+    settings = app, url, key, environment, release, live, tracer_provider
     with _lock:
         if processor:
             if settings != _settings:
                 log.warning("spanlane_sdk.init was called again with other settings; the first ones stay")
             return
-        names = {"service.name": app, "deployment.environment.name": environment}
+        names = {"service.name": app, "deployment.environment.name": environment, "service.version": release}
         given = {name: value for name, value in names.items() if value}
         provider = tracer_provider or _global_provider(given)
         resource = provider.resource.merge(Resource(given))

@@ -15,6 +15,10 @@ RELEASED = (1,)
 pytestmark = pytest.mark.parametrize("version", RELEASED)
 
 
+def check_refreshed_path(server):
+    eventually(lambda: server.sql(f"SELECT path FROM runs WHERE id = '{RUN}'") == [{"path": ["agent:triage"]}])
+
+
 def test_released_migrations_never_change(version):
     released = json.loads((FORMATS / f"version_{version}.json").read_text())
     assert migration_hashes(version) == released, "Add a format version instead: see docs/architecture.md"
@@ -27,6 +31,7 @@ def test_its_data_folder_opens_and_goes_on(version, tmp_path):
     keys = json.loads((tmp_path / "data" / "keys.json").read_text())
     with Server(tmp_path / "data", key=ADMIN_KEY) as server:
         check_furnished(server, keys)
+        check_refreshed_path(server)
         [test] = server.get("/api/skills/repeat@1.0.0/tests")["tests"]
         assert (test["passed"], test["output"]) == (True, {"text": "aa"})
         server.http.post("/api/rebuild").raise_for_status()
@@ -46,4 +51,5 @@ def test_its_backup_is_restored_and_refreshed(version, tmp_path):
         check_furnished(server, keys)
         eventually(lambda: server.metric("spanlane_refresh_remaining_runs") == 0)
         assert server.sql(f"SELECT cost_source FROM runs WHERE id = '{RUN}'") == [{"cost_source": "estimated"}]
+        check_refreshed_path(server)
         check_furnished(server, keys)

@@ -124,6 +124,8 @@ def _print_header(run: dict[str, Any]) -> None:
     )
     where = [run["app"], run["environment"], units.moment(run["started_at"])]
     where += [f"{noun} {run[f'{noun}_id']}" for noun in ("session", "user") if run[f"{noun}_id"]]
+    if run["release"]:
+        where.append(f"release {run['release']}")
     used = [
         units.duration(run["duration_ms"]),
         units.counted(run["llm_calls"], "model call"),
@@ -137,6 +139,8 @@ def _print_header(run: dict[str, Any]) -> None:
         ("Input", run["input_summary"], ""),
         ("Output", run["output_summary"], ""),
         ("Error", run["error"], "red"),
+        ("Tags", ", ".join(run["tags"]), ""),
+        ("Meta", ", ".join(f"{key}={value}" for key, value in run["metadata"].items()), ""),
     ]
     if any(value for _, value, _ in fields):
         out.print()

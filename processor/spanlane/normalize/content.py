@@ -55,11 +55,15 @@ class Content:
             return label(self.attributes[key])
         if not self.plan.metadata_objects:
             return None
+        found = self.metadata_object()
+        return label(found[name]) if name in found else None
+
+    def metadata_object(self) -> Json:
         if self._metadata is None:
             self._metadata = {}
             for key in self.plan.metadata_objects:
                 self._metadata = loads_object(self.attributes[key]) | self._metadata
-        return label(self._metadata[name]) if name in self._metadata else None
+        return self._metadata
 
     def input_messages(self, newest_first: bool = False) -> Iterator[Json]:
         """The messages are converted one at a time, because a summary needs only the last few."""

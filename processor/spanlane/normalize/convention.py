@@ -67,6 +67,9 @@ class Fields:
     """A JSON object of counts."""
     session: Keys = ()
     user: Keys = ()
+    release: Keys = ()
+    tags: Keys = ()
+    """A list, or texts joined by commas. Every one of these keys counts."""
     title: Keys = ()
     system: Keys = ()
     input_messages: Keys = ()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from spanlane.common.memo import Memo
+from spanlane.normalize.bookkeeping import IS_FRAMEWORK_KEY
 from spanlane.normalize.convention import FIELDS, POINTER, Fields, Keys
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.frameworks import RULES
@@ -75,6 +76,12 @@ class Plan:
         self.metadata_keys = {
             key.removeprefix(prefix): key for prefix in reversed(prefixes) for key in keys if key.startswith(prefix)
         }
+        self.app_metadata_keys = [
+            (name, key)
+            for name, key in self.metadata_keys.items()
+            if not IS_FRAMEWORK_KEY[name] and key not in fields.tags
+        ]
+        self.has_dimensions = bool(fields.release or fields.tags or self.app_metadata_keys or self.metadata_objects)
         names = {each.name for each in conventions}
         rules = [each for each in RULES if each.applies(scope, names, self._may_have_metadata)]
         self.classifiers = [each for each in rules if each.stage == CLASSIFY]

@@ -2,6 +2,7 @@
 
 import { el } from "../../dom.js";
 import { duration } from "../../format.js";
+import { withTerm } from "../filter-terms.js";
 import { isNote } from "../findings.js";
 import { badge, button, costSource, href, moment, number, stats, status, tokens, totalCost } from "../ui.js";
 import { linkButton } from "./links.js";
@@ -47,9 +48,24 @@ function findings(state) {
   ];
 }
 
+const runsWith = (field, value, label, kind = "") =>
+  el("a", { class: kind, title: label, href: href(["runs"], { filter: withTerm("", field, value) }) }, label);
+
+function dimensions({ tags, metadata, path }) {
+  const steps = path.map((item) => item.slice(item.indexOf(":") + 1)).join(" → ");
+  return [
+    ...tags.map((tag) => runsWith("tag", tag, tag, "badge blue")),
+    ...Object.entries(metadata).map(([key, value]) => runsWith(metadataField(key), value, `${key}: ${value}`, "badge")),
+    ...(path.length > 1 ? [el("span", { class: "run-path muted clip", title: steps }, `Path: ${steps}`)] : []),
+  ];
+}
+
+const metadataField = (key) => `meta.${/^[^\s:<>="]+$/.test(key) ? key : JSON.stringify(key)}`;
+
 export function header(state) {
   const title = el("div", "run-title");
   const figures = el("div", "run-figures");
+  const marks = el("div", "run-dimensions");
   const ends = el("div", "run-outcome");
   const found = el("ul", { class: "run-findings", "aria-label": "Findings" });
   const trouble = badge("", "amber");
@@ -62,6 +78,7 @@ export function header(state) {
     title.replaceChildren(el("h1", { class: "clip", title: run.name }, run.name || "Run"), status(run.status));
     const optional = [
       ["Environment", run.environment],
+      ["Release", run.release && runsWith("release", run.release, run.release)],
       ["Session", run.session_id && el("a", { href: href(["sessions", run.session_id]) }, run.session_id)],
       ["User", run.user_id],
     ];
@@ -79,6 +96,7 @@ export function header(state) {
         ...optional.filter(([, value]) => value),
       ]),
     );
+    marks.replaceChildren(...dimensions(run));
     ends.replaceChildren(...outcome(state));
     found.replaceChildren(...findings(state));
   });
@@ -90,5 +108,5 @@ export function header(state) {
   ];
   const scores = later(state, () => import("../scores.js"));
   const top = el("div", "toolbar", title, trouble, ...actions);
-  return el("header", "run-header", top, notice, el("div", "run-facts", figures, scores), ends, found);
+  return el("header", "run-header", top, notice, el("div", "run-facts", figures, scores), marks, ends, found);
 }
