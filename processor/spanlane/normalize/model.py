@@ -165,6 +165,9 @@ class Facts(Struct, omit_defaults=True, gc=False):
     """Its kind or its tokens were read by the names of keys that no convention claims."""
     looks_like: str | None = None
     """The kind that a plain step's names suggest, though it could not be read as one."""
+    release: str | None = None
+    tags: tuple[str, ...] = ()
+    metadata: tuple[tuple[str, str], ...] = ()
     prompt_version: str | None = None
     """The version that the sender states, as `name@version`. The name may be empty."""
     system_hash: int | None = None

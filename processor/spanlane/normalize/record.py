@@ -45,7 +45,7 @@ class Part(Struct, omit_defaults=True, gc=False):
 class Origin:
     """The resource and scope that many records share, with their stored forms."""
 
-    __slots__ = ("environment", "resource", "resource_json", "scope", "scope_json", "service")
+    __slots__ = ("environment", "release", "resource", "resource_json", "scope", "scope_json", "service")
 
     def __init__(self, resource: Part, scope: Part) -> None:
         self.resource, self.scope = resource, scope
@@ -53,6 +53,7 @@ class Origin:
         found = resource.attributes
         self.service = found.get("service.name", "")[:256] or "unknown_service"
         self.environment = (found.get("deployment.environment.name") or found.get("deployment.environment", ""))[:256]
+        self.release = (found.get("service.version") or found.get("langfuse.release", ""))[:256] or None
 
 
 class Record(Struct, gc=False):

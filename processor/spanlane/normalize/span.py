@@ -10,6 +10,7 @@ from spanlane.normalize import transfers
 from spanlane.normalize.content import Content, as_event
 from spanlane.normalize.convention import ANY
 from spanlane.normalize.conventions import CONVENTIONS
+from spanlane.normalize.dimensions import read_dimensions
 from spanlane.normalize.event_senders.restating import restate
 from spanlane.normalize.event_senders.sender import SENDER_OF_SCOPE
 from spanlane.normalize.inference import infer_kind, model_kind
@@ -53,7 +54,7 @@ _lowered: Memo[str, str] = Memo(lambda text: text.strip('"').lower(), len)
 
 def normalize(record: Record, recorder: RuleRecorder | None = None) -> Span:
     origin = record.origin
-    facts = Facts(origin.service, origin.environment, origin.scope.name[:NAME_LIMIT])
+    facts = Facts(origin.service, origin.environment, origin.scope.name[:NAME_LIMIT], release=origin.release)
     try:
         if SENDER_OF_SCOPE[origin.scope.name] and (restated := restate(record)):
             if record.is_log:
@@ -132,6 +133,8 @@ def _read(record: Record, events: Sequence[Part], facts: Facts, recorder: RuleRe
     facts.dropped = record.dropped_attributes + record.dropped_events + record.dropped_links
     if plan.refiners:
         _apply(plan.refiners, content, facts, recorder)
+    if plan.has_dimensions:
+        read_dimensions(record, content, facts)
 
 
 def _apply(rules: list[Rule], content: Content, facts: Facts, recorder: RuleRecorder | None) -> None:

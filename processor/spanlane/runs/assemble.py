@@ -9,12 +9,14 @@ from spanlane.runs.agents.handoffs import find_handoffs
 from spanlane.runs.agents.nesting import find_callers, find_parallel
 from spanlane.runs.agents.turns import find_agents
 from spanlane.runs.answers import finishing_answer
+from spanlane.runs.dimensions import add_dimensions
 from spanlane.runs.events import Events, milliseconds, request_of
 from spanlane.runs.failures import failure_origins
 from spanlane.runs.findings.data_quality import check_data_quality
 from spanlane.runs.findings.faults import fatal_origin, find_faults
 from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
 from spanlane.runs.outcomes import run_status, settle_agents, settle_steps
+from spanlane.runs.path import find_path
 from spanlane.runs.prices import Prices, total_source
 from spanlane.runs.prompts import prompt_versions
 from spanlane.runs.repairs.clock import correct_clock
@@ -69,6 +71,8 @@ def assemble(
         run.error = fatal_origin(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
     check_data_quality(tree, run, agents, events.uses)
+    add_dimensions(tree, run)
+    run.path = find_path(tree, agents, events.uses)
     sources = [node.span for node in tree.timeline]
     assembled = Assembled(run, steps, _agent_runs(agents), events.in_order(), sources, tree.record_count)
     if any(map(attrgetter("skill"), steps)):
