@@ -1,0 +1,87 @@
+"""Figures over the runs that match a filter."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from msgspec import Struct
+from pydantic import BaseModel, Field, StringConstraints
+
+from spanlane.api.auth import Caller
+from spanlane.api.replies import reply, returns
+from spanlane.api.runs import Filter
+from spanlane.features.stats import fields, figures, paths
+from spanlane.features.stats.model import Stats
+from spanlane.features.stats.selection import Selection
+from spanlane.scrub import scrub_text
+from spanlane.store import ids, run_filters
+from spanlane.store.engines.engine import Engine
+from spanlane.store.filter_fields import FilterError, field_named
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
+
+
+class StatsQuery(BaseModel, extra="forbid"):
+    filter: Filter = ""
+    by: Name = ""
+    sort: Name = ""
+    every: Name = ""
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50
+
+
+class MapQuery(BaseModel, extra="forbid"):
+    filter: Filter = ""
+    limit: Annotated[int, Field(ge=1, le=100)] = 10
+
+
+class FieldsQuery(BaseModel, extra="forbid"):
+    filter: Filter = ""
+    field: Name = ""
+    prefix: Annotated[str, Field(max_length=1000)] = ""
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20
+
+
+class Suggestions(Struct):
+    fields: list[fields.FieldName]
+    values: list[fields.FieldValue]
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except FilterError as error:
+        raise HTTPException(422, scrub_text(str(error))) from None
+
+
+def router(engine: Engine) -> APIRouter:
+    routes = APIRouter(prefix="/api", tags=["Statistics"])
+
+    def matching(text: str, apps: run_filters.Apps) -> Selection:
+        return Selection(*run_filters.passing(ids.in_filters(engine, {"filter": text}, apps), apps))
+
+    @routes.get("/stats", responses=returns(Stats))
+    def get_stats(query: Annotated[StatsQuery, Query()], caller: Caller) -> Response:
+        """The totals of the matching runs. `by` adds a group for each value of a field, and `every` a series."""
+        with _refusing():
+            by = field_named(query.by) if query.by else None
+            selection = matching(query.filter, caller.apps)
+            return reply(figures.select(engine, selection, by, query.sort or "-runs", query.every, query.limit))
+
+    @routes.get("/map", responses=returns(paths.Map))
+    def get_map(query: Annotated[MapQuery, Query()], caller: Caller) -> Response:
+        """The agents and tools of the matching runs as a graph, with their `limit` commonest and rarest paths."""
+        return reply(paths.select(engine, matching(query.filter, caller.apps), query.limit))
+
+    @routes.get("/fields", responses=returns(Suggestions))
+    def get_fields(query: Annotated[FieldsQuery, Query()], caller: Caller) -> Response:
+        """The fields that a filter can name, or the commonest values of `field`, that begin with `prefix`."""
+        with _refusing():
+            selection = matching(query.filter, caller.apps)
+            if not query.field:
+                return reply(Suggestions(fields.names(engine, selection, query.prefix, query.limit), []))
+            found = fields.values(engine, selection, field_named(query.field), query.prefix, query.limit)
+            return reply(Suggestions([], found))
+
+    return routes

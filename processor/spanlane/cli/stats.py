@@ -1,0 +1,71 @@
+"""`spanlane stats`."""
+
+from typing import Annotated, Any
+
+import typer
+from rich.text import Text
+
+from spanlane.cli import units
+from spanlane.cli.table import Column, print_table
+from spanlane.cli.terminal import JsonFlag, line, note, print_json, print_lines
+
+
+def stats(
+    terms: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILTER]", help="Such as 'status:error since:24h'.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="A row for each release, user, tool, meta.KEY or other field.")
+    ] = None,
+    sort: Annotated[
+        str | None, typer.Option(metavar="FIGURE", help="Such as -cost, -failure_rate or key. A minus is descending.")
+    ] = None,
+    every: Annotated[str | None, typer.Option(metavar="SPAN", help="A row for each 5m, 1h or 1d, or auto.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, metavar="N", help="How many groups.")] = 20,
+    as_json: JsonFlag = False,
+) -> None:
+    """Total the runs that match a filter, by any field or over time."""
+    from spanlane.client.connection import Client
+
+    found = Client().get("/api/stats", filter=" ".join(terms or ()), by=by, sort=sort, every=every, limit=limit)
+    if as_json:
+        print_json(found)
+        return
+    if not found["totals"]["runs"]:
+        note("No runs match.")
+        return
+    rows = [(_key(group["key"]), group) for group in found["groups"]]
+    _print((by or "").upper(), [*rows, (Text("All runs", "bold"), found["totals"])])
+    if found["series"]:
+        print_lines([Text()])
+        _print("FROM", [(Text(units.moment(bucket["since"])), bucket) for bucket in found["series"]])
+    if found["more"]:
+        note(f"These are the first {limit:,} groups. --limit shows more.")
+
+
+def _key(key: str | None) -> Text:
+    return Text("(none)", "dim") if key is None else line(key, "cyan")
+
+
+def _print(title: str, rows: list[tuple[Text, dict[str, Any]]]) -> None:
+    labels, figures = zip(*rows, strict=True)
+    cells = {
+        "RUNS": [units.count(each["runs"]) for each in figures],
+        "FAILED": [_failed(each) for each in figures],
+        "USERS": [units.count(each["users"]) for each in figures],
+        "COST": [units.total_cost(each) for each in figures],
+        "TOKENS": [units.count(each["tokens"]) for each in figures],
+        "P50": [units.duration(each["p50_ms"]) for each in figures],
+        "P95": [units.duration(each["p95_ms"]) for each in figures],
+    }
+    columns = [Column(title, labels, crop_to=12)]
+    columns += [Column(name, [Text(text) for text in texts], right=True) for name, texts in cells.items()]
+    if any(each["scores"] for each in figures):
+        means = [", ".join(f"{name} {mean:.3g}" for name, mean in each["scores"].items()) for each in figures]
+        columns.append(Column("SCORES", [line(text or units.UNKNOWN) for text in means], crop_to=6))
+    print_table(columns)
+
+
+def _failed(figures: dict[str, Any]) -> str:
+    failed = figures["failed"]
+    return f"{failed:,} ({failed / figures['runs']:.1%})" if failed else "0"

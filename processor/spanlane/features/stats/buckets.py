@@ -1,0 +1,44 @@
+"""Divide time into the buckets of a series."""
+
+import re
+
+from spanlane.features.stats.selection import Selection
+from spanlane.store.filter_fields import FilterError
+from spanlane.store.engines.engine import Engine
+from spanlane.store.records import rows
+from spanlane.store.run_filters import ANY_GENERATION
+
+MAX_BUCKETS = 1000
+SECONDS = "toInt64(floor(toUnixTimestamp64Micro(started_at) / 1000000))"
+
+_AUTO_BUCKETS = 60
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_ROUND_WIDTHS = "1s 5s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d 2d 1w 2w 4w 13w 52w 520w"
+_LONGEST = 520 * _UNITS["w"]
+
+
+def _parse(every: str) -> int:
+    parts = re.fullmatch(r"([0-9]{1,9})([smhdw])", every)
+    if not parts or not 0 < (seconds := int(parts[1]) * _UNITS[parts[2]]) <= _LONGEST:
+        raise FilterError("every: give auto, or a length from 1s to 520w, such as 5m, 1h or 1d")
+    return seconds
+
+
+def width(engine: Engine, selection: Selection, every: str) -> int:
+    """A bucket's length in seconds. Buckets start at multiples of it since 1970, in UTC."""
+    asked = None if every == "auto" else _parse(every)
+    # Earlier generations of a run start at about the same time, and telling them apart would cost a whole scan.
+    sql = f"SELECT min({SECONDS}), max({SECONDS}) FROM {ANY_GENERATION} WHERE {selection.where}"
+    first, last = next(rows(engine.query(sql, selection.params)), (0, 0))
+
+    def count(seconds: int) -> int:
+        return int(last // seconds - first // seconds + 1)
+
+    if asked is None:
+        return next((each for each in map(_parse, _ROUND_WIDTHS.split()) if count(each) <= _AUTO_BUCKETS), _LONGEST)
+    if count(asked) > MAX_BUCKETS:
+        raise FilterError(
+            f"every: {every} makes {count(asked):,} buckets, and the most is {MAX_BUCKETS:,}. "
+            "Give a longer one or auto, or add since: to the filter"
+        )
+    return asked

@@ -1,0 +1,165 @@
+"""The totals of some runs, with their groups and their series."""
+
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from spanlane.features.stats import buckets
+from spanlane.features.stats.model import Bucket, Figures, Group, Stats
+from spanlane.features.stats.selection import NO_GROUP, Grouping, Selection, grouping, term_for
+from spanlane.runs.model import Instant
+from spanlane.store.engines.engine import Engine
+from spanlane.store.records import rows
+from spanlane.store.filter_fields import Field, FilterError
+from spanlane.store.filter_sql import SCORES
+
+MAX_SCORE_NAMES = 50
+
+_TOTAL, _GROUP, _BUCKET = 0, 1, 2
+_QUANTILES = "quantilesExact(0.5, 0.95)(duration_ms)"
+_FIGURES = {
+    "runs": "count()",
+    "failed": "countIf(status = 'error')",
+    "users": "uniqExactIf(cityHash64(assumeNotNull(user_id)), ifNull(user_id, '') != '')",
+    "cost_usd": "sum(cost_usd)",
+    "unpriced_calls": "sum(unpriced_calls)",
+    "tokens": "coalesce(sum(input_tokens) + sum(output_tokens), sum(input_tokens), sum(output_tokens))",
+    "p50_ms": f"{_QUANTILES}[1]",
+    "p95_ms": f"{_QUANTILES}[2]",
+    "first_seen": "toUnixTimestamp64Micro(min(started_at))",
+    "last_seen": "toUnixTimestamp64Micro(max(started_at))",
+}
+_PROMPT_AGENTS = "arraySort(groupUniqArrayArray(100)(mapKeys(mapFilter((_, v) -> v = group_key, prompts))))"
+_SORTS = _FIGURES | {
+    "failure_rate": f"{_FIGURES['failed']} / count()",
+    "cost": _FIGURES["cost_usd"],
+    "duration": _FIGURES["p50_ms"],
+    "p50": _FIGURES["p50_ms"],
+    "p95": _FIGURES["p95_ms"],
+    "started": _FIGURES["first_seen"],
+    "key": "nullIf(cell_key, '')",
+}
+
+Cell = tuple[int, str, int]
+"""What a row of figures is of: its level, its group's key and its bucket's number."""
+
+
+class _Scan:
+    """One pass over the runs gives the totals, the groups and the buckets.
+
+    A run has a row for each of its keys. Only its first row counts towards the totals and the buckets.
+    """
+
+    def __init__(self, selection: Selection, by: Field | None, width: int | None) -> None:
+        self.params = {**selection.params, **(by.params if by else {})}
+        self._selection = selection
+        self._by = grouping(by) if by else Grouping("", "materialize('')")
+        self._bucket = f"toInt64(floor({buckets.SECONDS} / {width:d}))" if width else "materialize(toInt64(0))"
+        self._sets = ["is_first"]
+        level, key, bucket = str(_TOTAL), "''", "0"
+        if by:
+            self._sets.append("group_key")
+            level, key = f"if(grouping(group_key) = 0, {_GROUP}, {level})", "group_key"
+        if width:
+            self._sets.append("is_first, bucket")
+            level, bucket = f"if(grouping(bucket) = 0, {_BUCKET}, {level})", "bucket"
+        self.cell = f"{level} AS level, {key} AS cell_key, {bucket} AS cell_bucket"
+
+    def runs(self, columns: str = "chosen.*", condition: str = "1") -> str:
+        return (
+            f"(SELECT {columns}, {self._by.key} AS group_key, {self._by.is_first} AS is_first, "
+            f"{self._bucket} AS bucket FROM {self._selection.runs(condition)} AS chosen {self._by.join})"
+        )
+
+    def grouped(self, *more: str) -> str:
+        sets = ", ".join(f"({', '.join([each, *more])})" for each in self._sets)
+        return f"GROUP BY GROUPING SETS ({sets}) HAVING if(level = {_GROUP}, cell_key != {NO_GROUP}, is_first)"
+
+    def scores(self, condition: str = "1") -> str:
+        """The rows of `runs` once for each of their scores. A caller sees the scores of the parts that it sees."""
+        scored = f"cityHash64(id) IN (SELECT cityHash64(run_id) FROM {SCORES})"
+        parts = "arrayJoin(arrayMap(part -> sipHash128(id, toString(part)), tenants)) AS scored_part"
+        return (
+            f"{self.runs(parts, scored)} AS scored INNER JOIN ("
+            "SELECT sipHash128(run_id, toString(tenant)) AS scored_part, name, value "
+            f"FROM {SCORES} FINAL WHERE value IS NOT NULL AND {condition}) AS score USING scored_part"
+        )
+
+
+def _order(engine: Engine, scan: _Scan, sort: str, limit: int) -> tuple[str, list[str]]:
+    """The groups' order in SQL. For a score, it refers to a list of the keys that come first."""
+    name, direction = sort.removeprefix("-"), "DESC" if sort.startswith("-") else "ASC"
+    if name in _SORTS:
+        return f"{_SORTS[name]} {direction} NULLS LAST", []
+    if not name.startswith("score."):
+        raise FilterError(f"sort: groups can't be sorted by {name!r}. Use score.NAME or one of {', '.join(_SORTS)}")
+    table = engine.query(
+        f"SELECT group_key FROM {scan.scores('name = {sort_score:String}')} GROUP BY group_key "
+        f"ORDER BY avg(value) {direction}, group_key LIMIT {limit:d}",
+        scan.params | {"sort_score": name.removeprefix("score.")},
+    )
+    return "nullIf(indexOf({ranked:Array(String)}, cell_key), 0) NULLS LAST", [key for (key,) in rows(table)]
+
+
+def _mean_scores(engine: Engine, scan: _Scan, keys: list[str]) -> dict[Cell, dict[str, float]]:
+    means: dict[Cell, dict[str, float]] = defaultdict(dict)
+    if not engine.query(f"SELECT 1 FROM {SCORES} WHERE value IS NOT NULL LIMIT 1").num_rows:
+        return means
+    table = engine.query(
+        f"SELECT {scan.cell}, toString(name), avg(value) FROM {scan.scores()} "
+        f"{scan.grouped('name')} AND (level != {_GROUP} OR cell_key IN {{shown:Array(String)}}) "
+        f"ORDER BY count() DESC, name LIMIT {MAX_SCORE_NAMES} BY level, cell_key, cell_bucket",
+        scan.params | {"shown": keys or [""]},
+    )
+    for level, key, bucket, name, mean in rows(table):
+        means[level, key, bucket][name] = mean
+    return means
+
+
+def select(
+    engine: Engine, selection: Selection, by: Field | None, sort: str, every: str, limit: int
+) -> Stats:
+    width = buckets.width(engine, selection, every) if every else None
+    scan = _Scan(selection, by, width)
+    order, ranked = _order(engine, scan, sort, limit)
+    columns = _FIGURES | ({"agents": _PROMPT_AGENTS} if by and by.name == "prompt" else {})
+    table = engine.query(
+        f"SELECT {scan.cell}, {', '.join(columns.values())} FROM {scan.runs()} {scan.grouped()} "
+        f"ORDER BY level = {_GROUP}, {order}, count() DESC, cell_key LIMIT {limit + buckets.MAX_BUCKETS + 2:d}",
+        scan.params | {"ranked": ranked},
+    )
+    cells: dict[Cell, dict[str, Any]] = {}
+    for level, key, bucket, *values in rows(table):
+        figures = cells[level, key, bucket] = dict(zip(columns, values, strict=True))
+        for name in ("first_seen", "last_seen"):
+            figures[name] = Instant(figures[name] * 1000)
+        if level != _GROUP:
+            figures.pop("agents", None)
+    keys = [key for level, key, _ in cells if level == _GROUP]
+    for cell, means in _mean_scores(engine, scan, keys[:limit]).items():
+        if cell in cells:
+            cells[cell]["scores"] = means
+    groups = [Group(key=key or None, term=term_for(by, key), **cells[_GROUP, key, 0]) for key in keys[:limit] if by]
+    totals = Figures(**cells.get((_TOTAL, "", 0), {}))
+    return Stats(totals, groups, len(keys) > limit, width, _series(cells, width) if width else [])
+
+
+def _iso(seconds: int) -> str:
+    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _series(cells: dict[Cell, dict[str, Any]], width: int) -> list[Bucket]:
+    """Every bucket from the first run's to the last run's, with the empty ones between."""
+    numbers = [number for level, _, number in cells if level == _BUCKET]
+    series = []
+    for number in range(min(numbers, default=0), max(numbers, default=-1) + 1):
+        since, until = number * width, (number + 1) * width
+        series.append(
+            Bucket(
+                since=Instant(since * 10**9),
+                until=Instant(until * 10**9),
+                term=f"since:{_iso(since)} until:{_iso(until)}",
+                **cells.get((_BUCKET, "", number), {}),
+            )
+        )
+    return series

@@ -1,0 +1,59 @@
+"""Which runs an aggregate covers, and how a field of the filter language divides them."""
+
+from typing import NamedTuple
+
+from spanlane.store.engines.engine import Params
+from spanlane.store.filter_fields import Field, FilterError
+from spanlane.store.filter_language import write_term
+from spanlane.store.filter_sql import SCORES
+from spanlane.store.run_filters import LATEST
+
+NO_GROUP = "char(31)"
+"""The key of a run whose score has neither a value nor a label. It counts in the totals, and in no group."""
+
+
+class Selection(NamedTuple):
+    """A condition from `run_filters.passing`."""
+
+    where: str
+    params: Params
+
+    def runs(self, condition: str = "1") -> str:
+        return f"(SELECT * FROM {LATEST} WHERE {self.where} AND {condition})"
+
+
+class Grouping(NamedTuple):
+    """What follows a table of runs to give each a row for each of its keys. The key of a run with none is empty."""
+
+    join: str
+    key: str
+    is_first: str = "materialize(1)"
+    """The condition for one row of each run."""
+
+
+def grouping(field: Field) -> Grouping:
+    """Its SQL needs the field's `params`."""
+    if field.type == "time":
+        raise FilterError(f"Runs can't be grouped by {field.name}. Use every, such as every=1h, for a series.")
+    if field.type in ("text", "number"):
+        return Grouping("", f"CAST(ifNull(toString({field.sql}), ''), 'String')")
+    join, keys = _score_keys(field) if field.type == "score" else ("", f"CAST({field.sql}, 'Array(String)')")
+    join += f" ARRAY JOIN (if(empty({keys}), [''], {keys}) AS all_keys) AS each_key, arrayEnumerate(all_keys) AS nth"
+    return Grouping(join, "each_key", "nth = 1")
+
+
+def term_for(field: Field, key: str) -> str:
+    return write_term(field.name, key) if key else write_term(field.name, None, negated=True)
+
+
+def _score_keys(field: Field) -> tuple[str, str]:
+    """`score` has the names of a run's scores, and `score.NAME` that score's labels and values."""
+    key, where = "toString(name)", "1"
+    if field.key:
+        stated = "arrayFilter(each -> each != '', [ifNull(toString(label), ''), ifNull(toString(value), '')])"
+        key, where = f"arrayJoin(if(empty({stated}), [{NO_GROUP}], {stated}))", f"name = {field.key_sql}"
+    join = (
+        f"LEFT JOIN (SELECT run_id, groupArray((toString(tenant), {key})) AS scored FROM {SCORES} FINAL "
+        f"WHERE {where} GROUP BY run_id) AS keyed ON keyed.run_id = chosen.id"
+    )
+    return join, "arrayDistinct(arrayMap(each -> each.2, arrayFilter(each -> has(tenants, each.1), scored)))"
