@@ -28,6 +28,7 @@ from spanlane.cli.skill_tests import test
 from spanlane.cli.skill_usage import usage
 from spanlane.cli.skills import skills
 from spanlane.cli.sql import sql
+from spanlane.cli.stats import PARSING, stats
 from spanlane.cli.tail import tail
 from spanlane.cli.terminal import CommandError, complain
 from spanlane.client.errors import ClientError
@@ -42,6 +43,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(demo)
 app.command()(runs)
+app.command(context_settings=PARSING)(stats)
 app.command()(sessions)
 app.command()(show)
 app.command()(compare)

@@ -9,8 +9,12 @@ from spanlane.cli import units
 from spanlane.cli.table import Column, print_table
 from spanlane.cli.terminal import JsonFlag, line, note, print_json, print_lines
 
+PARSING = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+"""A negated term starts with a minus. With any short option, `-model:haiku` would be read as holding that option."""
+
 
 def stats(
+    context: typer.Context,
     terms: Annotated[
         list[str] | None, typer.Argument(metavar="[FILTER]", help="Such as 'status:error since:24h'.")
     ] = None,
@@ -21,12 +25,18 @@ def stats(
         str | None, typer.Option(metavar="FIGURE", help="Such as -cost, -failure_rate or key. A minus is descending.")
     ] = None,
     every: Annotated[str | None, typer.Option(metavar="SPAN", help="A row for each 5m, 1h or 1d, or auto.")] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, metavar="N", help="How many groups.")] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many groups.")] = 20,
     as_json: JsonFlag = False,
 ) -> None:
     """Total the runs that match a filter, by any field or over time."""
     from spanlane.client.connection import Client
 
+    for term in terms or ():
+        if term == "-h":
+            typer.echo(context.get_help())
+            return
+        if term.startswith("--") or term == "-n":
+            raise typer.BadParameter(f"there is no option {term}")
     found = Client().get("/api/stats", filter=" ".join(terms or ()), by=by, sort=sort, every=every, limit=limit)
     if as_json:
         print_json(found)

@@ -21,6 +21,7 @@ from spanlane.api import (
     skill_tests,
     skill_usage,
     skills,
+    stats,
     streams,
 )
 from spanlane.common.settings import Settings
@@ -42,6 +43,7 @@ def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> l
     return [
         keys.router(engine, pipeline.keys, guard),
         runs.router(engine, reader),
+        stats.router(engine),
         compare.router(engine, reader),
         handlers.router(engine, reader, pipeline.handler_snapshots),
         sessions.router(engine, reader),
