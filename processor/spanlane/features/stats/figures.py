@@ -116,9 +116,7 @@ def _mean_scores(engine: Engine, scan: _Scan, keys: list[str]) -> dict[Cell, dic
     return means
 
 
-def select(
-    engine: Engine, selection: Selection, by: Field | None, sort: str, every: str, limit: int
-) -> Stats:
+def select(engine: Engine, selection: Selection, by: Field | None, sort: str, every: str, limit: int) -> Stats:
     width = buckets.width(engine, selection, every) if every else None
     scan = _Scan(selection, by, width)
     order, ranked = _order(engine, scan, sort, limit)

@@ -87,7 +87,9 @@ def select(engine: Engine, selection: Selection, limit: int) -> Map:
             term = write_term(kind, name)
             nodes.append(MapNode(id=names[0], kind=kind, name=name, starts=starts, ends=ends, term=term, **counts))
         elif part == "edge":
-            edges.append(MapEdge(source=names[0], target=names[1], term=write_term("edge", " > ".join(names)), **counts))
+            edges.append(
+                MapEdge(source=names[0], target=names[1], term=write_term("edge", " > ".join(names)), **counts)
+            )
         else:
             ways[part].append(MapPath(path=names, term=write_term("path", " > ".join(names)), **counts))
     more = len(nodes) > MAX_NODES or len(edges) > MAX_EDGES

@@ -38,8 +38,8 @@ def grouping(field: Field) -> Grouping:
     if field.type in ("text", "number"):
         return Grouping("", f"CAST(ifNull(toString({field.sql}), ''), 'String')")
     join, keys = _score_keys(field) if field.type == "score" else ("", f"CAST({field.sql}, 'Array(String)')")
-    join += f" ARRAY JOIN (if(empty({keys}), [''], {keys}) AS all_keys) AS each_key, arrayEnumerate(all_keys) AS nth"
-    return Grouping(join, "each_key", "nth = 1")
+    join += f" LEFT ARRAY JOIN {keys} AS each_key, arrayEnumerate({keys}) AS nth"
+    return Grouping(join, "each_key", "nth <= 1")
 
 
 def term_for(field: Field, key: str) -> str:
