@@ -1,12 +1,17 @@
 """The filter language, sorting and totals, against plain Python over the same runs."""
 
+import json
 import operator
 import random
+import subprocess
+import sys
 from datetime import datetime
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from serving import eventually
+from spanlane.store.filter_fields import FIELDS
 from spanlane.store.filter_language import parse, write_term
 from spans import agent, llm, new_id, send, tool
 
@@ -171,3 +176,35 @@ def test_a_written_term_reads_back():
         [term] = parse(write_term(f"meta.{key}", value, negated=True))
         assert (term.field.key, term.operator, term.value, term.negated) == (key, ":", value, True)
         assert parse(str(term)) == [term]
+
+
+def test_the_command_line_takes_a_filter_and_a_sort(server, stored):
+    app, runs = stored
+
+    def printed(*words):
+        return json.loads(subprocess.check_output([sys.executable, "-m", "spanlane", *words, "--json"], env=server.env))
+
+    page = printed("runs", f"app:{app}", "--filter", "-status:error", "--sort", "-duration", "-n", "3")
+    durations = sorted((run["duration_ms"] for run in runs if run["status"] != "error"), reverse=True)
+    assert ([run["duration_ms"] for run in page["runs"]], page["total"]) == (durations[:3], len(durations))
+    assert [each["id"] for each in printed("sessions", "--filter", f"session:{app}-1")["sessions"]] == [f"{app}-1"]
+
+
+def test_the_stream_sends_only_what_passes(server):
+    app, other, wanted = new_id(), new_id(), new_id()
+    with server.http.stream("GET", "/api/stream", params={"filter": f"app:{app} -agent:b zeppelin"}) as stream:
+        lines = stream.iter_lines()
+        next(lines)
+        send(
+            server,
+            [agent(other, 1, None, "b", attributes={"note": "zeppelin"}), agent(new_id(), 1, None, "a")],
+            app=app,
+        )
+        server.settle()
+        send(server, [agent(wanted, 1, None, "a", attributes={"note": "zeppelin"})], app=app)
+        assert json.loads(next(line for line in lines if line.startswith("data:"))[5:])["id"] == wanted
+
+
+def test_every_field_is_documented():
+    page = (Path(__file__).parents[2] / "docs/filter.md").read_text(encoding="utf-8")
+    assert [name for name in FIELDS if f"`{name}`" not in page] == []

@@ -95,6 +95,16 @@ def test_search_takes_every_filter_of_the_api(session, call):
         assert call("search_runs", **{name: 0})["count"] == 0
 
 
+def test_filters_ages_and_short_ids(call):
+    found = call("search_runs", filter="status:error", sort="-duration", until="1h")
+    assert (found["total"], [run["id"] for run in found["runs"]]) == (1, [BAD])
+    assert call("search_runs", since="1h")["total"] == 0
+    assert "Did you mean status?" in call("search_runs", fails=True, filter="staus:error")
+    assert call("show_run", run_id=BAD[:8])["run"]["id"] == BAD
+    assert "No run's id" in call("show_run", fails=True, run_id=SECRET[:8])
+    assert "Several spans" in call("show_step", fails=True, run_id=BAD[:8], span_id="0")
+
+
 def test_every_tool_says_that_it_only_reads(session):
     portal, client = session
     hints = {each.name: each.annotations.read_only_hint for each in portal.call(client.list_tools).tools}

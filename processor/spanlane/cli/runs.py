@@ -36,6 +36,9 @@ TracesOption = Annotated[
     Traces | None,
     typer.Option(case_sensitive=False, metavar="KIND", help="ai (the default), other (with no AI step) or all."),
 ]
+FilterOption = Annotated[
+    str | None, typer.Option("--filter", "-f", metavar="FILTER", help="Such as 'status:error cost>0.1 since:24h'.")
+]
 
 
 def _timestamp(text: str | None) -> str | None:
@@ -60,6 +63,11 @@ def time_option(help_: str) -> Any:
 
 
 def runs(
+    terms: Annotated[list[str] | None, typer.Argument(metavar="[FILTER]", help="The same as --filter.")] = None,
+    filter_: FilterOption = None,
+    sort: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="Such as -cost, -duration or started. A minus is descending.")
+    ] = None,
     search: Annotated[str | None, typer.Option(metavar="TEXT", help="With this phrase in a prompt or result.")] = None,
     app: Annotated[str | None, _name("Of this app.")] = None,
     environment: Annotated[str | None, _name("In this deployment environment.")] = None,
@@ -83,10 +91,11 @@ def runs(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="How many to list.")] = 20,
     as_json: JsonFlag = False,
 ) -> None:
-    """List runs, newest first."""
+    """List runs, newest first unless sorted."""
     from spanlane.client.connection import Client
 
     filters = {
+        "filter": " ".join(filter(None, [filter_, *(terms or ())])) or None,
         "q": search,
         "app": app,
         "environment": environment,
@@ -109,10 +118,11 @@ def runs(
     client = Client()
     found: list[dict[str, Any]] = []
     matches: dict[str, Any] = {}
-    cursor, gave_up, left_out = None, False, 0
+    cursor, gave_up, left_out, total = None, False, 0, None
     while len(found) < limit and not gave_up:
-        page = client.get("/api/runs", **filters, limit=min(limit - len(found), _PAGE), cursor=cursor)
+        page = client.get("/api/runs", **filters, sort=sort, limit=min(limit - len(found), _PAGE), cursor=cursor)
         found += page["runs"]
+        total = page["total"]
         left_out += page.get("left_out", 0)
         matches |= page.get("matches", {})
         if gave_up := page.get("searched", {}).get("timed_out"):
@@ -123,12 +133,14 @@ def runs(
 
     if as_json:
         counted = {"left_out": left_out} if left_out else {}
-        print_json({"runs": found, "next": cursor} | ({"matches": matches} if search else {}) | counted)
+        searched = {"matches": matches} if search or matches else {}
+        print_json({"runs": found, "next": cursor, "total": total} | searched | counted)
         return
     if found:
         _print_runs(found, matches)
         if cursor and not gave_up:
-            note(f"The newest {len(found):,}. For more, raise --limit.")
+            of_all = "" if total is None else f" of {total:,}"
+            note(f"The {'first' if sort else 'newest'} {len(found):,}{of_all}. For more, raise --limit.")
     elif any(value is not None for value in filters.values()):
         note("No run matches.")
     elif not left_out:
@@ -166,7 +178,7 @@ def _print_runs(found: list[dict[str, Any]], matches: dict[str, Any]) -> None:
     header, *lines = table_lines(columns)
     print_lines([header])
     for run, text in zip(found, lines, strict=True):
-        print_lines([text, _snippet(matches[run["id"]])] if matches else [text])
+        print_lines([text, _snippet(matches[run["id"]])] if run["id"] in matches else [text])
 
 
 def _snippet(match: dict[str, Any]) -> Text:

@@ -7,12 +7,14 @@ import typer
 from rich.text import Text
 
 from spanlane.cli import units
+from spanlane.cli.runs import FilterOption
 from spanlane.cli.table import Column, print_table
 from spanlane.cli.terminal import JsonFlag, block, line, note, print_field, print_json, print_lines
 
 
 def sessions(
     session: Annotated[str | None, typer.Argument(metavar="[SESSION]", help="Read this one as a conversation.")] = None,
+    filter_: FilterOption = None,
     app: Annotated[str | None, typer.Option(metavar="NAME", help="Only this app's runs.")] = None,
     limit: Annotated[
         int, typer.Option("--limit", "-n", min=1, max=1000, metavar="N", help="How many sessions, or runs of one.")
@@ -24,7 +26,7 @@ def sessions(
 
     # Dots too, or an id of ".." would be taken for a step up the path.
     path = f"/{quote(session, safe='').replace('.', '%2E')}" if session else ""
-    found = Client().get(f"/api/sessions{path}", app=app, limit=limit)
+    found = Client().get(f"/api/sessions{path}", filter=filter_, app=app, limit=limit)
     if as_json:
         print_json(found)
     elif session:
@@ -33,6 +35,8 @@ def sessions(
             _print_turn(run)
     elif found["sessions"]:
         _print_totals(found["sessions"])
+    elif filter_:
+        note("No session has a run that matches.")
     else:
         note("No sessions. A run joins one when a span has session.id or gen_ai.conversation.id.")
     if found["next"] and not as_json:

@@ -9,7 +9,7 @@ import typer
 from rich.text import Text
 
 from spanlane.cli import units
-from spanlane.cli.runs import Status, TracesOption
+from spanlane.cli.runs import FilterOption, Status, TracesOption
 from spanlane.cli.show import find_run, hex_id
 from spanlane.cli.terminal import CommandError, JsonFlag, line, note, out, print_lines, safe
 
@@ -38,6 +38,7 @@ def tail(
         str | None,
         typer.Argument(metavar="RUN", callback=hex_id, help="A run's id, or the start of it, to follow its events."),
     ] = None,
+    filter_: FilterOption = None,
     app: Annotated[str | None, _filter("Runs of this app.")] = None,
     environment: Annotated[str | None, _filter("In this deployment environment.")] = None,
     status: Annotated[Status | None, _filter(f"One of {', '.join(Status)}.", "STATUS")] = None,
@@ -56,6 +57,8 @@ def tail(
     names = "app", "environment", "status", "agent", "tool", "model", "finding", "session_id", "user_id", "traces"
     values = app, environment, status, agent, tool, model, finding, session, user, traces
     filters = {name: str(value) for name, value in zip(names, values, strict=True) if value}
+    if filter_:
+        filters["filter"] = filter_
     if run_id and filters:
         raise CommandError("the filters choose among runs: give them or a run, not both")
     client = Client()

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
@@ -15,9 +16,19 @@ from spanlane.normalize.values import clip, dumps
 Get = Callable[[Context, str, dict[str, Any]], Awaitable[Any]]
 """Reads a path of the API as the caller, or raises `ToolError` with the reason."""
 
-RunId = Annotated[str, Field(pattern="^[0-9a-fA-F]{32}$", description="A run's id: its trace id, 32 hex digits")]
-SpanId = Annotated[str, Field(pattern="^[0-9a-fA-F]{16}$", description="A span_id from show_run")]
+RunId = Annotated[
+    str, Field(pattern="^[0-9a-fA-F]{1,32}$", description="A run's id (its trace id), or the start of it")
+]
+SpanId = Annotated[str, Field(pattern="^[0-9a-fA-F]{1,16}$", description="A span_id from show_run, or the start of it")]
 Text = Annotated[str | None, Field(max_length=1000)]
+When = Annotated[Text, Field(description="An age such as 30m, 2h or 7d, or a time in ISO 8601")]
+Filter = Annotated[
+    str | None,
+    Field(
+        description="Terms that must all hold, such as: status:error release:2.1 tool:refund -agent:triage user:u-7 "
+        'tag:beta meta.plan:pro cost>0.1 duration>5s tokens>100k score.helpful<0.5 since:24h "words in the content"'
+    ),
+]
 Cursor = Annotated[str | None, Field(max_length=200, description="`next` from the previous answer")]
 
 _INSTRUCTIONS = (
@@ -31,6 +42,14 @@ _STEP = "span_id parent_span_id kind name agent status duration_ms input_tokens 
 _PART_LIMIT = 8000
 
 
+def _only_one(ids: set[str], noun: str, start: str) -> str:
+    if not ids:
+        raise ToolError(f"No {noun}'s id starts with {start}")
+    if len(ids) > 1:
+        raise ToolError(f"Several {noun}s' ids start with {start}, such as {', '.join(sorted(ids)[:5])}")
+    return ids.pop()
+
+
 def build(get: Get) -> MCPServer:
     server = StrictServer("spanlane", instructions=_INSTRUCTIONS, version=version("spanlane"), log_level=None)
     tool = server.tool(annotations=_READ_ONLY, structured_output=False)
@@ -38,9 +57,29 @@ def build(get: Get) -> MCPServer:
     async def read(context: Context, path: str, /, **params: Any) -> Any:
         return await get(context, f"/api/runs{path}", {k: v for k, v in params.items() if v is not None})
 
+    async def whole_run_id(context: Context, start: str) -> str:
+        if len(start) == 32:
+            return start
+        page = await read(context, "", id_prefix=start, limit=5)
+        return _only_one({run["id"] for run in page["runs"]}, "run", start)
+
+    async def whole_span_id(context: Context, run_id: str, start: str) -> str:
+        if len(start) == 16:
+            return start
+        found, cursor = set[str](), None
+        while True:
+            page = await read(context, f"/{run_id}/spans", limit=10_000, cursor=cursor)
+            found |= {step["span_id"] for step in page["spans"] if step["span_id"].startswith(start.lower())}
+            if not (cursor := page["next"]):
+                return _only_one(found, "span", start)
+
     @tool
     async def search_runs(
         context: Context,
+        filter: Filter = None,
+        sort: Annotated[
+            Text, Field(description="A number such as -cost, -duration or -tokens; - is descending")
+        ] = None,
         query: Annotated[Text, Field(description="Text to find in prompts and results")] = None,
         app: Text = None,
         environment: Text = None,
@@ -57,8 +96,8 @@ def build(get: Get) -> MCPServer:
         score_label: Text = None,
         score_min: float | None = None,
         score_max: float | None = None,
-        since: Annotated[Text, Field(description="ISO 8601")] = None,
-        until: Annotated[Text, Field(description="ISO 8601")] = None,
+        since: When = None,
+        until: When = None,
         traces: Annotated[
             Literal["ai", "other", "all"] | None,
             Field(description="Traces with no AI step are only counted, in `left_out`, unless this is other or all"),
@@ -66,20 +105,38 @@ def build(get: Get) -> MCPServer:
         limit: Annotated[int, Field(ge=1, le=20)] = 10,
         cursor: Cursor = None,
     ) -> str:
-        """Find runs, newest first. A run must match every filter that is given."""
+        """Find runs, newest first unless sorted, and count them in `total`. Every filter that is given must hold."""
         filters = {"app": app, "status": status, "agent": agent, "tool": tool, "model": model, "finding": finding}
-        filters |= {"q": query, "session_id": session_id, "since": since, "until": until}
+        filters |= {
+            "filter": filter,
+            "sort": sort,
+            "q": query,
+            "session_id": session_id,
+            "since": since,
+            "until": until,
+        }
         filters |= {"environment": environment, "skill": skill, "user_id": user_id, "id_prefix": id_prefix}
         scores = {"score": score, "score_label": score_label, "score_min": score_min, "score_max": score_max}
         page = await read(context, "", **filters, **scores, traces=traces, limit=limit, cursor=cursor)
-        runs = [only(run, _LISTED) | {"findings": sorted({f["kind"] for f in run["findings"]})} for run in page["runs"]]
+        runs = [
+            only(run, f"{_LISTED} release user_id")
+            | {"scores": run.get("scores"), "findings": sorted({f["kind"] for f in run["findings"]})}
+            for run in page["runs"]
+        ]
         return compact(
-            {"count": len(runs), "runs": runs, "left_out": page.get("left_out") or None, "next": page["next"]}
+            {
+                "count": len(runs),
+                "total": page["total"],
+                "runs": runs,
+                "left_out": page.get("left_out") or None,
+                "next": page["next"],
+            }
         )
 
     @tool
     async def show_run(context: Context, run_id: RunId, cursor: Cursor = None) -> str:
         """A run's request, answer, totals and findings, and its steps in time order, 40 at a time."""
+        run_id = await whole_run_id(context, run_id)
         page = await read(context, f"/{run_id}/spans", limit=40, cursor=cursor)
         run = None if cursor else await read(context, f"/{run_id}")
         return compact({"run": run, "steps": [only(step, _STEP) for step in page["spans"]], "next": page["next"]})
@@ -93,7 +150,8 @@ def build(get: Get) -> MCPServer:
         offset: Annotated[int, Field(ge=0, description="`next_offset` from the previous answer")] = 0,
     ) -> str:
         """A step's messages, or arguments and result, and its exceptions. To read what was cut, ask for a `part`."""
-        step = await read(context, f"/{run_id}/spans/{span_id}")
+        run_id = await whole_run_id(context, run_id)
+        step = await read(context, f"/{run_id}/spans/{await whole_span_id(context, run_id, span_id)}")
         parts = {side: step[f"{side}_messages"] or step[side] for side in ("input", "output")}
         parts |= only(step, "attributes events")
         if part:
@@ -111,6 +169,7 @@ def build(get: Get) -> MCPServer:
     @tool
     async def compare_runs(context: Context, run_id: RunId, other_run_id: RunId, cursor: Cursor = None) -> str:
         """Where two runs, such as a good one (a) and a failed one (b), first diverge, and the steps that differ."""
+        run_id, other_run_id = await whole_run_id(context, run_id), await whole_run_id(context, other_run_id)
         page = await read(context, f"/{run_id}/compare/{other_run_id}", different=True, limit=20, cursor=cursor)
         steps = [
             {side: row[side] and only(row[side], _STEP) for side in "ab"} | only(row, "differences unrecorded")
