@@ -1,6 +1,7 @@
 // The one box that narrows a page to some runs. It keeps the `filter` parameter of the page's address.
 
 import { el } from "../dom.js";
+import { dateRange } from "./filter-dates.js";
 import { suggestions } from "./filter-suggestions.js";
 import { termAt, valueOf, withTerm } from "./filter-terms.js";
 
@@ -8,6 +9,7 @@ import { termAt, valueOf, withTerm } from "./filter-terms.js";
 
 const AGES = ["15m", "1h", "24h", "7d", "30d"];
 const CUSTOM = "custom";
+const DATES = "dates";
 const TYPING_MS = 120;
 
 document.head.append(el("link", { rel: "stylesheet", href: new URL("filter-bar.css", import.meta.url) }));
@@ -50,6 +52,8 @@ export function filterBar({ query, setQuery, signal, onChange }) {
   const custom = el("option", { value: CUSTOM, disabled: true }, "As filtered");
   const ages = AGES.map((age) => new Option(`Last ${age}`, age));
   const range = el("select", { class: "field", "aria-label": "Time" }, new Option("Any time", ""), ...ages, custom);
+  range.append(new Option("Between dates…", DATES));
+  const dates = dateRange(setRange);
 
   /** @type {Suggestion[]} */
   let offered = [];
@@ -132,12 +136,19 @@ export function filterBar({ query, setQuery, signal, onChange }) {
     onChange();
   }
 
+  /** @param {string | null} since @param {string | null} until */
+  function setRange(since, until) {
+    input.value = withTerm(withTerm(input.value, "since", since), "until", until);
+    apply();
+  }
+
   function refresh() {
     const filter = current();
     if (filter === shown) return;
     shown = filter;
     if (input.value.trim() !== filter) input.value = filter;
     range.value = rangeOf(filter);
+    dates.hidden = true;
     custom.hidden = range.value !== CUSTOM;
     close();
     showError(null);
@@ -170,8 +181,8 @@ export function filterBar({ query, setQuery, signal, onChange }) {
   // The box keeps the focus while a suggestion is clicked.
   list.onmousedown = (/** @type {MouseEvent} */ event) => event.preventDefault();
   range.onchange = () => {
-    input.value = withTerm(withTerm(input.value, "until", null), "since", range.value);
-    apply();
+    dates.hidden = range.value !== DATES;
+    if (dates.hidden) setRange(range.value, null);
   };
 
   /** @param {KeyboardEvent} event */
@@ -183,6 +194,6 @@ export function filterBar({ query, setQuery, signal, onChange }) {
   addEventListener("keydown", focusOnSlash, { signal });
 
   refresh();
-  const bar = el("div", { class: "filter-bar", role: "search" }, el("div", "filter-box", input, list), range, message);
+  const bar = el("div", { class: "filter-bar", role: "search" }, el("div", "filter-box", input, list), range, dates, message);
   return Object.assign(bar, { refresh, showError });
 }

@@ -34,41 +34,35 @@ export class Filters {
     for (const show of this.#shows) show();
   }
 
-  #tie(name, node, { read = (value) => value, write = (value) => value, clears = {} } = {}) {
+  #tie(name, node) {
     let shown;
-    node.onchange = () => this.set({ ...clears, [name]: node.value && read(node.value.trim()) });
+    node.onchange = () => node.value.trim() !== shown && this.set({ [name]: node.value.trim() });
+    // Emptying a box with × or Escape fires no change event.
+    node.oninput = () => node.value || node.onchange();
     this.#shows.push(() => {
       const value = this.#page.query.get(name) ?? "";
-      if (value !== shown) node.value = value && write(value);
+      if (value !== shown) node.value = value;
       node.classList.toggle("set", Boolean((shown = value)));
     });
     return node;
   }
 
-  /** `suggestions` is a datalist. */
-  text(name, label, suggestions) {
+  text(name, label) {
     const attributes = { class: "field", type: "search", name, placeholder: label, "aria-label": label };
-    return this.#tie(name, el("input", { ...attributes, list: suggestions?.id, autocomplete: "off" }));
+    return this.#tie(name, el("input", { ...attributes, autocomplete: "off" }));
   }
 
-  choice(name, label, options, clears) {
+  choice(name, label, options) {
     const choices = [["", `Any ${label.toLowerCase()}`], ...options].map(([value, text]) => new Option(text, value));
-    return this.#tie(name, el("select", { class: "field", "aria-label": label }, ...choices), { clears });
-  }
-
-  moment(name, label, clears) {
-    const input = el("input", { class: "field", type: "datetime-local", max: "9999-12-31T23:59" });
-    const read = (local) => new Date(local).toISOString();
-    const write = (time) => new Date(time).toLocaleString("sv").replace(" ", "T").slice(0, 16);
-    return el("label", "muted", `${label} `, this.#tie(name, input, { read, write, clears }));
+    return this.#tie(name, el("select", { class: "field", "aria-label": label }, ...choices));
   }
 
   /** Buttons to the newest page and to the one at `next`. */
-  pager(next, older = "Older") {
+  pager(next, older = "Older", newest = "Newest") {
     return el(
       "div",
       "toolbar",
-      this.#page.query.has("cursor") && button("Newest", () => this.set({})),
+      this.#page.query.has("cursor") && button(newest, () => this.set({})),
       next && button(older, () => this.set({ cursor: next })),
     );
   }

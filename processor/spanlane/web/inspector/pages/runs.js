@@ -1,54 +1,24 @@
 // The list of runs: filtered, searched and paged, and live on its newest page.
 
 import { Keyed, arrange, el } from "../../dom.js";
-import { count, duration } from "../../format.js";
+import { count } from "../../format.js";
 import { subscribe } from "../../stream.js";
 import { get, url } from "../api.js";
+import { filterBar } from "../filter-bar.js";
+import { SCORE_PARAMETERS, intoFilter } from "../filter-links.js";
+import { searches } from "../filter-terms.js";
 import { findingBadges } from "../findings.js";
 import { firstTrace } from "../first-trace.js";
-import { Filters, TIMES, latest, linkedRow, period } from "../listing.js";
-import { UNKNOWN, badge, button, empty, failure, href, loading, moment, status, table, tokens, totalCost } from "../ui.js";
+import { rememberPlace, restorePlace } from "../list-place.js";
+import { Filters, latest, linkedRow } from "../listing.js";
+import { badge, button, empty, failure, href, loading, moment } from "../ui.js";
+import { NEWEST_FIRST, OPTIONAL, classOf, columns, heading, sortOptions, sortedField } from "./run-columns.js";
 
 export const styles = ["pages/lists.css"];
 
-const STATUSES = ["ok", "error", "paused", "running", "incomplete"];
-const FINDINGS = ["tool_loop", "handoff_loop", "swallowed_error", "context_growth", "cache_break"];
-// Filters that take a name: the parameter, its label, and the names of that kind in a run.
-const NAMED = [
-  ["app", "App", (run) => [run.app]],
-  ["agent", "Agent", (run) => run.agents],
-  ["tool", "Tool", (run) => run.tools],
-  ["model", "Model", (run) => run.models],
-  ["finding", "Finding", (run) => run.findings.map((finding) => finding.kind)],
-];
-const MORE = [
-  ["environment", "Environment", (run) => [run.environment]],
-  ["session_id", "Session", () => []],
-  ["user_id", "User", (run) => [run.user_id]],
-  ["id_prefix", "Run id", () => []],
-  ["skill", "Skill", () => []],
-  ["score", "Score", () => []],
-  ["score_min", "Score at least", () => []],
-  ["score_max", "Score at most", () => []],
-  ["score_label", "Score label", () => []],
-];
-const PARAMETERS = ["status", "traces", ...[...NAMED, ...MORE].map(([name]) => name)];
-const TRACES = [
-  ["other", "Traces with no AI step"],
-  ["all", "All traces"],
-];
-const COLUMNS = [
-  ["", "pick"],
-  ["Run"],
-  ["Status", "outcome"],
-  ["App", "app"],
-  ["Agents", "agents"],
-  ["Time", "number short"],
-  ["Tokens", "number"],
-  ["Cost", "number short"],
-  ["Started", "number when"],
-];
-const MAX_SUGGESTIONS = 200;
+const PARAMETERS = ["filter", "traces", ...SCORE_PARAMETERS];
+const TRACES = { other: "Traces with no AI step", all: "All traces" };
+const MAX_SCORE_COLUMNS = 3;
 const REFRESH_MS = 700;
 // The stream is silent about a run that is erased or stops matching.
 const QUIET_REFRESH_MS = 15_000;
@@ -60,7 +30,7 @@ function snippet(run, match) {
   return el("a", link, badge(match.name || "log"), match.before, el("mark", {}, match.text), match.after);
 }
 
-function row(run, match, onPick) {
+function row(run, match, cells, onPick) {
   const title = run.input_summary || run.name || run.id;
   const box = el("input", { type: "checkbox", value: run.id, "aria-label": `Compare ${title}` });
   box.onchange = () => onPick(run.id);
@@ -72,18 +42,11 @@ function row(run, match, onPick) {
     ...Object.entries(run.hooks).map(([hook, rounds]) => badge(`${hook} × ${rounds}`, "", "Rounds of captured handlers")),
   );
   const outcome = el("div", run.error ? "clip failed" : "clip muted", run.error || run.output_summary);
-  const clipped = (name, text) => el("td", { class: `${name} clip`, title: text }, text || UNKNOWN);
   return linkedRow(
     { "data-run": run.id },
     el("td", "pick", el("label", {}, box)),
     el("td", {}, headline, match ? snippet(run, match) : outcome),
-    el("td", {}, status(run.status)),
-    clipped("app", run.app),
-    clipped("agents", run.agents.join(", ")),
-    el("td", "number", duration(run.duration_ms)),
-    el("td", "number", tokens(run)),
-    el("td", "number", totalCost(run)),
-    el("td", "number", moment(run.started_at)),
+    ...cells,
   );
 }
 
@@ -98,13 +61,31 @@ export default function runsPage(page) {
   const filters = new Filters(page, reload);
   const rows = new Keyed();
   const [body, results, footer] = [el("tbody", {}), el("div", "results"), el("footer", "toolbar muted")];
-  const list = table("rows", COLUMNS, body);
-  const suggestions = Object.fromEntries([...NAMED, ...MORE].map(([name]) => [name, el("datalist", { id: `${name}s` })]));
+  const head = el("tr", {});
+  const headings = new Keyed();
+  const list = el("table", "table rows", el("thead", {}, head), body);
+  const bar = filterBar({ ...page, onChange: reload });
 
-  function suggest(name, values) {
-    const known = [...suggestions[name].options].map((option) => option.value);
-    const fresh = [...new Set([...known, ...values.filter(Boolean)])].slice(known.length, MAX_SUGGESTIONS);
-    suggestions[name].append(...fresh.map((value) => el("option", { value })));
+  const sort = () => query.get("sort") ?? NEWEST_FIRST;
+  const sortBy = (wanted) => filters.set({ sort: wanted === NEWEST_FIRST ? null : wanted });
+  const order = el("select", { class: "field order", "aria-label": "Sort" });
+  order.onchange = () => sortBy(order.value);
+
+  const chosen = () => (query.get("show") ?? localStorage.getItem("spanlane.columns") ?? "").split(",");
+  const choosers = OPTIONAL.map((name) => {
+    const chooser = button(name[0].toUpperCase() + name.slice(1), () => {
+      const show = OPTIONAL.filter((each) => chosen().includes(each) !== (each === name)).join(",");
+      localStorage.setItem("spanlane.columns", show);
+      page.setQuery({ show });
+      reload();
+    });
+    return Object.assign(chooser, { value: name, title: `Show each run's ${name}` });
+  });
+
+  function shownColumns(scores) {
+    const sorted = /^score\.(.+)/s.exec(sortedField(sort()))?.slice(1) ?? [];
+    const seen = chosen().includes("score") ? Object.values(scores).flatMap(Object.keys).sort() : [];
+    return columns(chosen(), [...new Set([...sorted, ...seen])].slice(0, MAX_SCORE_COLUMNS).sort());
   }
 
   const picked = () => query.get("pick")?.split(",") ?? [];
@@ -121,18 +102,14 @@ export default function runsPage(page) {
 
   const toggle = (id) => setPicked(picked().includes(id) ? picked().filter((each) => each !== id) : [...picked(), id].slice(-2));
 
-  const narrowing = () => [...query.keys()].filter((name) => name !== "pick" && name !== "paused");
+  const narrowing = () => [...PARAMETERS, "cursor"].filter((name) => query.has(name));
   const clear = button("Clear", () => filters.set(Object.fromEntries(narrowing().map((name) => [name, null]))));
   const live = button("Live", () => filters.set({ paused: query.has("paused") ? null : 1 }), "live");
-  const named = ([name, label]) => filters.text(name, label, suggestions[name]);
-  const search = filters.text("q", "Search prompts and results");
-  search.maxLength = 200;
-  const traces = filters.choice("traces", "Traces", TRACES);
-  traces.options[0].text = "AI runs";
-  const extras = [traces, ...MORE.map(named), filters.moment("since", "From", { time: null }), filters.moment("until", "To")];
-  const more = el("div", { class: "toolbar", hidden: true }, ...extras);
-  const showMore = (open) => (more.hidden = !(moreButton.ariaExpanded = open));
-  const moreButton = button("More filters", () => showMore(more.hidden));
+  const conditions = el("div", "toolbar");
+  function condition(name) {
+    const label = name === "traces" ? (TRACES[query.get(name)] ?? "AI runs") : `${name.replace("_", " ")}: ${query.get(name)}`;
+    return Object.assign(button(`${label} ×`, () => filters.set({ [name]: null }), "set"), { ariaLabel: `Remove ${label}` });
+  }
   const howTo = firstTrace(page.me);
 
   const showOthers = () => button("Show them", () => filters.set({ traces: "other" }));
@@ -142,32 +119,47 @@ export default function runsPage(page) {
     return empty("No AI runs yet", el("p", {}, `Left out: ${count(leftOut, "trace")} with no AI step. ${why}`), showOthers());
   }
 
-  function draw({ runs, next, matches = {}, searched, left_out: leftOut }) {
-    for (const [name, , namesIn] of [...NAMED, ...MORE]) suggest(name, runs.flatMap(namesIn));
-    const rowOf = (run) => rows.get(run.id, [JSON.stringify([run, matches[run.id]])], () => row(run, matches[run.id], toggle));
+  function draw({ runs, next, total, scores = {}, matches = {}, searched, left_out: leftOut }) {
+    const shownNow = shownColumns(scores);
+    const layout = JSON.stringify([shownNow, sort()]);
+    const fixed = headings.get("fixed", [], () => [el("th", { class: "pick", scope: "col" }), el("th", { scope: "col" }, "Run")]);
+    arrange(head, [...fixed, ...headings.get("columns", [layout], () => shownNow.map((column) => heading(column, sort(), sortBy)))]);
+    arrange(order, headings.get("order", [layout], () => sortOptions(shownNow, sort())));
+    order.value = sort();
+    headings.sweep();
+    const cells = (run) => shownNow.map((column) => el("td", classOf(column, sort()), column.cell(run, scores[run.id] ?? {})));
+    const rowOf = (run) =>
+      rows.get(run.id, [layout, JSON.stringify([run, matches[run.id], scores[run.id]])], () => row(run, matches[run.id], cells(run), toggle));
     arrange(body, runs.map(rowOf));
     rows.sweep();
     setPicked(picked());
     const nothing = narrowing().length ? empty(searched?.timed_out ? "No match so far" : "No run matches") : howTo;
     const explained = !runs.length && leftOut && !narrowing().length;
     arrange(results, [runs.length ? list : explained ? onlyOthers(leftOut) : nothing]);
-    const pager = filters.pager(next, searched?.timed_out ? "Keep searching" : "Older");
-    const shown = searched ? progress(searched) : count(runs.length, query.has("traces") ? "trace" : "run");
+    const byAge = sort() === NEWEST_FIRST;
+    const pager = filters.pager(next, searched?.timed_out ? "Keep searching" : byAge ? "Older" : "Next page", byAge ? "Newest" : "First page");
+    const part = total > runs.length ? `${runs.length} of ` : "";
+    const shown = searched ? progress(searched) : part + count(total, query.has("traces") ? "trace" : "run");
     const others = leftOut && !explained ? [` · ${count(leftOut, "trace")} with no AI step left out `, showOthers()] : [];
     footer.replaceChildren(el("span", "spacer", shown, ...others), pager);
   }
 
   function load(signal) {
-    const wanted = () => ({ ...Object.fromEntries(PARAMETERS.map((name) => [name, query.get(name)])), ...period(query) });
-    const following = !["q", "cursor", "paused"].some((name) => query.has(name));
-    filters.show();
-    showMore(!more.hidden || Boolean(more.querySelector(".set")));
+    page.setQuery(intoFilter(query));
+    const wanted = () => Object.fromEntries(PARAMETERS.map((name) => [name, query.get(name)]));
+    const searching = searches(query.get("filter"));
+    const following = !searching && !query.has("cursor") && !query.has("paused");
+    const sortedFromHeading = head.contains(document.activeElement);
+    bar.refresh();
+    conditions.replaceChildren(...["traces", ...SCORE_PARAMETERS].filter((name) => query.has(name)).map(condition));
+    conditions.hidden = !conditions.children.length;
+    for (const chooser of choosers) chooser.ariaPressed = chosen().includes(chooser.value);
     setPicked(picked());
     clear.hidden = !narrowing().length;
-    live.disabled = query.has("q") || query.has("cursor");
+    live.disabled = searching || query.has("cursor");
     live.ariaPressed = following;
     live.textContent = "Live";
-    results.replaceChildren(loading(query.has("q") ? "Searching…" : undefined));
+    results.replaceChildren(loading(searching ? "Searching…" : undefined));
     footer.replaceChildren();
 
     // The stream only says when to ask again, so the server alone decides what the page holds.
@@ -178,10 +170,16 @@ export default function runsPage(page) {
       for (busy = true; stale && !signal.aborted; await new Promise((done) => setTimeout(done, REFRESH_MS))) {
         stale = false;
         try {
-          const found = await get("runs", { ...wanted(), q: query.get("q"), cursor: query.get("cursor") }, signal);
-          if (!signal.aborted && drawn !== (drawn = JSON.stringify(found))) draw(found);
+          const found = await get("runs", { ...wanted(), sort: query.get("sort"), cursor: query.get("cursor") }, signal);
+          const first = !drawn;
+          if (signal.aborted || drawn === (drawn = JSON.stringify(found))) continue;
+          draw(found);
+          if (first && sortedFromHeading) head.querySelector(".sorted button")?.focus();
+          else if (first) restorePlace(results);
         } catch (error) {
-          if (!signal.aborted && !drawn) results.replaceChildren(failure(error, reload));
+          if (signal.aborted || drawn) continue;
+          if (error.status === 422) bar.showError(error);
+          results.replaceChildren(error.status === 422 ? empty("The filter was not applied") : failure(error, reload));
         }
       }
       busy = false;
@@ -204,36 +202,31 @@ export default function runsPage(page) {
     follow();
   }
 
-  function focusSearch(event) {
-    if (event.key !== "/" || event.target.matches(".field")) return;
-    event.preventDefault();
-    search.select();
-  }
-
   page.setTitle("Runs");
   page.onQuery(reload);
-  addEventListener("keydown", focusSearch, { signal: page.signal });
+  results.addEventListener("click", (event) => event.target.closest("a") && rememberPlace(results, event));
+  compare.addEventListener("click", (event) => rememberPlace(results, event), { capture: true });
   root.classList.add("listing");
   root.append(
     el(
       "div",
       "filters",
-      el("div", "toolbar", el("h1", {}, "Runs"), search, el("span", "spacer"), unpick, compare, live),
       el(
         "div",
         "toolbar",
-        filters.choice("time", "Time", TIMES, { since: null }),
-        filters.choice("status", "Status", STATUSES.map((name) => [name, name])),
-        ...NAMED.map(named),
-        moreButton,
-        clear,
+        el("h1", {}, "Runs"),
+        el("span", "spacer"),
+        unpick,
+        compare,
+        el("div", { class: "toolbar choosers", role: "group", "aria-label": "Columns" }, el("span", "muted", "Show"), ...choosers),
+        order,
+        live,
       ),
-      more,
-      ...Object.values(suggestions),
+      el("div", "toolbar narrowing", bar, clear),
+      conditions,
     ),
     results,
     footer,
   );
-  suggest("finding", FINDINGS);
   reload();
 }
