@@ -257,7 +257,7 @@ def test_the_list_page_filters_by_score(server, page):
     server.settle()
     page.goto(f"{server.url}/#/runs?score={name}")
     expect(page.locator("[data-run]")).to_have_count(2)
-    page.get_by_label("Score at most").fill("0")
+    page.get_by_label("Filter", exact=True).fill(f"score.{name}<=0")
     page.keyboard.press("Enter")
     expect(page.locator("[data-run]")).to_have_count(1)
     expect(page.locator("[data-run]")).to_have_attribute("data-run", bad)

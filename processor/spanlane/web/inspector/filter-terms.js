@@ -10,7 +10,7 @@ export const terms = (filter) => filter?.match(TERM) ?? [];
 export const quoted = (value) => `"${value.replace(/["\\]/g, "\\$&")}"`;
 
 /** @param {string} value */
-export const quotedIfNeeded = (value) => (/^[^\s"\\]+$/.test(value) ? value : quoted(value));
+export const quotedIfNeeded = (value) => (value !== "*" && /^[^\s"“\\<>=]+$/.test(value) ? value : quoted(value));
 
 /** @param {string} text */
 export const unquoted = (text) => /^"((?:\\.|[^"\\])*)/s.exec(text)?.[1].replace(/\\(["\\])/g, "$1") ?? text;
@@ -42,4 +42,7 @@ export function termAt(filter, caret) {
 }
 
 /** Whether a filter has words with no field, which search the content. @param {string | null} filter */
-export const searches = (filter) => terms(filter).some((each) => !/^-?[a-z_]+(\.("(\\.|[^"\\])*"|[^\s:<>="]+))?[:<>=]/i.test(each));
+export function searches(filter) {
+  const joined = filter?.replace(/\s*([<>]=?)\s*/g, "$1") ?? null;
+  return terms(joined).some((each) => !/^-?[a-z_]+(\.("(\\.|[^"\\])*"|[^\s:<>=!"]+))?([:<>=]|!=)/i.test(each));
+}

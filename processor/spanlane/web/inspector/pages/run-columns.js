@@ -2,7 +2,7 @@
 
 import { el } from "../../dom.js";
 import { duration } from "../../format.js";
-import { UNKNOWN, moment, status, tokens, totalCost } from "../ui.js";
+import { UNKNOWN, moment, number, status, tokens, totalCost } from "../ui.js";
 
 /**
  * @typedef {import("spanlane-api").Run} Run
@@ -24,8 +24,18 @@ const scoreColumn = (name) => ({
   cell: (_, scores) => (Object.hasOwn(scores, name) ? String(+scores[name].toPrecision(3)) : UNKNOWN),
 });
 
-/** The columns after a run's headline. @param {string[]} chosen @param {string[]} scoreNames @returns {Column[]} */
-export function columns(chosen, scoreNames) {
+/** These have a column only while the list is sorted by them. @type {Column[]} */
+const COUNTS = [
+  { title: "Model calls", kind: "number", sort: "llm_calls", cell: (run) => number(run.llm_calls) },
+  { title: "Tool calls", kind: "number", sort: "tool_calls", cell: (run) => number(run.tool_calls) },
+  { title: "Spans", kind: "number", sort: "spans", cell: (run) => number(run.span_count) },
+];
+
+/**
+ * The columns after a run's headline.
+ * @param {string[]} chosen @param {string[]} scoreNames @param {string} sort @returns {Column[]}
+ */
+export function columns(chosen, scoreNames, sort) {
   /** @type {Column[]} */
   const all = [
     { title: "Status", kind: "outcome", cell: (run) => status(run.status) },
@@ -34,6 +44,7 @@ export function columns(chosen, scoreNames) {
     { title: "User", kind: "user", cell: (run) => clipped(run.user_id) },
     { title: "Release", kind: "release", cell: (run) => clipped(run.release) },
     ...scoreNames.map(scoreColumn),
+    ...COUNTS.filter((column) => column.sort === sortedField(sort)),
     { title: "Time", kind: "number short", sort: "duration", cell: (run) => duration(run.duration_ms) },
     { title: "Tokens", kind: "number tokens", sort: "tokens", cell: tokens },
     { title: "Cost", kind: "number short", sort: "cost", cell: (run) => totalCost(run) },
@@ -59,9 +70,9 @@ export function heading(column, sort, onSort) {
   return cell;
 }
 
-/** The same choice as the headings give, for a screen too narrow for them. @param {Column[]} shown @param {string} sort */
+/** Every order on offer, including those whose column is not on the screen. @param {Column[]} shown @param {string} sort */
 export function sortOptions(shown, sort) {
-  const options = shown.flatMap(({ title, sort: field }) => {
+  const options = [...new Set([...shown, ...COUNTS])].flatMap(({ title, sort: field }) => {
     if (!field) return [];
     const [down, up] = field === "started" ? ["Newest first", "Oldest first"] : [`${title}, highest first`, `${title}, lowest first`];
     return [new Option(down, `-${field}`), new Option(up, field)];

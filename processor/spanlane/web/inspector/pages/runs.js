@@ -85,7 +85,7 @@ export default function runsPage(page) {
   function shownColumns(scores) {
     const sorted = /^score\.(.+)/s.exec(sortedField(sort()))?.slice(1) ?? [];
     const seen = chosen().includes("score") ? Object.values(scores).flatMap(Object.keys).sort() : [];
-    return columns(chosen(), [...new Set([...sorted, ...seen])].slice(0, MAX_SCORE_COLUMNS).sort());
+    return columns(chosen(), [...new Set([...sorted, ...seen])].slice(0, MAX_SCORE_COLUMNS).sort(), sort());
   }
 
   const picked = () => query.get("pick")?.split(",") ?? [];
