@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -53,7 +54,9 @@ def test_the_list_is_live_filtered_and_searched(server, page, scheme):
     enter(page, "Filter", f"{of_app} 答案是ONE")
     expect(page.locator("mark")).to_have_text("答案是one")
     page.reload()
-    expect(page.locator(".snippet")).to_have_attribute("href", f"#/runs/{first}?span={span_id(3)}")
+    expect(page.locator(".snippet")).to_have_attribute(
+        "href", f"#/runs/{first}?span={span_id(3)}&find={quote('答案是one')}"
+    )
     expect(page.locator("footer")).to_contain_text("Searched 2 runs")
     expect(page.locator("main img, main b")).to_have_count(0)
     page.go_back()

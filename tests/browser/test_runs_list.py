@@ -17,7 +17,7 @@ def app(server):
     for n in range(RUNS):
         run, user = new_id(), 'Ann "A" <b>' if n % 3 == 0 else "bob"
         spans.append(agent(run, 1, None, f"agent {n:02}", start=n, attributes={"user.id": user}))
-        spans.append(llm(run, 2, 1, start=n, attributes={"gen_ai.usage.input_tokens": 1000 - n}))
+        spans.append(llm(run, 2, 1, start=n, tokens=(1000 - n, 10)))
     send(server, spans, app=name)
     server.settle()
     return name
@@ -97,7 +97,7 @@ def test_it_sorts_and_shows_more_columns(page, server, app):
     expect(rows.first).to_contain_text("agent 29")
 
     scored = rows.nth(5).get_attribute("data-run")
-    server.post(f"/api/runs/{scored}/scores", {"name": "helpful", "value": 0.25})
+    server.http.post(f"/api/runs/{scored}/scores", json={"name": "helpful", "value": 0.25}).raise_for_status()
     for name in ("User", "Score"):
         page.get_by_role("group", name="Columns").get_by_role("button", name=name).click()
     page.get_by_role("button", name="helpful").click()

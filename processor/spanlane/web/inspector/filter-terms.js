@@ -46,3 +46,14 @@ export function searches(filter) {
   const joined = filter?.replace(/\s*([<>]=?)\s*/g, "$1") ?? null;
   return terms(joined).some((each) => !/^-?[a-z_]+(\.("(\\.|[^"\\])*"|[^\s:<>=!"]+))?([:<>=]|!=)/i.test(each));
 }
+
+/**
+ * A filter whose only search is one phrase, as the API's `q` and the other terms. Any other filter stays whole.
+ * @param {string | null} filter
+ */
+export function phraseApart(filter) {
+  const all = terms(filter);
+  const [phrase, ...more] = all.filter(searches);
+  if (!phrase || more.length || !/^("(\\.|[^"\\])+"|[^-"“<>=][^"“<>=]*)$/s.test(phrase) || !searches(filter)) return { filter };
+  return { filter: all.filter((each) => each !== phrase).join(" "), q: unquoted(phrase) };
+}

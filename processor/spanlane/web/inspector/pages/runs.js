@@ -6,7 +6,7 @@ import { subscribe } from "../../stream.js";
 import { get, url } from "../api.js";
 import { filterBar } from "../filter-bar.js";
 import { SCORE_PARAMETERS, intoFilter } from "../filter-links.js";
-import { searches } from "../filter-terms.js";
+import { phraseApart, searches } from "../filter-terms.js";
 import { findingBadges } from "../findings.js";
 import { firstTrace } from "../first-trace.js";
 import { rememberPlace, restorePlace } from "../list-place.js";
@@ -26,7 +26,7 @@ const QUIET_REFRESH_MS = 15_000;
 const EMPTY_REFRESH_MS = 2000;
 
 function snippet(run, match) {
-  const link = { class: "snippet", href: href(["runs", run.id], { span: match.span_id }) };
+  const link = { class: "snippet", href: href(["runs", run.id], { span: match.span_id, find: match.text }) };
   return el("a", link, badge(match.name || "log"), match.before, el("mark", {}, match.text), match.after);
 }
 
@@ -82,9 +82,9 @@ export default function runsPage(page) {
     return Object.assign(chooser, { value: name, title: `Show each run's ${name}` });
   });
 
-  function shownColumns(scores) {
+  function shownColumns(runs) {
     const sorted = /^score\.(.+)/s.exec(sortedField(sort()))?.slice(1) ?? [];
-    const seen = chosen().includes("score") ? Object.values(scores).flatMap(Object.keys).sort() : [];
+    const seen = chosen().includes("score") ? runs.flatMap((run) => Object.keys(run.scores ?? {})).sort() : [];
     return columns(chosen(), [...new Set([...sorted, ...seen])].slice(0, MAX_SCORE_COLUMNS).sort(), sort());
   }
 
@@ -119,17 +119,17 @@ export default function runsPage(page) {
     return empty("No AI runs yet", el("p", {}, `Left out: ${count(leftOut, "trace")} with no AI step. ${why}`), showOthers());
   }
 
-  function draw({ runs, next, total, scores = {}, matches = {}, searched, left_out: leftOut }) {
-    const shownNow = shownColumns(scores);
+  function draw({ runs, next, total, matches = {}, searched, left_out: leftOut }) {
+    const shownNow = shownColumns(runs);
     const layout = JSON.stringify([shownNow, sort()]);
     const fixed = headings.get("fixed", [], () => [el("th", { class: "pick", scope: "col" }), el("th", { scope: "col" }, "Run")]);
     arrange(head, [...fixed, ...headings.get("columns", [layout], () => shownNow.map((column) => heading(column, sort(), sortBy)))]);
     arrange(order, headings.get("order", [layout], () => sortOptions(shownNow, sort())));
     order.value = sort();
     headings.sweep();
-    const cells = (run) => shownNow.map((column) => el("td", classOf(column, sort()), column.cell(run, scores[run.id] ?? {})));
+    const cells = (run) => shownNow.map((column) => el("td", classOf(column, sort()), column.cell(run, run.scores ?? {})));
     const rowOf = (run) =>
-      rows.get(run.id, [layout, JSON.stringify([run, matches[run.id], scores[run.id]])], () => row(run, matches[run.id], cells(run), toggle));
+      rows.get(run.id, [layout, JSON.stringify([run, matches[run.id]])], () => row(run, matches[run.id], cells(run), toggle));
     arrange(body, runs.map(rowOf));
     rows.sweep();
     setPicked(picked());
@@ -139,7 +139,8 @@ export default function runsPage(page) {
     const byAge = sort() === NEWEST_FIRST;
     const pager = filters.pager(next, searched?.timed_out ? "Keep searching" : byAge ? "Older" : "Next page", byAge ? "Newest" : "First page");
     const part = total > runs.length ? `${runs.length} of ` : "";
-    const shown = searched ? progress(searched) : part + count(total, query.has("traces") ? "trace" : "run");
+    const counted = total != null && part + count(total, query.has("traces") ? "trace" : "run");
+    const shown = el("span", {}, counted, counted && searched && " · ", searched && progress(searched));
     const others = leftOut && !explained ? [` · ${count(leftOut, "trace")} with no AI step left out `, showOthers()] : [];
     footer.replaceChildren(el("span", "spacer", shown, ...others), pager);
   }
@@ -148,6 +149,8 @@ export default function runsPage(page) {
     page.setQuery(intoFilter(query));
     const wanted = () => Object.fromEntries(PARAMETERS.map((name) => [name, query.get(name)]));
     const searching = searches(query.get("filter"));
+    // A search by `q` answers within a time limit and can be carried on, but only from the newest run backwards.
+    const search = query.has("sort") ? {} : phraseApart(query.get("filter"));
     const following = !searching && !query.has("cursor") && !query.has("paused");
     const sortedFromHeading = head.contains(document.activeElement);
     bar.refresh();
@@ -170,7 +173,7 @@ export default function runsPage(page) {
       for (busy = true; stale && !signal.aborted; await new Promise((done) => setTimeout(done, REFRESH_MS))) {
         stale = false;
         try {
-          const found = await get("runs", { ...wanted(), sort: query.get("sort"), cursor: query.get("cursor") }, signal);
+          const found = await get("runs", { ...wanted(), ...search, sort: query.get("sort"), cursor: query.get("cursor") }, signal);
           const first = !drawn;
           if (signal.aborted || drawn === (drawn = JSON.stringify(found))) continue;
           draw(found);
