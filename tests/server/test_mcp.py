@@ -108,7 +108,15 @@ def test_filters_ages_and_short_ids(call):
 def test_every_tool_says_that_it_only_reads(session):
     portal, client = session
     hints = {each.name: each.annotations.read_only_hint for each in portal.call(client.list_tools).tools}
-    assert hints == dict.fromkeys(["search_runs", "show_run", "show_step", "compare_runs"], True)
+    assert hints == dict.fromkeys(["search_runs", "run_stats", "show_run", "show_step", "compare_runs"], True)
+
+
+def test_stats_keep_to_the_key_and_lead_to_their_runs(call):
+    answer = call("run_stats", by="status")
+    [failed] = [group for group in answer["groups"] if group["key"] == "error"]
+    assert answer["totals"]["runs"] == call("search_runs")["count"]
+    assert failed["runs"] == call("search_runs", filter=failed["term"])["count"] > 0
+    assert "Did you mean release?" in call("run_stats", fails=True, by="relase")
 
 
 def test_from_a_finding_to_its_step(call):

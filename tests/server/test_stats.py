@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from datetime import datetime
+from itertools import pairwise
 
 import httpx
 import pytest
@@ -16,9 +17,24 @@ ODD = 'a "b" \\ 中 >c'
 FIGURES = """count() AS runs, countIf(status = 'error') AS failed, uniqExact(user_id) AS users,
     sum(r.cost_usd) AS cost_usd, sum(r.unpriced_calls) AS unpriced_calls, sum(input_tokens + output_tokens) AS tokens,
     quantileExactOrNull(0.5)(duration_ms) AS p50_ms, quantileExactOrNull(0.95)(duration_ms) AS p95_ms"""
-FIELDS = (
-    "app status release user tool agent model tag meta.plan prompt path edge llm_calls cost score score.helpful"
-).split()
+FIELDS = [
+    "app",
+    "status",
+    "release",
+    "user",
+    "tool",
+    "agent",
+    "model",
+    "tag",
+    "meta.plan",
+    "prompt",
+    "path",
+    "edge",
+    "llm_calls",
+    "cost",
+    "score",
+    "score.helpful",
+]
 
 
 def fill(server):
@@ -137,7 +153,7 @@ def test_each_part_of_the_map_lists_its_runs(shop):
     assert (found["runs"], found["paths"]) == (24, len(set(map(tuple, ways))))
     assert {node["id"] for node in found["nodes"]} == {node for way in ways for node in way}
     edges = {(edge["source"], edge["target"]) for edge in found["edges"]}
-    assert edges == {pair for way in ways for pair in zip(way, way[1:], strict=False)}
+    assert edges == {pair for way in ways for pair in pairwise(way)}
     assert sum(node["starts"] for node in found["nodes"]) == sum(node["ends"] for node in found["nodes"]) == 24
     counts = [ways.count(way) for way in ways]
     assert (found["common"][0]["runs"], found["rare"][0]["runs"]) == (max(counts), min(counts))

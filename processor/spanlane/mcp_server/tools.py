@@ -134,6 +134,22 @@ def build(get: Get) -> MCPServer:
         )
 
     @tool
+    async def run_stats(
+        context: Context,
+        filter: Annotated[str, Field(description="Terms that must all hold: status:error since:24h cost>0.1")] = "",
+        by: Annotated[str, Field(description="release, prompt, model, agent, tool, user, tag, path, meta.KEY…")] = "",
+        sort: Annotated[str, Field(description="-runs, -failure_rate, -cost, -p95, first_seen, score.NAME…")] = "",
+        every: Annotated[str, Field(description="Adds a series: auto, or a length such as 1h or 1d")] = "",
+        limit: Annotated[int, Field(ge=1, le=50)] = 20,
+    ) -> str:
+        """Total many runs: failures, users, cost, tokens, latency and scores, by a field or over time.
+
+        Add a group's `term` to the filter, and search_runs lists exactly its runs.
+        """
+        query = {"filter": filter, "by": by, "sort": sort, "every": every, "limit": limit}
+        return compact(await get(context, "/api/stats", query))
+
+    @tool
     async def show_run(context: Context, run_id: RunId, cursor: Cursor = None) -> str:
         """A run's request, answer, totals and findings, and its steps in time order, 40 at a time."""
         run_id = await whole_run_id(context, run_id)

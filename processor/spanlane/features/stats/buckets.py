@@ -3,8 +3,8 @@
 import re
 
 from spanlane.features.stats.selection import Selection
-from spanlane.store.filter_fields import FilterError
 from spanlane.store.engines.engine import Engine
+from spanlane.store.filter_fields import FilterError
 from spanlane.store.records import rows
 from spanlane.store.run_filters import ANY_GENERATION
 

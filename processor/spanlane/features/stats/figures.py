@@ -9,9 +9,9 @@ from spanlane.features.stats.model import Bucket, Figures, Group, Stats
 from spanlane.features.stats.selection import NO_GROUP, Grouping, Selection, grouping, term_for
 from spanlane.runs.model import Instant
 from spanlane.store.engines.engine import Engine
-from spanlane.store.records import rows
 from spanlane.store.filter_fields import Field, FilterError
 from spanlane.store.filter_sql import SCORES
+from spanlane.store.records import rows
 
 MAX_SCORE_NAMES = 50
 

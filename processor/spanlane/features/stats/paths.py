@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from spanlane.features.stats.selection import Selection
 from spanlane.store.engines.engine import Engine
-from spanlane.store.records import rows
 from spanlane.store.filter_language import write_term
+from spanlane.store.records import rows
 
 MAX_NODES, MAX_EDGES = 200, 500
 
