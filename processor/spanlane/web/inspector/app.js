@@ -19,11 +19,13 @@ import { failure } from "./ui.js";
 
 // Path, module, and the section of the navigation that it belongs to.
 const ROUTES = [
+  ["/overview", "overview", "overview"],
   ["/runs", "runs", "runs"],
   ["/runs/:id", "run", "runs"],
   ["/compare/:a/:b", "compare", "runs"],
   ["/sessions", "sessions", "sessions"],
   ["/sessions/:id", "session", "sessions"],
+  ["/prompts", "prompts", "prompts"],
   ["/skills", "skills", "skills"],
   ["/skills/new", "skill-new", "skills"],
   ["/skills/:ref", "skill", "skills"],
@@ -66,7 +68,7 @@ function setQuery(changes, { push = false } = {}) {
 
 async function route() {
   const [, path, search] = /^#?([^?]*)\??(.*)$/s.exec(location.hash);
-  if (path === "" || path === "/") return location.replace("#/runs");
+  if (path === "" || path === "/") return location.replace("#/overview");
   if (shown?.path === path && shown.listeners.length) {
     for (const name of [...shown.query.keys()]) shown.query.delete(name);
     for (const [name, value] of new URLSearchParams(search)) shown.query.append(name, value);

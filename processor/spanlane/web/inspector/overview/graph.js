@@ -1,0 +1,104 @@
+// Agents and tools as a graph. A column holds those that runs reach in the same least number of steps.
+
+import { failureRate, outcome } from "./figures.js";
+import { svg, svgLink } from "./svg.js";
+import { runsLink } from "./terms.js";
+
+/** @typedef {import("spanlane-api").paths["/api/map"]["get"]["responses"][200]["content"]["application/json"]} AgentMap */
+/** @typedef {{x: number, y: number}} Point */
+
+const [WIDTH, HEIGHT, COLUMN, ROW, MARGIN] = [168, 42, 300, 76, 20];
+const NAME_LENGTH = 22;
+const FAILING_SHARE = 0.2;
+
+/** @param {{runs: number, failed: number}} counts */
+const tone = ({ runs, failed }) => (failed >= runs * FAILING_SHARE ? "red" : "");
+
+/**
+ * The top left corner of each node, by id.
+ * @param {AgentMap["nodes"]} nodes
+ * @param {AgentMap["edges"]} edges
+ */
+function layOut(nodes, edges) {
+  /** @type {Map<string, Point>} */
+  const places = new Map();
+  /** @type {number[]} */
+  const heights = [];
+  for (const first of nodes.toSorted((a, b) => b.starts - a.starts)) {
+    const queue = [{ id: first.id, column: 0 }];
+    for (const { id, column } of queue) {
+      if (places.has(id)) continue;
+      const row = heights[column] ?? 0;
+      heights[column] = row + 1;
+      places.set(id, { x: MARGIN + column * COLUMN, y: MARGIN + row * ROW });
+      queue.push(...edges.filter((edge) => edge.source === id).map((edge) => ({ id: edge.target, column: column + 1 })));
+    }
+  }
+  return places;
+}
+
+/**
+ * The four points of the Bézier curve between two nodes. Ways forward and ways back use different heights of a node.
+ * @param {Point} from
+ * @param {Point} to
+ */
+function curve(from, to) {
+  const bend = (COLUMN - WIDTH) / 2;
+  if (to.x > from.x) {
+    const [y1, y2] = [from.y + 12, to.y + 12];
+    return { xs: [from.x + WIDTH, from.x + WIDTH + bend, to.x - bend, to.x], ys: [y1, y1, y2, y2] };
+  }
+  if (to.x < from.x) {
+    // A way back over several columns dips, so that it passes below the nodes between.
+    const dip = from.x - to.x > COLUMN ? HEIGHT : 0;
+    const [y1, y2] = [from.y + 32, to.y + 32];
+    return { xs: [from.x, from.x - bend, to.x + WIDTH + bend, to.x + WIDTH], ys: [y1, y1 + dip, y2 + dip, y2] };
+  }
+  const x = from.x + WIDTH;
+  const reach = x + (to.y > from.y ? 36 : 76) + Math.min(40, Math.abs(to.y - from.y) / 8);
+  return { xs: [x, reach, reach, x], ys: [from.y + 26, from.y + 26, to.y + 20, to.y + 20] };
+}
+
+/**
+ * @param {AgentMap["nodes"]} nodes
+ * @param {AgentMap["edges"]} edges Only those between these nodes.
+ * @param {string} filter
+ */
+export function graph(nodes, edges, filter) {
+  const places = layOut(nodes, edges);
+  const place = (/** @type {string} */ id) => /** @type {Point} */ (places.get(id));
+  const names = new Map(nodes.map((node) => [node.id, node.name]));
+  const most = Math.max(...edges.map((edge) => edge.runs));
+  const middle = (/** @type {number[]} */ [a, b, c, d]) => (a + 3 * b + 3 * c + d) / 8;
+
+  const ways = edges.map((edge) => {
+    const { xs, ys } = curve(place(edge.source), place(edge.target));
+    const d = `M${xs[0]},${ys[0]} C${xs[1]},${ys[1]} ${xs[2]},${ys[2]} ${xs[3]},${ys[3]}`;
+    const back = xs[2] > xs[3] ? 9 : -9;
+    return svgLink(
+      runsLink(filter, edge.term),
+      `${names.get(edge.source)} to ${names.get(edge.target)}: ${outcome(edge)}`,
+      `edge ${tone(edge)}`,
+      svg("path", { d, class: "reach" }),
+      svg("path", { d, class: "way", "stroke-width": 1 + (4 * edge.runs) / most }),
+      svg("path", { d: `M${xs[3]},${ys[3]} l${back},-5 v10 z`, class: "arrow" }),
+      svg("text", { x: middle(xs), y: middle(ys) + 4 }, edge.runs.toLocaleString("en") + (edge.failed ? ` · ${failureRate(edge)}` : "")),
+    );
+  });
+  const boxes = nodes.map((node) => {
+    const { x, y } = place(node.id);
+    const name = node.name.length > NAME_LENGTH ? `${node.name.slice(0, NAME_LENGTH - 1)}…` : node.name;
+    return svgLink(
+      runsLink(filter, node.term),
+      `${node.kind} ${node.name}: ${outcome(node)}`,
+      `node ${node.kind} ${tone(node)}`,
+      svg("rect", { x, y, width: WIDTH, height: HEIGHT, rx: node.kind === "agent" ? 18 : 4 }),
+      svg("text", { x: x + WIDTH / 2, y: y + 18, class: "name" }, name),
+      svg("text", { x: x + WIDTH / 2, y: y + 33 }, outcome(node)),
+    );
+  });
+  const corners = [...places.values()];
+  const width = Math.max(...corners.map(({ x }) => x)) + COLUMN;
+  const height = Math.max(...corners.map(({ y }) => y)) + ROW;
+  return svg("svg", { class: "graph", width, height, role: "group", "aria-label": "Agents and tools" }, ...ways, ...boxes);
+}
