@@ -5,7 +5,7 @@ import { count } from "../../format.js";
 import { badge } from "../ui.js";
 import { outcome } from "./figures.js";
 import { graph } from "./graph.js";
-import { runsLink } from "./terms.js";
+import { runsLink } from "./links.js";
 
 /** @typedef {import("./graph.js").AgentMap} AgentMap */
 

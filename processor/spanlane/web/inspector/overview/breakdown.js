@@ -4,7 +4,7 @@ import { el } from "../../dom.js";
 import { cost, href } from "../ui.js";
 import { MEASURES, scoreMeasures, written } from "./figures.js";
 import { percent, svg } from "./svg.js";
-import { narrowed, runsLink } from "./terms.js";
+import { narrowed, runsLink } from "./links.js";
 
 const OVERLAPPING = ["prompt", "model", "agent", "tool", "tag", "finding"];
 

@@ -2,7 +2,7 @@
 
 import { failureRate, outcome } from "./figures.js";
 import { svg, svgLink } from "./svg.js";
-import { runsLink } from "./terms.js";
+import { runsLink } from "./links.js";
 
 /** @typedef {import("spanlane-api").paths["/api/map"]["get"]["responses"][200]["content"]["application/json"]} AgentMap */
 /** @typedef {{x: number, y: number}} Point */

@@ -1,10 +1,11 @@
 // One measure over time, as bars that each link to their runs, with releases marked.
 
 import { el } from "../../dom.js";
+import { withTerm } from "../filter-terms.js";
 import { brush } from "./brush.js";
 import { written } from "./figures.js";
+import { runsLink } from "./links.js";
 import { percent, svg, svgLink } from "./svg.js";
-import { runsLink, withRange } from "./terms.js";
 
 /** @typedef {import("./figures.js").Stats} Stats */
 
@@ -96,9 +97,8 @@ export function timeChart(measure, { series, every }, releases, filter, setFilte
   figure.addEventListener("focusout", () => (readout.textContent = scale));
   // The outermost bars may reach past the filter's own range, so choosing one leaves that end as it is.
   brush(chart, links, (first, last) => {
-    const since = first > 0 ? { since: series[first].since } : {};
-    const until = last < series.length - 1 ? { until: series[last].until } : {};
-    setFilter(withRange(filter, { ...since, ...until }));
+    const from = first > 0 ? withTerm(filter, "since", series[first].since) : filter;
+    setFilter(last < series.length - 1 ? withTerm(from, "until", series[last].until) : from);
   });
   return figure;
 }

@@ -4,13 +4,13 @@ import { el } from "../../dom.js";
 import { count } from "../../format.js";
 import { get } from "../api.js";
 import { filterBar } from "../filter-bar.js";
+import { terms } from "../filter-terms.js";
 import { firstTrace } from "../first-trace.js";
-import { TIMES } from "../listing.js";
 import { agentMap } from "../overview/agent-map.js";
 import { breakdown } from "../overview/breakdown.js";
 import { MEASURES, scoreMeasures, written } from "../overview/figures.js";
+import { runsLink } from "../overview/links.js";
 import { panel } from "../overview/panel.js";
-import { runsLink, terms, withRange } from "../overview/terms.js";
 import { timeChart } from "../overview/time-chart.js";
 import { empty, href, stats } from "../ui.js";
 
@@ -82,17 +82,14 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
   const currentFilter = () => query.get("filter") ?? "";
   /** @type {string | undefined} */
   let shownFilter;
+  /** @type {string[]} */
+  let metadata = [];
 
   /** @param {Record<string, string | null>} changes */
   function change(changes) {
     setQuery(changes, { push: true });
     update();
   }
-
-  const ranges = [["", "All time"], ...TIMES].map(([age, label]) => new Option(label, age));
-  const chosenRange = el("option", { value: "chosen", hidden: true }, "Chosen range");
-  const range = el("select", { class: "field", "aria-label": "Time" }, ...ranges, chosenRange);
-  range.onchange = () => change({ filter: withRange(currentFilter(), { since: range.value, until: null }) });
 
   const tabs = FIELDS.map((field) => {
     const tab = el("button", { type: "button", class: "button", value: field }, field[0].toUpperCase() + field.slice(1));
@@ -112,8 +109,6 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
     for (const tab of tabs) tab.ariaPressed = String(tab.value === by);
   }
 
-  /** @type {string[]} */
-  let metadata = [];
   async function showDetails() {
     const filter = currentFilter();
     details.hidden = false;
@@ -169,8 +164,6 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
     bar.refresh();
     if (filter === shownFilter) return details.hidden || showGroups();
     shownFilter = filter;
-    const times = terms(filter).filter((term) => /^(since|until):/.test(term));
-    range.value = times.length ? (TIMES.find(([age]) => times.join() === `since:${age}`)?.[0] ?? "chosen") : "";
     // The summary is asked for first, so that it doesn't wait behind the details, which start once it has runs.
     details.hidden = true;
     groups.stop();
@@ -181,6 +174,6 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
   setTitle("Overview");
   onQuery(update);
   root.classList.add("overview");
-  root.append(el("div", "filters", el("div", "toolbar", el("h1", {}, "Overview"), bar, range)), summary.node, details);
+  root.append(el("div", "filters", el("div", "toolbar", el("h1", {}, "Overview"), bar)), summary.node, details);
   update();
 }
