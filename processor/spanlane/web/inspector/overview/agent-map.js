@@ -35,16 +35,20 @@ function pathList(title, paths, filter) {
  */
 export function agentMap(map, filter) {
   if (!map.nodes.length) return [el("div", "muted", "These runs name no agent or tool.")];
-  const nodes = map.nodes.toSorted((a, b) => b.runs - a.runs).slice(0, MAX_NODES);
-  const ids = new Set(nodes.map((node) => node.id));
+  const busiest = map.nodes.toSorted((a, b) => b.runs - a.runs).slice(0, MAX_NODES);
+  const ids = new Set(busiest.map((node) => node.id));
   const between = map.edges.filter((edge) => ids.has(edge.source) && ids.has(edge.target));
   const edges = between.toSorted((a, b) => b.runs - a.runs).slice(0, MAX_EDGES);
+  // Drawn without any of its arrows, a minor node would seem to work alone.
+  const touches = (/** @type {AgentMap["edges"]} */ some, /** @type {string} */ id) =>
+    some.some((edge) => edge.source === id || edge.target === id);
+  const nodes = busiest.filter(({ id }, index) => index === 0 || touches(edges, id) || !touches(map.edges, id));
   const cut = map.more || nodes.length < map.nodes.length || edges.length < map.edges.length;
   return [
     el(
       "div",
       "muted",
-      "Agents are rounded. An arrow says how many runs took it and what share of those failed, and is red from a fifth. ",
+      "Agents have round corners. An arrow says how many runs took it and what share of those failed, and is red when a fifth or more did. ",
       `The runs took ${count(map.paths, "different path")}. `,
       cut && "Only the busiest agents, tools and arrows are drawn. Filter by app or agent to see others.",
     ),

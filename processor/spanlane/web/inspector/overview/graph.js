@@ -7,7 +7,7 @@ import { runsLink } from "./links.js";
 /** @typedef {import("spanlane-api").paths["/api/map"]["get"]["responses"][200]["content"]["application/json"]} AgentMap */
 /** @typedef {{x: number, y: number}} Point */
 
-const [WIDTH, HEIGHT, COLUMN, ROW, MARGIN] = [168, 42, 300, 76, 20];
+const [WIDTH, HEIGHT, COLUMN, ROW, MARGIN] = [176, 42, 290, 66, 12];
 const NAME_LENGTH = 22;
 const FAILING_SHARE = 0.2;
 
@@ -24,14 +24,19 @@ function layOut(nodes, edges) {
   const places = new Map();
   /** @type {number[]} */
   const heights = [];
+  const entries = edges.filter((edge) => !edges.some((other) => other.target === edge.source));
   for (const first of nodes.toSorted((a, b) => b.starts - a.starts)) {
-    const queue = [{ id: first.id, column: 0 }];
-    for (const { id, column } of queue) {
+    if (places.has(first.id)) continue;
+    // A node that nothing leads to, such as a router in front of the usual first agent, goes on that agent's left.
+    const entry = entries.find((edge) => edge.target === first.id)?.source ?? first.id;
+    const queue = [{ id: entry, column: 0, highest: Math.max(0, ...heights) }];
+    for (const { id, column, highest } of queue) {
       if (places.has(id)) continue;
-      const row = heights[column] ?? 0;
+      const row = Math.max(heights[column] ?? 0, highest);
       heights[column] = row + 1;
       places.set(id, { x: MARGIN + column * COLUMN, y: MARGIN + row * ROW });
-      queue.push(...edges.filter((edge) => edge.source === id).map((edge) => ({ id: edge.target, column: column + 1 })));
+      const onward = edges.filter((edge) => edge.source === id);
+      queue.push(...onward.map((edge) => ({ id: edge.target, column: column + 1, highest: row })));
     }
   }
   return places;
@@ -55,7 +60,7 @@ function curve(from, to) {
     return { xs: [from.x, from.x - bend, to.x + WIDTH + bend, to.x + WIDTH], ys: [y1, y1 + dip, y2 + dip, y2] };
   }
   const x = from.x + WIDTH;
-  const reach = x + (to.y > from.y ? 36 : 76) + Math.min(40, Math.abs(to.y - from.y) / 8);
+  const reach = x + (to.y > from.y ? 30 : 70) + Math.min(30, Math.abs(to.y - from.y) / 8);
   return { xs: [x, reach, reach, x], ys: [from.y + 26, from.y + 26, to.y + 20, to.y + 20] };
 }
 
