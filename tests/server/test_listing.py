@@ -82,7 +82,7 @@ def test_a_trace_joins_the_list_when_its_ai_step_arrives(server):
 
 def test_the_page_says_so_when_only_plain_traces_have_arrived(tmp_path, page):
     with Server(tmp_path) as server:
-        page.goto(server.url)
+        page.goto(f"{server.url}/#/runs")
         expect(page.get_by_text("Send your first trace")).to_be_visible()
         send(server, [health_check(new_id())])
         expect(page.get_by_text("Left out: 1 trace with no AI step")).to_be_visible()
