@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from spanlane.analysis.comparable import Parts
 from spanlane.analysis.compare import AlignedStep, Alignment, Divergence, StepDiff, diff_steps, nearest_success
-from spanlane.analysis.prompt_diff import PromptDiff, diff_prompts, previous_call
+from spanlane.analysis.prompt_diff import Prompt, PromptDiff, as_authored, diff_prompts, previous_call
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found, find
 from spanlane.api.replies import page, reply, returns
@@ -55,6 +55,13 @@ def _place(run: Assembled, span_id: str) -> int:
         if step.span_id == span_id.lower():
             return n
     raise HTTPException(404, "This run has no such span")
+
+
+def _model_call(run: Assembled, span_id: str) -> int:
+    index = _place(run, span_id)
+    if (kind := run.steps[index].kind) != LLM:
+        raise HTTPException(422, f"span_id: this step's kind is {kind}, and only a model call has a prompt")
+    return index
 
 
 def _row_name(row: AlignedStep) -> str:
@@ -117,13 +124,25 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
         ]
         return reply(NearestSuccess(nearest_success(run, candidates)))
 
+    @routes.get("/{run_id}/spans/{span_id}/prompt", responses=returns(Prompt))
+    def get_prompt(found: Found, span_id: str) -> Response:
+        """A model call's system text, messages and tools."""
+        return reply(content.prompt(found, _model_call(found, span_id)))
+
     @routes.get("/{run_id}/spans/{span_id}/prompt-diff", responses=returns(PromptDiff))
-    def diff_prompt(found: Found, span_id: str) -> Response:
-        """What changed in a model call's prompt since its agent's call before."""
-        index = _place(found, span_id)
+    def diff_prompt(
+        found: Found, span_id: str, request: Request, caller: Caller, against_run: str = "", against_span: str = ""
+    ) -> Response:
+        """What changed in a model call's prompt since its agent's call before, or what was edited since another."""
+        index = _model_call(found, span_id)
         step = found.steps[index]
-        if step.kind != LLM:
-            raise HTTPException(422, f"span_id: this step's kind is {step.kind}, and only a model call has a prompt")
+        if bool(against_run) != bool(against_span):
+            raise HTTPException(422, "against_run, against_span: give both or neither")
+        if against_run:
+            other = find(against_run, request, caller)
+            earlier = as_authored(content.prompt(other, _model_call(other, against_span)))
+            own = as_authored(content.prompt(found, index))
+            return reply(diff_prompts(step.span_id, own, against_span.lower(), earlier))
         now, before = content.prompt(found, index), previous_call(found, index)
         if before is None:
             return reply(diff_prompts(step.span_id, now, None, None))

@@ -1,0 +1,1 @@
+"""The versions of each agent's prompt, with their figures."""

@@ -1,0 +1,76 @@
+"""List each agent's prompt versions among some runs."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from spanlane.analysis.prompt_diff import version_call
+from spanlane.features.stats import figures
+from spanlane.features.stats.model import Figures
+from spanlane.features.stats.selection import Selection
+from spanlane.store.engines.engine import Engine
+from spanlane.store.filter_fields import field_named
+from spanlane.store.reader import Reader
+from spanlane.store.records import rows
+from spanlane.store.run_filters import Apps
+
+_MAX_AGENTS = 20
+"""A stated version may be shared. It is listed under this many agents at most."""
+
+
+class Example(Struct):
+    run_id: str
+    span_id: str
+
+
+class Version(Figures, kw_only=True):
+    """The figures are those of the whole runs that have the version."""
+
+    id: str
+    term: str
+    example: Example | None
+    """A model call with this prompt. There is none if its run was removed while the list was made."""
+
+
+class AgentPrompts(Struct):
+    agent: str
+    versions: list[Version]
+    """The one that appeared last comes first."""
+
+
+class Prompts(Struct):
+    agents: list[AgentPrompts]
+    more: bool
+    """The limit left out the versions with the fewest runs."""
+
+
+def select(engine: Engine, reader: Reader, selection: Selection, apps: Apps, limit: int) -> Prompts:
+    # The runs with no version form a group too.
+    stats = figures.select(engine, selection, field_named("prompt"), "-runs", "", limit + 1)
+    found = [group for group in stats.groups if group.key]
+    groups = {group.key: group for group in found[:limit]}
+    if not groups:
+        return Prompts([], False)
+    # The smallest run is the quickest to load.
+    table = engine.query(
+        "SELECT toString(prompt_agent), prompt_version, argMin(id, (span_count, id)) "
+        f"FROM {selection.runs()} ARRAY JOIN mapKeys(prompts) AS prompt_agent, mapValues(prompts) AS prompt_version "
+        "WHERE prompt_version IN {versions:Array(String)} GROUP BY prompt_agent, prompt_version "
+        f"ORDER BY count() DESC, prompt_agent LIMIT {_MAX_AGENTS} BY prompt_version",
+        {**selection.params, "versions": list(groups)},
+    )
+    agents: defaultdict[str, list[Version]] = defaultdict(list)
+    for agent, version, run_id in rows(table):
+        stated = {name: value for name, value in asdict(groups[version]).items() if name not in ("key", "agents")}
+        agents[agent].append(Version(id=version, example=_example(reader, apps, run_id, agent), **stated))
+    for versions in agents.values():
+        versions.sort(key=lambda each: (each.first_seen, each.id), reverse=True)
+    return Prompts([AgentPrompts(*each) for each in agents.items()], stats.more or len(found) > limit)
+
+
+def _example(reader: Reader, apps: Apps, run_id: str, agent: str) -> Example | None:
+    run = reader.run(run_id, apps)
+    if run is None or (index := version_call(run, agent)) is None:
+        return None
+    return Example(run_id, run.steps[index].span_id)
