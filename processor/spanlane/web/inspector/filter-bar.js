@@ -65,7 +65,7 @@ export function filterBar({ query, setQuery, signal, onChange }) {
 
   /** @param {Error | null} error */
   function showError(error) {
-    message.textContent = error?.message ?? "";
+    message.textContent = error?.message.replace(/^(filter|q): /, "") ?? "";
     message.hidden = !error;
     input.ariaInvalid = String(Boolean(error));
   }

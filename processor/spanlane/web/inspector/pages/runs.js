@@ -154,6 +154,7 @@ export default function runsPage(page) {
     const following = !searching && !query.has("cursor") && !query.has("paused");
     const sortedFromHeading = head.contains(document.activeElement);
     bar.refresh();
+    order.replaceChildren(...sortOptions(shownColumns([]), sort()));
     conditions.replaceChildren(...["traces", ...SCORE_PARAMETERS].filter((name) => query.has(name)).map(condition));
     conditions.hidden = !conditions.children.length;
     for (const chooser of choosers) chooser.ariaPressed = chosen().includes(chooser.value);
@@ -166,11 +167,11 @@ export default function runsPage(page) {
     footer.replaceChildren();
 
     // The stream only says when to ask again, so the server alone decides what the page holds.
-    let busy, stale, drawn;
+    let busy, stale, drawn, refused;
     async function refresh() {
       stale = true;
       if (busy) return;
-      for (busy = true; stale && !signal.aborted; await new Promise((done) => setTimeout(done, REFRESH_MS))) {
+      for (busy = true; stale && !refused && !signal.aborted; await new Promise((done) => setTimeout(done, REFRESH_MS))) {
         stale = false;
         try {
           const found = await get("runs", { ...wanted(), ...search, sort: query.get("sort"), cursor: query.get("cursor") }, signal);
@@ -181,8 +182,10 @@ export default function runsPage(page) {
           else if (first) restorePlace(results);
         } catch (error) {
           if (signal.aborted || drawn) continue;
-          if (error.status === 422) bar.showError(error);
-          results.replaceChildren(error.status === 422 ? empty("The filter was not applied") : failure(error, reload));
+          refused = error.status === 422;
+          const ofFilter = refused && /^(filter|q):/.test(error.message);
+          if (ofFilter) bar.showError(error);
+          results.replaceChildren(ofFilter ? empty("The filter was not applied") : failure(error, reload));
         }
       }
       busy = false;
