@@ -121,6 +121,8 @@ class Convention:
     """Prefixes of messages that are spread over numbered attributes."""
     metadata: Keys
     """Prefixes under which a framework's or an app's own names are passed on."""
+    run_metadata: Keys
+    """Prefixes of metadata that is about the whole run, so that no rule may take it for the span's own."""
     details: Mapping[str, Keys]
     """What only a framework's rule reads, under a name that is the same in every convention."""
 
@@ -155,7 +157,7 @@ def _convention(name: str, file: dict[str, Any]) -> Convention:
     if type(rank) is not int:
         raise BadConvention("rank must be a whole number.")
     when = _lists(file, "when", ("keys", "scopes"))
-    prefixes = _lists(file, "prefixes", ("input_messages", "output_messages", "metadata"))
+    prefixes = _lists(file, "prefixes", ("input_messages", "output_messages", "metadata", "run_metadata"))
     kinds = _table(file.get("kinds", {}), "[kinds]")
     return Convention(
         name=name,
@@ -172,6 +174,7 @@ def _convention(name: str, file: dict[str, Any]) -> Convention:
         flat_input=prefixes.get("input_messages", ()),
         flat_output=prefixes.get("output_messages", ()),
         metadata=prefixes.get("metadata", ()),
+        run_metadata=prefixes.get("run_metadata", ()),
         details=_lists(file, "details"),
     )
 

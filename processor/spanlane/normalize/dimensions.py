@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from spanlane.normalize.bookkeeping import FRAMEWORK_TAGS_BY_KEY, IS_FRAMEWORK_KEY, IS_FRAMEWORK_TAG, STEP_KEYS
+from spanlane.normalize.bookkeeping import FRAMEWORK_TAGS_BY_KEY, IS_FRAMEWORK_KEY, IS_FRAMEWORK_TAG
 from spanlane.normalize.content import Content
 from spanlane.normalize.model import LLM, Facts
 from spanlane.normalize.record import Record
-from spanlane.normalize.values import ABSENT, dumps, first_label, loads, pruned
+from spanlane.normalize.values import ABSENT, dumps, first_label, loads, loads_object, pruned
 
 MAX_TAGS = MAX_KEYS = 50
 MAX_NAME, MAX_VALUE = 200, 500
@@ -20,7 +20,7 @@ def read_dimensions(record: Record, content: Content, facts: Facts) -> None:
         facts.release = facts.release or first_label(content.attributes, plan.fields.release)
     if plan.fields.tags:
         facts.tags = _tags(content)
-    if plan.app_metadata_keys or plan.metadata_objects:
+    if plan.has_metadata:
         facts.metadata = _metadata(content, is_step=bool(record.parent_id) or facts.kind == LLM)
 
 
@@ -41,11 +41,12 @@ def _metadata(content: Content, is_step: bool) -> tuple[tuple[str, str], ...]:
     plan = content.plan
     sent = [
         (name, loads(text) if (text := content.attributes[key])[:1] == '"' else text)
-        for name, key in plan.app_metadata_keys
-        if not (is_step and name in STEP_KEYS)
+        for name, key, may_be_a_steps in plan.app_metadata_keys
+        if not (is_step and may_be_a_steps)
     ]
-    if plan.metadata_objects:
-        sent += [(name, value) for name, value in content.metadata_object().items() if not IS_FRAMEWORK_KEY[name]]
+    objects = [loads_object(content.attributes[key]) for key in plan.run_metadata_objects]
+    for each in (*objects, content.metadata_object()):
+        sent += [(name, value) for name, value in each.items() if not IS_FRAMEWORK_KEY[name]]
     metadata: dict[str, str] = {}
     for name, value in sent:
         if name and (text := _text(value)) not in ABSENT:

@@ -14,7 +14,7 @@ def read(path: Path) -> Convention:
     if path.is_file() and path.stat().st_size > _MAX_BYTES:
         raise BadConvention(f"{path} is larger than the 1 MiB that a mapping may have.")
     mapping = load(path)
-    prefixes = mapping.flat_input + mapping.flat_output + mapping.metadata
+    prefixes = mapping.flat_input + mapping.flat_output + mapping.metadata + mapping.run_metadata
     if mapping.fields == Fields() and not (mapping.kinds or mapping.span_names or prefixes or mapping.details):
         raise BadConvention(f"{path} maps nothing. Give it [fields], [kinds] or [span_names].")
     # Rules choose conventions by name, so what the user calls the file must not count.

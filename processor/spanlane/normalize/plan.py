@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from spanlane.common.memo import Memo
-from spanlane.normalize.bookkeeping import IS_FRAMEWORK_KEY
+from spanlane.normalize.bookkeeping import IS_FRAMEWORK_KEY, STEP_KEYS
 from spanlane.normalize.convention import FIELDS, POINTER, Fields, Keys
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.frameworks import RULES
@@ -72,16 +72,17 @@ class Plan:
         self.flat_output = flat_shapes(keys, tuple(prefix for each in conventions for prefix in each.flat_output))
 
         prefixes = [prefix for each in conventions for prefix in each.metadata]
-        self.metadata_objects = [key for key in keys if key + POINTER in prefixes]
-        self.metadata_keys = {
-            key.removeprefix(prefix): key for prefix in reversed(prefixes) for key in keys if key.startswith(prefix)
-        }
+        self.metadata_objects, self.metadata_keys = _metadata_places(keys, prefixes)
+        prefixes = [prefix for each in conventions for prefix in each.run_metadata]
+        self.run_metadata_objects, of_the_run = _metadata_places(keys, prefixes)
         self.app_metadata_keys = [
-            (name, key)
-            for name, key in self.metadata_keys.items()
+            (name, key, name in STEP_KEYS and name not in of_the_run)
+            for name, key in (self.metadata_keys | of_the_run).items()
             if not IS_FRAMEWORK_KEY[name] and key not in fields.tags
         ]
-        self.has_dimensions = bool(fields.release or fields.tags or self.app_metadata_keys or self.metadata_objects)
+        """Each is a name, its attribute, and whether an instrumentation may have written it about one step."""
+        self.has_metadata = bool(self.app_metadata_keys or self.metadata_objects or self.run_metadata_objects)
+        self.has_dimensions = bool(fields.release or fields.tags or self.has_metadata)
         names = {each.name for each in conventions}
         rules = [each for each in RULES if each.applies(scope, names, self._may_have_metadata)]
         self.classifiers = [each for each in rules if each.stage == CLASSIFY]
@@ -89,6 +90,12 @@ class Plan:
 
     def _may_have_metadata(self, name: str) -> bool:
         return bool(self.metadata_objects) or name in self.metadata_keys
+
+
+def _metadata_places(keys: Keys, prefixes: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The attributes that hold a JSON object of metadata, and the attribute of each name that has its own."""
+    named = {key.removeprefix(prefix): key for prefix in reversed(prefixes) for key in keys if key.startswith(prefix)}
+    return [key for key in keys if key + POINTER in prefixes], named
 
 
 def flat_shapes(keys: Keys, prefixes: Keys) -> Flat:
