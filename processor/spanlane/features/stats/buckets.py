@@ -9,7 +9,7 @@ from spanlane.store.records import rows
 from spanlane.store.run_filters import ANY_GENERATION
 
 MAX_BUCKETS = 1000
-SECONDS = "toInt64(floor(toUnixTimestamp64Micro(started_at) / 1000000))"
+SECONDS = "intDiv(toUnixTimestamp64Micro(started_at), 1000000)"
 
 _AUTO_BUCKETS = 60
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}

@@ -39,6 +39,8 @@ _SORTS = _FIGURES | {
     "started": _FIGURES["first_seen"],
     "key": "nullIf(cell_key, '')",
 }
+_FEW_VALUES = ("app", "environment", "status", "release", "agent", "tool", "model", "skill", "finding", "prompt")
+"""Other fields may have a value for every run. Choosing their first groups beforehand saves time and memory."""
 
 Cell = tuple[int, str, int]
 """What a row of figures is of: its level, its group's key and its bucket's number."""
@@ -54,7 +56,7 @@ class _Scan:
         self.params = {**selection.params, **(by.params if by else {})}
         self._selection = selection
         self._by = grouping(by) if by else Grouping("", "materialize('')")
-        self._bucket = f"toInt64(floor({buckets.SECONDS} / {width:d}))" if width else "materialize(toInt64(0))"
+        self._bucket = f"intDiv({buckets.SECONDS}, {width:d})" if width else "materialize(toInt64(0))"
         self._sets = ["is_first"]
         level, key, bucket = str(_TOTAL), "''", "0"
         if by:
@@ -71,6 +73,12 @@ class _Scan:
             f"{self._bucket} AS bucket FROM {self._selection.runs(condition)} AS chosen {self._by.join})"
         )
 
+    def keep(self, keys: list[str]) -> None:
+        """Put the runs of all other keys in no group."""
+        key = self._by.key
+        self._by = self._by._replace(key=f"if({key} IN {{kept:Array(String)}}, {key}, {NO_GROUP})")
+        self.params["kept"] = keys or [""]
+
     def grouped(self, *more: str) -> str:
         sets = ", ".join(f"({', '.join([each, *more])})" for each in self._sets)
         return f"GROUP BY GROUPING SETS ({sets}) HAVING if(level = {_GROUP}, cell_key != {NO_GROUP}, is_first)"
@@ -86,19 +94,25 @@ class _Scan:
         )
 
 
-def _order(engine: Engine, scan: _Scan, sort: str, limit: int) -> tuple[str, list[str]]:
-    """The groups' order in SQL. For a score, it refers to a list of the keys that come first."""
-    name, direction = sort.removeprefix("-"), "DESC" if sort.startswith("-") else "ASC"
-    if name in _SORTS:
-        return f"{_SORTS[name]} {direction} NULLS LAST", []
-    if not name.startswith("score."):
-        raise FilterError(f"sort: groups can't be sorted by {name!r}. Use score.NAME or one of {', '.join(_SORTS)}")
-    table = engine.query(
-        f"SELECT group_key FROM {scan.scores('name = {sort_score:String}')} GROUP BY group_key "
-        f"ORDER BY avg(value) {direction}, group_key LIMIT {limit:d}",
-        scan.params | {"sort_score": name.removeprefix("score.")},
-    )
-    return "nullIf(indexOf({ranked:Array(String)}, cell_key), 0) NULLS LAST", [key for (key,) in rows(table)]
+def _direction(sort: str) -> str:
+    return "DESC NULLS LAST" if sort.startswith("-") else "ASC NULLS LAST"
+
+
+def _first_keys(engine: Engine, scan: _Scan, sort: str, limit: int) -> list[str]:
+    """The keys that come first, found without the other figures. Groups that lack the score come last."""
+    name, keys = sort.removeprefix("-"), list[str]()
+    rankings = [(scan.runs(), f"{_SORTS[name]} {_direction(sort)}" if name in _SORTS else "count() DESC")]
+    if name not in _SORTS:
+        rankings.insert(0, (scan.scores("name = {sort_score:String}"), f"avg(value) {_direction(sort)}"))
+    for source, order in rankings:
+        if len(keys) < limit:
+            table = engine.query(
+                f"SELECT group_key AS cell_key FROM {source} GROUP BY group_key HAVING group_key != {NO_GROUP} "
+                f"ORDER BY {order}, count() DESC, group_key LIMIT {limit:d}",
+                scan.params | {"sort_score": name.removeprefix("score.")},
+            )
+            keys += [key for (key,) in rows(table) if key not in keys]
+    return keys[:limit]
 
 
 def _mean_scores(engine: Engine, scan: _Scan, keys: list[str]) -> dict[Cell, dict[str, float]]:
@@ -117,14 +131,20 @@ def _mean_scores(engine: Engine, scan: _Scan, keys: list[str]) -> dict[Cell, dic
 
 
 def select(engine: Engine, selection: Selection, by: Field | None, sort: str, every: str, limit: int) -> Stats:
+    figure = sort.removeprefix("-")
+    if figure not in _SORTS and not figure.startswith("score."):
+        raise FilterError(f"sort: there is no figure {figure[:60]}. Use score.NAME or one of {', '.join(_SORTS)}")
     width = buckets.width(engine, selection, every) if every else None
     scan = _Scan(selection, by, width)
-    order, ranked = _order(engine, scan, sort, limit)
+    order = f"{_SORTS.get(figure, 'count()')} {_direction(sort)}"
+    if by and (by.name not in _FEW_VALUES or figure not in _SORTS):
+        scan.keep(_first_keys(engine, scan, sort, limit + 1))
+        order = "indexOf({kept:Array(String)}, cell_key)"
     columns = _FIGURES | ({"agents": _PROMPT_AGENTS} if by and by.name == "prompt" else {})
     table = engine.query(
         f"SELECT {scan.cell}, {', '.join(columns.values())} FROM {scan.runs()} {scan.grouped()} "
         f"ORDER BY level = {_GROUP}, {order}, count() DESC, cell_key LIMIT {limit + buckets.MAX_BUCKETS + 2:d}",
-        scan.params | {"ranked": ranked},
+        scan.params,
     )
     cells: dict[Cell, dict[str, Any]] = {}
     for level, key, bucket, *values in rows(table):
