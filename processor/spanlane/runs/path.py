@@ -76,8 +76,8 @@ def _asked_together(tree: Tree) -> dict[Node, Node]:
             names = [call.name for call in node.facts.calls if call.name]
             replies[node.owner] = node, set(names if len(names) > 1 else ())
         elif node.kind == TOOL and node.owner in replies:
-            reply, names = replies[node.owner]
-            if node.facts.tool in names:
+            reply, together = replies[node.owner]
+            if node.facts.tool in together:
                 asked_by[node] = reply
     return asked_by
 
