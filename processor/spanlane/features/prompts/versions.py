@@ -48,8 +48,8 @@ class Prompts(Struct):
 def select(engine: Engine, reader: Reader, selection: Selection, apps: Apps, limit: int) -> Prompts:
     # The runs with no version form a group too.
     stats = figures.select(engine, selection, field_named("prompt"), "-runs", "", limit + 1)
-    found = [group for group in stats.groups if group.key]
-    groups = {group.key: group for group in found[:limit]}
+    found = [(group.key, group) for group in stats.groups if group.key]
+    groups = dict(found[:limit])
     if not groups:
         return Prompts([], False)
     # The smallest run is the quickest to load.

@@ -148,7 +148,7 @@ export default function promptsPage(page) {
     } catch (error) {
       if (signal.aborted) return;
       const isBadFilter = /** @type {{status?: number}} */ (error).status === 422;
-      if (isBadFilter) bar.showError(error);
+      if (isBadFilter) bar.showError(/** @type {Error} */ (error));
       results.replaceChildren(isBadFilter ? "" : failure(error, reload));
     }
   }
