@@ -6,6 +6,8 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 from spans import agent, llm, new_id, send, span_id
 
+AGENT = new_id()
+
 
 def said(*messages):
     return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]} for role, text in messages])
@@ -16,14 +18,14 @@ def turn(run, session, user, question, answer="Yes.", history=()):
         "gen_ai.input.messages": said(*history, ("user", question)),
         "gen_ai.output.messages": said(("assistant", answer)),
     }
-    root = agent(run, 1, None, "a", attributes={"session.id": session, "user.id": user})
+    root = agent(run, 1, None, AGENT, attributes={"session.id": session, "user.id": user})
     return [root, llm(run, 2, 1, attributes=messages)]
 
 
 def test_a_long_turn_can_be_read_on(server, page):
     session, question, answer = new_id(), "Why (really)?\n" * 300 + "<b>Well?", "因为 a+b. " * 400 + "That is all."
     history = [("user", question + " An earlier ending."), ("assistant", answer + " An earlier ending.")]
-    send(server, turn(new_id(), session, "ann", question, answer, history))
+    send(server, turn(new_id(), session, "someone-else", question, answer, history))
     server.settle()
     page.goto(f"{server.url}/#/sessions/{session}")
     for part, whole in [(".asked", question), (".answered p", answer)]:
@@ -43,21 +45,23 @@ def test_apps_that_share_a_session_id_are_apart_only_when_their_users_differ(ser
     page.get_by_role("link", name="My loan?").click()
     expect(page.locator(".asked")).to_have_text(["My loan?"])
 
-    # Other tests' sessions may fill the first page, so the list is given the answer for these two.
-    listed = {"sessions": [server.get(f"/api/sessions/{each}") for each in (clash, shared)], "next": None}
-    page.route("**/api/sessions", lambda route: route.fulfill(json=listed), times=1)
     page.goto(f"{server.url}/#/sessions")
-    expect(page.locator("tbody tr", has_text=clash)).to_have_count(2)
-    expect(page.locator("tbody tr", has_text=shared)).to_have_count(1)
+    expect(page.get_by_role("heading", name="Sessions", exact=True)).to_be_visible()
     expect(page.get_by_role("note")).to_have_count(0)
-    page.goto(f"{server.url}/#/sessions?user_id={ann}")
+    page.get_by_label("Filter", exact=True).fill(f"agent:{AGENT} -user:someone-else")
+    page.keyboard.press("Enter")
     expect(page.get_by_role("note")).to_contain_text("only the runs that match")
+    expect(page.locator("tbody tr")).to_have_count(3)
+    expect(page.locator("tbody tr", has_text=clash)).to_have_count(2)
+    page.goto(f"{server.url}/#/sessions?user_id={ann}")
+    expect(page.get_by_label("Filter", exact=True)).to_have_value(f"user:{ann}")
+    expect(page.locator("tbody tr")).to_have_count(2)
 
 
 def test_a_hit_deep_in_an_earlier_message_opens_in_view(server, page):
     run, phrase = new_id(), r"C:\new\table.txt (旧)"
     history = [("user", "filler\n" * 2000 + phrase + " and more" * 500), ("assistant", "Noted.")]
-    send(server, turn(run, new_id(), "ann", "And now?", history=history))
+    send(server, turn(run, new_id(), "someone-else", "And now?", history=history))
     server.settle()
     page.goto(f"{server.url}/#/runs/{run}?span={span_id(2)}&find={quote(phrase.lower())}")
     expect(page.locator(".step mark")).to_have_text(phrase)

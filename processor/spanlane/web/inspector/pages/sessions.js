@@ -3,7 +3,10 @@
 import { el } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { get } from "../api.js";
-import { Filters, TIMES, latest, linkedRow, period } from "../listing.js";
+import { filterBar } from "../filter-bar.js";
+import { intoFilter } from "../filter-links.js";
+import { valueOf } from "../filter-terms.js";
+import { Filters, latest, linkedRow } from "../listing.js";
 import { UNKNOWN, badge, empty, failure, href, loading, moment, number, table, tokens, totalCost } from "../ui.js";
 
 export const styles = ["pages/lists.css"];
@@ -19,7 +22,6 @@ const COLUMNS = [
   ["Last run", "number when"],
 ];
 
-const NARROWING = ["app", "user_id", "time", "since", "until"];
 const PARTIAL = "Each row counts only the runs that match the filter. Open a session for its full totals.";
 
 function row(session, app) {
@@ -43,32 +45,36 @@ export default function sessionsPage(page) {
   const reload = latest(page, load);
   const filters = new Filters(page, reload);
   const [results, footer] = [el("div", "results"), el("footer", "toolbar muted")];
+  const bar = filterBar({ ...page, onChange: reload });
   const notice = el("div", { class: "muted", role: "note" }, PARTIAL);
 
   async function load(signal) {
-    filters.show();
-    notice.hidden = !NARROWING.some((name) => query.get(name));
+    page.setQuery(intoFilter(query));
+    const [filter, cursor] = [query.get("filter"), query.get("cursor")];
+    bar.refresh();
+    notice.hidden = !filter;
     results.replaceChildren(loading());
     footer.replaceChildren();
-    const [app, user_id, cursor] = ["app", "user_id", "cursor"].map((name) => query.get(name));
     try {
-      const { sessions, next } = await get("sessions", { app, user_id, cursor, ...period(query) }, signal);
+      const { sessions, next } = await get("sessions", { filter, cursor }, signal);
       const how = el("p", {}, "Runs form a session when their spans share a session.id or gen_ai.conversation.id.");
+      const app = valueOf(filter, "app");
       const rows = sessions.flatMap((session) =>
-        session.by_app.length ? session.by_app.map((part) => row(part, part.apps[0])) : [row(session, app)],
+        session.by_app.length ? session.by_app.map((part) => row(part, part.apps[0])) : [row(session, session.apps.includes(app) ? app : null)],
       );
       const body = el("tbody", {}, ...rows);
-      results.replaceChildren(sessions.length ? table("rows", COLUMNS, body) : empty("No sessions", how));
+      results.replaceChildren(sessions.length ? table("rows", COLUMNS, body) : filter ? empty("No session matches") : empty("No sessions", how));
       footer.replaceChildren(el("span", "spacer", count(rows.length, "session")), filters.pager(next));
     } catch (error) {
-      if (!signal.aborted) results.replaceChildren(failure(error, reload));
+      if (signal.aborted) return;
+      if (error.status === 422) bar.showError(error);
+      results.replaceChildren(error.status === 422 ? empty("The filter was not applied") : failure(error, reload));
     }
   }
 
-  const controls = [filters.choice("time", "Time", TIMES), filters.text("app", "App"), filters.text("user_id", "User")];
   page.setTitle("Sessions");
   page.onQuery(reload);
   root.classList.add("listing");
-  root.append(el("div", "filters", el("div", "toolbar", el("h1", {}, "Sessions"), ...controls), notice), results, footer);
+  root.append(el("div", "filters", el("h1", {}, "Sessions"), el("div", "toolbar narrowing", bar), notice), results, footer);
   reload();
 }
