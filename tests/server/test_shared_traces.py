@@ -175,6 +175,12 @@ def test_a_called_app_reads_nothing_of_its_caller_at_any_door(locked, flags):
         with locked.http.stream("GET", f"/api/runs/{run}/stream", headers=headers) as stream:
             return next(line for line in stream.iter_lines() if "span_count" in line)
 
+    def total(headers, term):
+        query = {"filter": f"id:{run} {term}", "sort": "-score.salary"}
+        return locked.http.get("/api/runs", params=query, headers=headers).json()["total"]
+
+    assert [(total(stock, term), total(hr, term)) for term in ("salary", "-salary")] == [(0, 1), (1, 0)]
+    assert total(stock, "score:salary") == 0
     assert said(stock) == set()
     assert said(hr) >= {"mcp", "/api/runs?q=salary", "/api/sessions", f"/api/runs/{run}/spans/{span_id(2)}"}
     assert ("salary" in first_message(stock), "salary" in first_message(hr)) == (False, True)
@@ -198,7 +204,7 @@ def test_scores_and_sql_follow_the_joined_run(locked):
     locked.http.post(f"/api/runs/{run}/scores", json=feedback, headers=only_worker).raise_for_status()
     locked.settle()
     joined = locked.get(f"/api/runs/{run}")
-    assert locked.get("/api/runs", app="web", score=session)["runs"] == [joined]
+    assert locked.get("/api/runs", app="web", score=session)["runs"] == [joined | {"scores": {session: 1}}]
     only_web = holding(make(locked, "viewer", "web"))
     assert locked.http.get("/api/runs", params={"score": session}, headers=only_web).json()["runs"] == []
     assert locked.get(f"/api/sessions/{session}")["cost_usd"] == joined["cost_usd"] > 0
