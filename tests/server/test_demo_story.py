@@ -13,8 +13,11 @@ def test_the_second_release_fails_more_scores_lower_and_has_a_costly_user(tmp_pa
         server.settle()
         runs = server.get("/api/runs", app=APP, limit=1000)["runs"]
         poor = {run["id"] for run in server.get("/api/runs", score="helpful", score_max=0.7, limit=1000)["runs"]}
-        sent = server.sql("SELECT DISTINCT TraceId, ResourceAttributes['service.version'] AS version FROM otel_traces")
-    release = {row["TraceId"]: row["version"] for row in sent}
+        tagged = server.get("/api/runs", filter="tag:bulk meta.plan:free", limit=1000)["runs"]
+    assert {run["user_id"] for run in tagged} == {COSTLY_USER}
+    prompts = {(run["release"], run["prompts"]["concierge"]) for run in runs}
+    assert len(prompts) == len({version for _, version in prompts}) == 2
+    release = {run["id"]: run["release"] for run in runs}
     assert [release[run["id"]] for run in (runs[-1], runs[0])] == [BEFORE, AFTER]
     failed = [run["id"] for run in runs if run["status"] == "error"]
     assert len(failed) >= 10
