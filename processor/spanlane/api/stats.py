@@ -12,6 +12,7 @@ from spanlane.api.auth import Caller
 from spanlane.api.replies import reply, returns
 from spanlane.api.runs import Filter
 from spanlane.features.stats import fields, figures, paths
+from spanlane.features.stats.fields import FieldName, FieldValue
 from spanlane.features.stats.model import Stats
 from spanlane.features.stats.selection import Selection
 from spanlane.scrub import scrub_text
@@ -43,8 +44,8 @@ class FieldsQuery(BaseModel, extra="forbid"):
 
 
 class Suggestions(Struct):
-    fields: list[fields.FieldName]
-    values: list[fields.FieldValue]
+    fields: list[FieldName]
+    values: list[FieldValue]
 
 
 @contextmanager
