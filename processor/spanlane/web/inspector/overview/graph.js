@@ -80,6 +80,9 @@ export function graph(nodes, edges, filter) {
     const { xs, ys } = curve(place(edge.source), place(edge.target));
     const d = `M${xs[0]},${ys[0]} C${xs[1]},${ys[1]} ${xs[2]},${ys[2]} ${xs[3]},${ys[3]}`;
     const back = xs[2] > xs[3] ? 9 : -9;
+    // A level arrow would strike through its label, so the label goes above a way forward and below a way back.
+    const aside = back < 0 ? -6 : 14;
+    const lift = ys[0] === ys[3] ? aside : 4;
     return svgLink(
       runsLink(filter, edge.term),
       `${names.get(edge.source)} to ${names.get(edge.target)}: ${outcome(edge)}`,
@@ -87,7 +90,7 @@ export function graph(nodes, edges, filter) {
       svg("path", { d, class: "reach" }),
       svg("path", { d, class: "way", "stroke-width": 1 + (4 * edge.runs) / most }),
       svg("path", { d: `M${xs[3]},${ys[3]} l${back},-5 v10 z`, class: "arrow" }),
-      svg("text", { x: middle(xs), y: middle(ys) + 4 }, edge.runs.toLocaleString("en") + (edge.failed ? ` · ${failureRate(edge)}` : "")),
+      svg("text", { x: middle(xs), y: middle(ys) + lift }, edge.runs.toLocaleString("en") + (edge.failed ? ` · ${failureRate(edge)}` : "")),
     );
   });
   const boxes = nodes.map((node) => {
