@@ -9,10 +9,9 @@ from spanlane.api.auth import Caller
 from spanlane.api.replies import reply, returns
 from spanlane.api.runs import Filter
 from spanlane.features.prompts import versions
-from spanlane.features.stats.selection import Selection
-from spanlane.store import ids, run_filters
 from spanlane.store.engines.engine import Engine
 from spanlane.store.reader import Reader
+from spanlane.store.stats.selection import matching
 
 
 class PromptsQuery(BaseModel, extra="forbid"):
@@ -26,8 +25,7 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
     @routes.get("/prompts", responses=returns(versions.Prompts))
     def list_prompts(query: Annotated[PromptsQuery, Query()], caller: Caller) -> Response:
         """The `limit` prompt versions with the most runs, by agent, each with its figures and an example."""
-        filters = ids.in_filters(engine, {"filter": query.filter}, caller.apps)
-        selection = Selection(*run_filters.passing(filters, caller.apps))
+        selection = matching(engine, query.filter, caller.apps)
         return reply(versions.select(engine, reader, selection, caller.apps, query.limit))
 
     return routes

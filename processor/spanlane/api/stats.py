@@ -11,14 +11,13 @@ from pydantic import BaseModel, Field, StringConstraints
 from spanlane.api.auth import Caller
 from spanlane.api.replies import reply, returns
 from spanlane.api.runs import Filter
-from spanlane.features.stats import fields, figures, paths
-from spanlane.features.stats.fields import FieldName, FieldValue
-from spanlane.features.stats.model import Stats
-from spanlane.features.stats.selection import Selection
 from spanlane.scrub import scrub_text
-from spanlane.store import ids, run_filters
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import FilterError, field_named
+from spanlane.store.stats import fields, figures, paths
+from spanlane.store.stats.fields import FieldName, FieldValue
+from spanlane.store.stats.model import Stats
+from spanlane.store.stats.selection import matching
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
 
@@ -59,27 +58,24 @@ def _refusing() -> Iterator[None]:
 def router(engine: Engine) -> APIRouter:
     routes = APIRouter(prefix="/api", tags=["Statistics"])
 
-    def matching(text: str, apps: run_filters.Apps) -> Selection:
-        return Selection(*run_filters.passing(ids.in_filters(engine, {"filter": text}, apps), apps))
-
     @routes.get("/stats", responses=returns(Stats))
     def get_stats(query: Annotated[StatsQuery, Query()], caller: Caller) -> Response:
         """The totals of the matching runs. `by` adds a group for each value of a field, and `every` a series."""
         with _refusing():
             by = field_named(query.by) if query.by else None
-            selection = matching(query.filter, caller.apps)
+            selection = matching(engine, query.filter, caller.apps)
             return reply(figures.select(engine, selection, by, query.sort or "-runs", query.every, query.limit))
 
     @routes.get("/map", responses=returns(paths.Map))
     def get_map(query: Annotated[MapQuery, Query()], caller: Caller) -> Response:
         """The agents and tools of the matching runs as a graph, with their `limit` commonest and rarest paths."""
-        return reply(paths.select(engine, matching(query.filter, caller.apps), query.limit))
+        return reply(paths.select(engine, matching(engine, query.filter, caller.apps), query.limit))
 
     @routes.get("/fields", responses=returns(Suggestions))
     def get_fields(query: Annotated[FieldsQuery, Query()], caller: Caller) -> Response:
         """The fields that a filter can name, or the commonest values of `field`, that begin with `prefix`."""
         with _refusing():
-            selection = matching(query.filter, caller.apps)
+            selection = matching(engine, query.filter, caller.apps)
             if not query.field:
                 return reply(Suggestions(fields.names(engine, selection, query.prefix, query.limit), []))
             found = fields.values(engine, selection, field_named(query.field), query.prefix, query.limit)

@@ -6,14 +6,14 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from spanlane.analysis.prompt_diff import version_call
-from spanlane.features.stats import figures
-from spanlane.features.stats.model import Figures
-from spanlane.features.stats.selection import Selection
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import field_named
 from spanlane.store.reader import Reader
 from spanlane.store.records import rows
 from spanlane.store.run_filters import Apps
+from spanlane.store.stats import figures
+from spanlane.store.stats.model import Figures
+from spanlane.store.stats.selection import Selection
 
 _MAX_AGENTS = 20
 """A stated version may be shared. It is listed under this many agents at most."""

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from spanlane.store.engines.engine import Params
+from spanlane.store import ids
+from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.filter_fields import Field, FilterError
 from spanlane.store.filter_language import write_term
 from spanlane.store.filter_sql import SCORES
-from spanlane.store.run_filters import LATEST
+from spanlane.store.run_filters import LATEST, Apps, passing
 
 NO_GROUP = "char(31)"
 """The key of a run whose score has neither a value nor a label. It counts in the totals, and in no group."""
@@ -20,6 +21,11 @@ class Selection(NamedTuple):
 
     def runs(self, condition: str = "1") -> str:
         return f"(SELECT * FROM {LATEST} WHERE {self.where} AND {condition})"
+
+
+def matching(engine: Engine, text: str, apps: Apps) -> Selection:
+    """Select the runs that match a filter, among those that a caller of these apps sees."""
+    return Selection(*passing(ids.in_filters(engine, {"filter": text}, apps), apps))
 
 
 class Grouping(NamedTuple):

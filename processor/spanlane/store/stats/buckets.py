@@ -2,11 +2,11 @@
 
 import re
 
-from spanlane.features.stats.selection import Selection
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import FilterError
 from spanlane.store.records import rows
 from spanlane.store.run_filters import ANY_GENERATION
+from spanlane.store.stats.selection import Selection
 
 MAX_BUCKETS = 1000
 SECONDS = "intDiv(toUnixTimestamp64Micro(started_at), 1000000)"

@@ -4,14 +4,14 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from spanlane.features.stats import buckets
-from spanlane.features.stats.model import Bucket, Figures, Group, Stats
-from spanlane.features.stats.selection import NO_GROUP, Grouping, Selection, grouping, term_for
 from spanlane.runs.model import Instant
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import Field, FilterError
 from spanlane.store.filter_sql import SCORES
 from spanlane.store.records import rows
+from spanlane.store.stats import buckets
+from spanlane.store.stats.model import Bucket, Figures, Group, Stats
+from spanlane.store.stats.selection import NO_GROUP, Grouping, Selection, grouping, term_for
 
 MAX_SCORE_NAMES = 50
 

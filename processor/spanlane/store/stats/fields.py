@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from spanlane.features.stats.selection import NO_GROUP, Selection, grouping, term_for
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import FIELDS, Field, field_named
 from spanlane.store.filter_language import write_term
 from spanlane.store.filter_sql import SCORES
 from spanlane.store.records import rows
+from spanlane.store.stats.selection import NO_GROUP, Selection, grouping, term_for
 
 
 class FieldName(Struct):

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from spanlane.features.stats.selection import Selection
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_language import write_term
 from spanlane.store.records import rows
+from spanlane.store.stats.selection import Selection
 
 MAX_NODES, MAX_EDGES = 200, 500
 
