@@ -22,7 +22,7 @@ export function breakdown({ totals, groups, more }, { filter, by, sort }, setSor
 
   const headings = measures.map((measure) => {
     const descending = sort === `-${measure.sort}`;
-    const button = el("button", { type: "button" }, measure.title, measure === sorted && (descending ? " ↓" : " ↑"));
+    const button = el("button", { type: "button" }, measure.title);
     button.onclick = () => setSort(descending ? measure.sort : `-${measure.sort}`);
     const order = measure === sorted && (descending ? "descending" : "ascending");
     return el("th", { class: "number", scope: "col", "aria-sort": order }, button);
