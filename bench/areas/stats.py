@@ -13,7 +13,8 @@ from spanlane.store.schema import RUNS
 
 from bench.harness import Row, Scale, in_parallel, scratch, serving, timed
 
-_FIRST_SCREEN = ("/api/stats?every=auto&by=release&sort=first_seen", "/api/runs?limit=50")
+_FIRST_SCREEN = ("/api/stats?every=auto", "/api/stats?by=release&sort=-first_seen")
+"""The overview draws its totals and charts once these have answered."""
 _BREAKDOWNS = ("release", "prompt", "model", "agent", "tool", "tag", "meta.plan", "user", "session")
 _PARTS = 4
 """A store that is in use is never merged into one part, and reading several costs more."""
