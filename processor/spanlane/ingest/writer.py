@@ -72,8 +72,19 @@ class Writer:
             kept = self._path.write([arrival for arrival, _ in taken])
         except Exception as error:
             for _, stored in taken:
-                stored.set_exception(error)
+                stored.set_exception(_own_error(error))
             time.sleep(_PAUSE_AFTER_FAILURE_SECONDS)
         else:
             for (sent, stored), left in zip(taken, kept, strict=True):
                 stored.set_result(len(sent.spans) - len(left.spans))
+
+
+def _own_error(shared: Exception) -> Exception:
+    """Give each request of a failed batch its own exception.
+
+    A shared one would collect the frames of them all. The receiver clears an error's frames, and that would close
+    another request's coroutine while it was still answering.
+    """
+    error = StoreError(str(shared), shared.code) if isinstance(shared, StoreError) else RuntimeError(repr(shared))
+    error.__context__ = shared
+    return error
