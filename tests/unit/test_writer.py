@@ -17,17 +17,15 @@ def test_one_refusal_does_not_cut_another_short():
     writer = Writer(StoreIsDown())
     ingest, [job] = Ingest(writer, None), writer.jobs()
 
-    async def request(stored):
+    async def request(stored, meanwhile):
         try:
             with ingest.request("traces", "grpc"):
                 await asyncio.wrap_future(stored)
         except Unavailable as refusal:
-            await asyncio.sleep(0.01)  # Sending the refusal takes a moment, in which the next request fails too.
-            return str(refusal)
+            return [str(refusal), *await meanwhile()]
 
-    async def both():
-        batch = [writer.submit(Arrival("", [], [], 0, [])) for _ in range(2)]
-        job.run()
-        return await asyncio.gather(*map(request, batch))
-
-    assert ["the store is down" in answer for answer in asyncio.run(both())] == [True, True]
+    first, second = (writer.submit(Arrival("", [], [], 0, [])) for _ in range(2))
+    job.run()
+    # The second request learns of the failure while the first is still sending its refusal.
+    answers = asyncio.run(request(first, lambda: asyncio.create_task(request(second, lambda: asyncio.sleep(0, [])))))
+    assert ["the store is down" in answer for answer in answers] == [True, True]
