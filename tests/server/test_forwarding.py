@@ -163,7 +163,10 @@ def test_each_destination_gets_its_own_signals_and_headers(destination, tmp_path
         eventually(lambda: server.metric("spanlane_forward_failures_total"))
         assert "HTTP 307" in eventually(lambda: "Cannot forward" in server.log() and server.log())
         assert "hunter" not in server.log() + server.http.get("/metrics").text
-    stored = plain(decoded(as_json(request(spans)), "traces", True))
+        # Each store has its own mark for a secret.
+        mark = server.get(f"/api/runs/{run}/spans/{spans[0]['spanId']}")["attributes"]["said"]
+        assert mark.startswith("[redacted:")
+    stored = plain(decoded(as_json(request(spans)).replace(secret.encode(), mark.encode()), "traces", True))
     assert plain(destination.records()) == plain(destination.records(LANGFUSE)) == stored
     assert secret not in str(stored)
     assert destination.names("/v1/logs") == ["note"]

@@ -107,7 +107,9 @@ def as_protobuf(message):
         return fields | {name: base64.b64encode(bytes.fromhex(fields[name])).decode() for name in ids}
 
     kind = ExportLogsServiceRequest if "resourceLogs" in message else ExportTraceServiceRequest
-    return ParseDict(json.loads(json.dumps(message), object_hook=ids_in_base64), kind()).SerializeToString()
+    # Protobuf's JSON spells NaN and the infinities as strings.
+    fields = json.loads(json.dumps(message), object_hook=ids_in_base64, parse_constant=str)
+    return ParseDict(fields, kind()).SerializeToString()
 
 
 def post(server, items, signal="traces", **origin):
