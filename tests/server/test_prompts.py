@@ -1,6 +1,12 @@
 """Prompt versions through the API."""
 
+import json
+
+import pytest
 from prompt_runs import send_two_versions
+from serving import Server
+from spans import agent, llm, new_id, span_id
+from test_keys import holding, make, send_as
 
 
 def test_each_version_leads_to_its_runs_its_text_and_its_edit(server):
@@ -25,3 +31,40 @@ def test_each_version_leads_to_its_runs_its_text_and_its_edit(server):
     assert cut["more"] and [version["id"] for version in cut["agents"][0]["versions"]] == [old["id"]]
     assert server.get("/api/prompts", filter=f"{app} agent:nobody") == {"agents": [], "more": False}
     assert server.http.get("/api/prompts", params={"filter": "promt:x"}).status_code == 422
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("prompts"), key="an-admin-key-for-tests") as running:
+        yield running
+
+
+def test_a_key_sees_only_its_own_apps_prompts_even_in_a_shared_trace(locked):
+    def part(run, number, parent, topic):
+        system = {"gen_ai.system_instructions": json.dumps([{"type": "text", "content": f"Discuss the {topic}."}])}
+        stated = {"metadata": json.dumps({topic: topic}), "tag.tags": json.dumps([topic])}
+        return [agent(run, number, parent, topic, attributes=stated), llm(run, number + 1, number, attributes=system)]
+
+    shared, private = new_id(), new_id()
+    send_as(locked, make(locked, "ingest", "hr"), *part(shared, 1, None, "salary"), *part(private, 1, None, "salary"))
+    send_as(locked, make(locked, "ingest", "stock"), *part(shared, 3, 1, "shelves"))
+    locked.settle()
+    stock, hr = (holding(make(locked, "viewer", app)) for app in ("stock", "hr"))
+
+    def get(headers, path, **query):
+        return locked.http.get(path, params=query, headers=headers)
+
+    [shelves], [salary] = (get(key, "/api/prompts").json()["agents"] for key in (stock, hr))
+    [own], [theirs] = shelves["versions"], salary["versions"]
+    assert (shelves["agent"], own["runs"], own["tokens"]) == ("shelves", 1, 110)
+    assert (salary["agent"], theirs["runs"], theirs["tokens"]) == ("salary", 2, 220)
+    assert own["example"] == {"run_id": shared, "span_id": span_id(4)}
+    for term in (theirs["term"], "app:hr", "salary", "tag:salary", "meta.salary:*"):
+        assert [len(get(key, "/api/prompts", filter=term).json()["agents"]) for key in (stock, hr)] == [0, 1], term
+
+    call = f"/api/runs/{shared}/spans/{span_id(4)}"
+    assert "shelves" in get(stock, f"{call}/prompt").text
+    for run in (shared, private):
+        other, against = f"/api/runs/{run}/spans/{span_id(2)}", {"against_run": run, "against_span": span_id(2)}
+        assert [get(key, f"{other}/prompt").status_code for key in (stock, hr)] == [404, 200]
+        assert get(stock, f"{call}/prompt-diff", **against).status_code == 404
