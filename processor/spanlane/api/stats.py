@@ -13,7 +13,8 @@ from spanlane.api.replies import reply, returns
 from spanlane.api.runs import Filter
 from spanlane.scrub import scrub_text
 from spanlane.store.engines.engine import Engine
-from spanlane.store.filter_fields import FilterError, field_named
+from spanlane.store.filter_fields import FilterError
+from spanlane.store.filter_language import read_field
 from spanlane.store.stats import fields, figures, paths
 from spanlane.store.stats.fields import FieldName, FieldValue
 from spanlane.store.stats.model import Stats
@@ -62,7 +63,7 @@ def router(engine: Engine) -> APIRouter:
     def get_stats(query: Annotated[StatsQuery, Query()], caller: Caller) -> Response:
         """The totals of the matching runs. `by` adds a group for each value of a field, and `every` a series."""
         with _refusing():
-            by = field_named(query.by) if query.by else None
+            by = read_field(query.by) if query.by else None
             selection = matching(engine, query.filter, caller.apps)
             return reply(figures.select(engine, selection, by, query.sort or "-runs", query.every, query.limit))
 
@@ -78,7 +79,7 @@ def router(engine: Engine) -> APIRouter:
             selection = matching(engine, query.filter, caller.apps)
             if not query.field:
                 return reply(Suggestions(fields.names(engine, selection, query.prefix, query.limit), []))
-            found = fields.values(engine, selection, field_named(query.field), query.prefix, query.limit)
+            found = fields.values(engine, selection, read_field(query.field), query.prefix, query.limit)
             return reply(Suggestions([], found))
 
     return routes

@@ -71,6 +71,12 @@ def parse(text: str) -> list[Term]:
     return terms
 
 
+def read_field(name: str) -> Field:
+    """The field of a name whose key is plain, or in quotes as a filter writes it."""
+    head, dot, key = name.partition(".")
+    return field_named(head + dot + _unquoted(key))
+
+
 def number(field: Field, text: str) -> float | None:
     """The number in a field's own unit, or None if the text is not one."""
     return _with_unit(text, _MILLISECONDS | {"": 1} if field.name == "duration" else _MULTIPLES)
