@@ -55,10 +55,11 @@ def test_a_refused_filter_says_why_and_emptying_the_box_turns_it_off(page, serve
     expect(page.get_by_role("alert")).to_have_count(0)
     expect(rows.first).to_be_visible()
 
-    for address, label in [("runs?filter=app:none", "Filter"), ("sessions?app=none", "App")]:
+    for address in ("runs?filter=app:none", "sessions?app=none"):
         page.goto(f"{server.url}/#/{address}")
-        expect(page.get_by_label(label, exact=True)).to_have_value(re.compile("none"))
-        page.get_by_label(label, exact=True).fill("")
+        expect(page).to_have_title(re.compile(address.partition("?")[0], re.IGNORECASE))
+        expect(page.get_by_label("Filter", exact=True)).to_have_value(re.compile("none"))
+        page.get_by_label("Filter", exact=True).fill("")
         expect(page).not_to_have_url(re.compile("none"))
 
 

@@ -13,13 +13,13 @@ from xml.etree import ElementTree
 import httpx
 import pyarrow as pa
 import pytest
+from recorded import CASES, traces_of
 from serving import Server, clean_environment, eventually, stand_in
 from sketch import view
 from spanlane.store import schema
 from spanlane.store.engines.engine import StoreError
 from spanlane.store.engines.remote import RemoteEngine
 from spanlane.store.engines.wire import to_arrow_stream
-from test_recordings import CASES, traces_of
 from truth import requests_of, truths_of
 from two_processes import round_robin
 
