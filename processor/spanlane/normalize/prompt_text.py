@@ -24,33 +24,62 @@ _ID = (
     r"|(?=[\w-]{0,40}\d)(?:[A-Za-z]{1,12}[-_]?\d{3,}+[\w-]*+|[0-9a-f]{8,}+(?<!\d{8})\b|(?=\w{0,40}[A-Za-z])\w{16,}+)"
 )
 _GENERATED = re.compile(rf"(?<![A-Za-z0-9_])(?:{_DATE}|\d\d:\d\d:(?!00|59)\d\d(?:\.\d++)?|{_ID})", re.ASCII)
+_GENERATED_SIGNS = "0123456789@-"
+"""Whatever `_GENERATED` matches has one of these."""
 
-_PERSON = r"(?:user|customer|client|caller|patient|guest|member|employee|student)"
+_PEOPLE = ("user", "customer", "client", "caller", "patient", "guest", "member", "employee", "student")
+_NUMBERED = ("order", "account", "ticket", "session", "conversation", "request", "tenant", "case", "booking", "invoice")
+_PERSON = f"(?:{'|'.join(_PEOPLE)})"
 _NAME = r"[^\W\da-z][\w'\u2019-]*+(?: (?:(?:van|von|de|der|da|bin|al) ){0,2}[^\W\da-z][\w'\u2019-]*+){0,3}"
 _NOW = rf"(?:(?:{_WEEKDAY}\b|{_MONTH} (?:\d{{4}}|{_DAY})|{_DAY} {_MONTH}|{_CLOCK}|{_BLANK})(?:,? at |,? )?){{1,4}}"
-_INTRODUCED = [
-    re.compile(rf"\b((?i:{lead}))(?:{value})")
-    for lead, value in (
-        (r"(?:today|now|(?:current|local|the|today's) (?:date|time|day))(?: is:?|:) |it is (?:now |currently )?", _NOW),
-        (r"(?:\w{0,20}_)?(?:id|uuid)['\"]?(?: is | ?[:=] ?| (?=\S{0,40}\d))['\"]?", r"[\w-]++"),
-        (
-            rf"(?:{_PERSON}|order|account|ticket|session|conversation|request|tenant|case|booking|invoice)"
-            r"(?: number| no\.)?(?: is|:)? #?",
-            r"\d{3,}+\b|[A-Za-z]++[-_]?\d[\w-]*+",
-        ),
-        (
-            rf"(?:{_PERSON}(?:'s)?[ _]?(?:first |full )?|their )name['\"]?(?: is | ?[:=] ?)['\"]?",
-            rf"{_NAME}|\w++",
-        ),
-        (
-            rf"{_PERSON}(?: is(?: called| named)?| named| called|:)? |(?:talking|speaking|chatting) (?:to|with) "
-            r"|you(?: are|'re) (?:helping|assisting|serving) |on behalf of |(?:logged|signed) in as "
-            r"|address (?:them|the user) as ",
-            _NAME,
-        ),
-    )
-]
-"""Each matches words that announce a value, and then the value."""
+
+
+class _Introduction:
+    """Words that announce a value, and then the value.
+
+    The pattern is slow, so it is tried only on a sentence that has one of `cues`, in any case, and a match of `sign`.
+    Whatever the pattern matches must have both.
+    """
+
+    def __init__(self, lead: str, value: str, cues: tuple[str, ...], sign: str) -> None:
+        self.pattern = re.compile(rf"\b((?i:{lead}))(?:{value})")
+        self.cues, self.has_sign = cues, re.compile(sign).search
+
+
+_INTRODUCTIONS = (
+    _Introduction(
+        r"(?:today|now|(?:current|local|the|today's) (?:date|time|day))(?: is:?|:) |it is (?:now |currently )?",
+        _NOW,
+        cues=(" is", ": "),
+        sign=rf" [A-Z\d{_BLANK}]",
+    ),
+    _Introduction(
+        r"(?:\w{0,20}_)?(?:id|uuid)['\"]?(?: is | ?[:=] ?| (?=\S{0,40}\d))['\"]?",
+        r"[\w-]++",
+        cues=("id",),
+        sign=r"[dD](?<![^\W_uU]..)['\" :=]",
+    ),
+    _Introduction(
+        rf"(?:{_PERSON}|{'|'.join(_NUMBERED)})(?: number| no\.)?(?: is|:)? #?",
+        r"\d{3,}+\b|[A-Za-z]++[-_]?\d[\w-]*+",
+        cues=(*_PEOPLE, *_NUMBERED),
+        sign=r"\d",
+    ),
+    _Introduction(
+        rf"(?:{_PERSON}(?:'s)?[ _]?(?:first |full )?|their )name['\"]?(?: is | ?[:=] ?)['\"]?",
+        rf"{_NAME}|\w++",
+        cues=("name",),
+        sign=r"(?i:name['\"]?(?: is | ?[:=]))",
+    ),
+    _Introduction(
+        rf"{_PERSON}(?: is(?: called| named)?| named| called|:)? |(?:talking|speaking|chatting) (?:to|with) "
+        r"|you(?: are|'re) (?:helping|assisting|serving) |on behalf of |(?:logged|signed) in as "
+        r"|address (?:them|the user) as ",
+        _NAME,
+        cues=(*_PEOPLE, "ing to ", "ing with ", "helping ", "assisting ", "serving ", "behalf of ", " as "),
+        sign=r" [^\W\da-z]",
+    ),
+)
 
 _MATERIAL = (
     r"(?:(?:retrieved|relevant|related|recalled|reference|search|user|customer|conversation|chat)[ _-])?"
@@ -86,10 +115,21 @@ def masked(text: str) -> str:
 
 
 def _mask_sentence(sentence: str) -> str:
-    sentence = _GENERATED.sub(_BLANK, " ".join(sentence.split()))
-    for pattern in _INTRODUCED:
-        sentence = pattern.sub(rf"\1{_BLANK}", sentence)
+    if "  " in sentence or not sentence.isprintable():
+        sentence = " ".join(sentence.split())
+    sentence = sentence.strip()
+    if any(map(sentence.__contains__, _GENERATED_SIGNS)):
+        sentence = _GENERATED.sub(_BLANK, sentence)
+    has_cue = _folded(sentence).__contains__
+    for each in _INTRODUCTIONS:
+        if any(map(has_cue, each.cues)) and each.has_sign(sentence):
+            sentence = each.pattern.sub(rf"\1{_BLANK}", sentence)
     return sentence
+
+
+def _folded(text: str) -> str:
+    """A pattern that ignores case also takes the two Turkish forms of i for that letter."""
+    return text.replace("\u0130", "i").replace("\u0131", "i").casefold()
 
 
 def _without_tagged_material(text: str) -> str:
@@ -123,7 +163,8 @@ def _authored_lines(text: str) -> Iterator[str]:
 
 def _read_line(line: str) -> tuple[str, bool]:
     """The author's part of a line, and whether retrieved text follows it."""
-    announcement = _opens_material(line) or _announces_material(line)
+    may_announce = ":" in line or "context" in line.lower()
+    announcement = _opens_material(line) or (_announces_material(line) if may_announce else None)
     return masked(line[: announcement.end()] if announcement else line), announcement is not None
 
 
