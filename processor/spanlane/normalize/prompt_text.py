@@ -24,12 +24,13 @@ _ID = (
     r"|(?=[\w-]{0,40}\d)(?:[A-Za-z]{1,12}[-_]?\d{3,}+[\w-]*+|[0-9a-f]{8,}+(?<!\d{8})\b|(?=\w{0,40}[A-Za-z])\w{16,}+)"
 )
 _GENERATED = re.compile(rf"(?<![A-Za-z0-9_])(?:{_DATE}|\d\d:\d\d:(?!00|59)\d\d(?:\.\d++)?|{_ID})", re.ASCII)
-_GENERATED_SIGNS = "0123456789@-"
-"""Whatever `_GENERATED` matches has one of these."""
+_has_generated_sign = re.compile("[0-9@-]").search
+"""Whatever `_GENERATED` matches has one of these characters."""
+_ORDINARY = b"abcdefghijklmnopqrstuvwxyz "
 
-_PEOPLE = ("user", "customer", "client", "caller", "patient", "guest", "member", "employee", "student")
-_NUMBERED = ("order", "account", "ticket", "session", "conversation", "request", "tenant", "case", "booking", "invoice")
-_PERSON = f"(?:{'|'.join(_PEOPLE)})"
+_PEOPLE = "user|customer|client|caller|patient|guest|member|employee|student"
+_NUMBERED = "order|account|ticket|session|conversation|request|tenant|case|booking|invoice"
+_PERSON = f"(?:{_PEOPLE})"
 _NAME = r"[^\W\da-z][\w'\u2019-]*+(?: (?:(?:van|von|de|der|da|bin|al) ){0,2}[^\W\da-z][\w'\u2019-]*+){0,3}"
 _NOW = rf"(?:(?:{_WEEKDAY}\b|{_MONTH} (?:\d{{4}}|{_DAY})|{_DAY} {_MONTH}|{_CLOCK}|{_BLANK})(?:,? at |,? )?){{1,4}}"
 
@@ -37,47 +38,45 @@ _NOW = rf"(?:(?:{_WEEKDAY}\b|{_MONTH} (?:\d{{4}}|{_DAY})|{_DAY} {_MONTH}|{_CLOCK
 class _Introduction:
     """Words that announce a value, and then the value.
 
-    The pattern is slow, so it is tried only on a sentence that has one of `cues`, in any case, and a match of `sign`.
-    Whatever the pattern matches must have both.
+    The pattern is slow, so two quick searches come first, and whatever it matches must pass both. `sign` is searched
+    in a sentence's `_signs`, and `cue` in its `_folded` text.
     """
 
-    def __init__(self, lead: str, value: str, cues: tuple[str, ...], sign: str) -> None:
+    def __init__(self, lead: str, value: str, cue: str, sign: str = "") -> None:
         self.pattern = re.compile(rf"\b((?i:{lead}))(?:{value})")
-        self.cues, self.has_sign = cues, re.compile(sign).search
+        self.has_cue, self.has_sign = re.compile(cue).search, re.compile(sign).search
 
 
 _INTRODUCTIONS = (
     _Introduction(
         r"(?:today|now|(?:current|local|the|today's) (?:date|time|day))(?: is:?|:) |it is (?:now |currently )?",
         _NOW,
-        cues=(" is", ": "),
-        sign=rf" [A-Z\d{_BLANK}]",
+        cue=" is|: ",
+        sign=rf"[A-Z\d{_BLANK}]",
     ),
     _Introduction(
         r"(?:\w{0,20}_)?(?:id|uuid)['\"]?(?: is | ?[:=] ?| (?=\S{0,40}\d))['\"]?",
         r"[\w-]++",
-        cues=("id",),
-        sign=r"[dD](?<![^\W_uU]..)['\" :=]",
+        cue=r"id(?<![a-tv-z]id)['\" :=]",
     ),
     _Introduction(
-        rf"(?:{_PERSON}|{'|'.join(_NUMBERED)})(?: number| no\.)?(?: is|:)? #?",
+        rf"(?:{_PEOPLE}|{_NUMBERED})(?: number| no\.)?(?: is|:)? #?",
         r"\d{3,}+\b|[A-Za-z]++[-_]?\d[\w-]*+",
-        cues=(*_PEOPLE, *_NUMBERED),
+        cue=f"{_PEOPLE}|{_NUMBERED}",
         sign=r"\d",
     ),
     _Introduction(
         rf"(?:{_PERSON}(?:'s)?[ _]?(?:first |full )?|their )name['\"]?(?: is | ?[:=] ?)['\"]?",
         rf"{_NAME}|\w++",
-        cues=("name",),
-        sign=r"(?i:name['\"]?(?: is | ?[:=]))",
+        cue=r"name['\"]?(?: is | ?[:=])",
     ),
     _Introduction(
         rf"{_PERSON}(?: is(?: called| named)?| named| called|:)? |(?:talking|speaking|chatting) (?:to|with) "
         r"|you(?: are|'re) (?:helping|assisting|serving) |on behalf of |(?:logged|signed) in as "
         r"|address (?:them|the user) as ",
         _NAME,
-        cues=(*_PEOPLE, "ing to ", "ing with ", "helping ", "assisting ", "serving ", "behalf of ", " as "),
-        sign=r" [^\W\da-z]",
+        cue=f"{_PEOPLE}|ing to |ing with |you are |you're |behalf of | as ",
+        sign=r"[^\W\d]",
     ),
 )
 
@@ -115,16 +114,23 @@ def masked(text: str) -> str:
 
 
 def _mask_sentence(sentence: str) -> str:
-    if "  " in sentence or not sentence.isprintable():
-        sentence = " ".join(sentence.split())
     sentence = sentence.strip()
-    if any(map(sentence.__contains__, _GENERATED_SIGNS)):
+    signs = _signs(sentence)
+    if "  " in sentence or not signs.isprintable():
+        sentence = " ".join(sentence.split())
+    if _has_generated_sign(sentence[:1] + signs):
         sentence = _GENERATED.sub(_BLANK, sentence)
-    has_cue = _folded(sentence).__contains__
+        signs = _signs(sentence)
+    folded = _folded(sentence)
     for each in _INTRODUCTIONS:
-        if any(map(has_cue, each.cues)) and each.has_sign(sentence):
+        if each.has_sign(signs) and each.has_cue(folded):
             sentence = each.pattern.sub(rf"\1{_BLANK}", sentence)
     return sentence
+
+
+def _signs(sentence: str) -> str:
+    """The few characters, after the first, that are neither a space nor a letter from a to z."""
+    return sentence[1:].encode(errors="surrogatepass").translate(None, _ORDINARY).decode(errors="surrogatepass")
 
 
 def _folded(text: str) -> str:

@@ -51,15 +51,19 @@ def _tools_hash(content: Content) -> int | None:
         keys = tool_keys(attributes)
         _keys.keep(content.plan, keys, 1000 + 100 * len(attributes))
     lists, requests = keys
-    if lists and (found := _tool_hashes[lists, tuple([attributes[key] for key in lists])]) is not None:
+    if lists and (found := _tool_hashes[lists, tuple(map(attributes.__getitem__, lists))]) is not None:
         return found
     for key in requests:
-        # A whole request is different in each call, so it is parsed only if it may hold tools.
+        # The input is different in each call, while settings that are recorded apart from it come again and again.
         text = attributes[key]
-        held = held_tools(text) if 'tools"' in text or '"function' in text else []
-        if held and (found := _tool_hashes[("tools",), (dumps(held),)]) is not None:
+        if (found := _hash_request(text) if key in content.plan.fields.input else _request_hashes[text]) is not None:
             return found
     return None
+
+
+def _hash_request(text: str) -> int | None:
+    held = held_tools(text) if 'tools"' in text or '"function' in text else []
+    return _tool_hashes[("tools",), (dumps(held),)] if held else None
 
 
 def _hash_tools(attributes: tuple[Keys, Keys]) -> int | None:
@@ -85,5 +89,6 @@ def _read_instructions(stated: str) -> str:
 
 _keys: Cache[Plan, tuple[Keys, Keys]] = Cache(_BUDGET)
 _instructions: Memo[str, str] = Memo(_read_instructions, len, _BUDGET)
+_request_hashes: Memo[str, int | None] = Memo(_hash_request, len)
 _system_hashes: Memo[str, int] = Memo(_hash_system, len, _BUDGET)
 _tool_hashes: Memo[tuple[Keys, Keys], int | None] = Memo(_hash_tools, lambda key: sum(map(len, key[1])), _BUDGET)

@@ -81,6 +81,8 @@ def dumps(value: Any) -> str:
 
 def count(value: Any) -> int | None:
     """A token count, or None for anything that isn't a whole number of them."""
+    if type(value) is str and len(value) < 12 and value.isdecimal():
+        return int(value)
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

@@ -18,7 +18,8 @@ def add_dimensions(tree: Tree, run: Run) -> None:
     tags: dict[str, None] = {}
     metadata: dict[str, str] = {}
     cut_at = None
-    for node in sorted(tree.timeline, key=attrgetter("depth")):
+    givers = [node for node in tree.timeline if (facts := node.span.facts).release or facts.tags or facts.metadata]
+    for node in sorted(givers, key=attrgetter("depth")):
         facts = node.span.facts
         # The version of a service that the app called is not the app's.
         if facts.release and not run.release and facts.service == app:

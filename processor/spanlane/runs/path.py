@@ -31,6 +31,8 @@ class _Visit(Struct, gc=False):
 
 
 def find_path(tree: Tree, agents: list[Agent], uses: list[ToolUse]) -> list[str]:
+    if not uses and len(agents) < 2:
+        return [f"agent:{agent.label}" for agent in agents]
     inside = _visits(tree, agents, uses)
     visits = list(inside[None])
     for visit in visits:  # The list grows as it is read, so that each visit comes before those inside it.
@@ -85,7 +87,7 @@ def _asked_together(tree: Tree) -> dict[Node, Node]:
 def _in_order(visits: list[_Visit]) -> list[Path]:
     """Their paths by time, with those of parallel visits in the order of the alphabet."""
     if len(visits) < 2:
-        return [visit.path for visit in visits]
+        return [visits[0].path] if visits else []
     visits.sort(key=attrgetter("start", "end", "path"))
     groups, longest = [{visits[0].path}], visits[0]
     for visit in visits[1:]:

@@ -30,7 +30,7 @@ def recorded_parts(call: Facts) -> tuple[bool, bool, bool]:
 
 def _version(agent: str, calls: list[Facts], turn: Facts | None) -> str | None:
     # This is the first of the calls that record the most. Later ones may add or withdraw tools.
-    call = max(calls, key=recorded_parts)
+    call = max(calls, key=recorded_parts) if len(calls) > 1 else calls[0]
     if stated := call.prompt_version or (turn and turn.prompt_version):
         return agent + stated if stated.startswith("@") else stated
     tools = call.tools_hash or (turn.tools_hash if turn else None)
