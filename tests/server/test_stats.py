@@ -208,3 +208,21 @@ def test_the_command_prints_groups_totals_and_a_series(filled):
     rows = [line.split() for line in printed.splitlines()]
     assert {("1.0", "8"), ("(none)", "8")} <= {tuple(row[:2]) for row in rows}
     assert ["All", "runs", "24"] in [row[:3] for row in rows] and "FROM" in printed
+
+
+@pytest.mark.parametrize(("by", "keys"), [("tag", ["a\x1fb", "\xff"]), ("user", ["\x1f", "\xff"])])
+def test_odd_keys_keep_their_groups_and_a_sort_may_quote_its_score(server, by, keys):
+    app, runs = new_id(), [new_id() for _ in keys]
+    stated = [{"tag.tags": [key], "user.id": key} for key in keys]
+    send(server, [agent(run, 1, None, "a", attributes=each) for run, each in zip(runs, stated, strict=True)], app=app)
+    server.settle()
+    for value, run in enumerate(runs):
+        server.http.post(f"/api/runs/{run}/scores", json={"name": "a b", "value": value}).raise_for_status()
+    for minus, step in (("", 1), ("-", -1)):
+        query = {"filter": f"app:{app}", "sort": f'{minus}score."a b"'}
+        assert [run["id"] for run in server.get("/api/runs", **query)["runs"]] == runs[::step]
+        groups = server.get("/api/stats", by=by, **query)["groups"]
+        assert [group["key"] for group in groups] == keys[::step]
+    for group, run in zip(groups, runs[::-1], strict=True):
+        assert [each["id"] for each in listed(server.get, f"app:{app} {group['term']}")] == [run]
+    assert [each["value"] for each in server.get("/api/fields", filter=f"app:{app}", field=by)["values"]] == keys

@@ -55,6 +55,11 @@ _IN_AUDIENCE = (
 )
 
 
+def latest_among(ids: str) -> str:
+    """`LATEST` for the runs that meet a condition on `id` alone. The others are dropped before generations merge."""
+    return f"(SELECT * REPLACE ({STATUS} AS status) FROM {RUNS} AS r FINAL PREWHERE {ids})"
+
+
 def of_apps(apps: Apps) -> tuple[str, dict[str, Any]]:
     """The condition for a row of any table whose `app` is one of these."""
     return ("1", {}) if apps is None else ("app IN {apps:Array(String)}", {"apps": sorted(apps)})

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from spanlane.store.engines.engine import Engine, Params
-from spanlane.store.filter_fields import FIELDS, Field, FilterError, field_named
+from spanlane.store.filter_fields import FIELDS, Field, FilterError
+from spanlane.store.filter_language import read_field
 from spanlane.store.filter_sql import SCORES
 from spanlane.store.records import rows
 from spanlane.store.run_filters import LATEST, Apps, passing
@@ -24,7 +25,7 @@ def order_of(sort: str) -> Order:
     """Read a sort such as `-cost`. Raises `FilterError`."""
     name = sort.removeprefix("-")
     try:
-        field = _STARTED if name == _STARTED.name else field_named(name)
+        field = _STARTED if name == _STARTED.name else read_field(name)
     except FilterError:
         field = None
     if field is None or not field.is_numeric:

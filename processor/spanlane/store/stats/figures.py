@@ -7,6 +7,7 @@ from typing import Any
 from spanlane.runs.model import Instant
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import Field, FilterError
+from spanlane.store.filter_language import read_field
 from spanlane.store.filter_sql import SCORES
 from spanlane.store.records import rows
 from spanlane.store.stats import buckets
@@ -17,10 +18,15 @@ MAX_SCORE_NAMES = 50
 
 _TOTAL, _GROUP, _BUCKET = 0, 1, 2
 _QUANTILES = "quantilesExact(0.5, 0.95)(duration_ms)"
+_EACH_RUN = (
+    "status = 'error' AS has_failed, notEmpty(ifNull(user_id, '')) AS has_user, "
+    "cityHash64(assumeNotNull(user_id)) AS user_hash"
+)
+"""These are worked out before a run is repeated for each of its keys, since numbers are cheaper to repeat than text."""
 _FIGURES = {
     "runs": "count()",
-    "failed": "countIf(status = 'error')",
-    "users": "uniqExactIf(cityHash64(assumeNotNull(user_id)), ifNull(user_id, '') != '')",
+    "failed": "countIf(has_failed)",
+    "users": "uniqExactIf(user_hash, has_user)",
     "cost_usd": "sum(cost_usd)",
     "unpriced_calls": "sum(unpriced_calls)",
     "tokens": "coalesce(sum(input_tokens) + sum(output_tokens), sum(input_tokens), sum(output_tokens))",
@@ -29,7 +35,9 @@ _FIGURES = {
     "first_seen": "toUnixTimestamp64Micro(min(started_at))",
     "last_seen": "toUnixTimestamp64Micro(max(started_at))",
 }
-_PROMPT_AGENTS = "arraySort(groupUniqArrayArray(100)(mapKeys(mapFilter((_, v) -> v = group_key, prompts))))"
+_PROMPT_AGENTS = (
+    "arraySort(groupUniqArrayArray(100)(arrayFilter((_, v) -> v = group_key, mapKeys(prompts), mapValues(prompts))))"
+)
 _SORTS = _FIGURES | {
     "failure_rate": f"{_FIGURES['failed']} / count()",
     "cost": _FIGURES["cost_usd"],
@@ -67,10 +75,13 @@ class _Scan:
             level, bucket = f"if(grouping(bucket) = 0, {_BUCKET}, {level})", "bucket"
         self.cell = f"{level} AS level, {key} AS cell_key, {bucket} AS cell_bucket"
 
-    def runs(self, columns: str = "chosen.*", condition: str = "1") -> str:
+    def runs(self) -> str:
+        return self._keyed("chosen.*", f"(SELECT *, {_EACH_RUN} FROM {self._selection.runs()})")
+
+    def _keyed(self, columns: str, runs: str) -> str:
         return (
             f"(SELECT {columns}, {self._by.key} AS group_key, {self._by.is_first} AS is_first, "
-            f"{self._bucket} AS bucket FROM {self._selection.runs(condition)} AS chosen {self._by.join})"
+            f"{self._bucket} AS bucket FROM {runs} AS chosen {self._by.join})"
         )
 
     def keep(self, keys: list[str]) -> None:
@@ -85,10 +96,9 @@ class _Scan:
 
     def scores(self, condition: str = "1") -> str:
         """The rows of `runs` once for each of their scores. A caller sees the scores of the parts that it sees."""
-        scored = f"cityHash64(id) IN (SELECT cityHash64(run_id) FROM {SCORES})"
         parts = "arrayJoin(arrayMap(part -> sipHash128(id, toString(part)), tenants)) AS scored_part"
         return (
-            f"{self.runs(parts, scored)} AS scored INNER JOIN ("
+            f"{self._keyed(parts, self._selection.scored_runs())} AS scored INNER JOIN ("
             "SELECT sipHash128(run_id, toString(tenant)) AS scored_part, name, value "
             f"FROM {SCORES} FINAL WHERE value IS NOT NULL AND {condition}) AS score USING scored_part"
         )
@@ -102,6 +112,7 @@ def _first_keys(engine: Engine, scan: _Scan, sort: str, limit: int) -> list[str]
     """The keys that come first, found without the other figures. Groups that lack the score come last."""
     name, keys = sort.removeprefix("-"), list[str]()
     rankings = [(scan.runs(), f"{_SORTS[name]} {_direction(sort)}" if name in _SORTS else "count() DESC")]
+    score = "" if name in _SORTS else read_field(name).key
     if name not in _SORTS:
         rankings.insert(0, (scan.scores("name = {sort_score:String}"), f"avg(value) {_direction(sort)}"))
     for source, order in rankings:
@@ -109,7 +120,7 @@ def _first_keys(engine: Engine, scan: _Scan, sort: str, limit: int) -> list[str]
             table = engine.query(
                 f"SELECT group_key AS cell_key FROM {source} GROUP BY group_key HAVING group_key != {NO_GROUP} "
                 f"ORDER BY {order}, count() DESC, group_key LIMIT {limit:d}",
-                scan.params | {"sort_score": name.removeprefix("score.")},
+                scan.params | {"sort_score": score},
             )
             keys += [key for (key,) in rows(table) if key not in keys]
     return keys[:limit]

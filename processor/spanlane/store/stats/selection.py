@@ -7,10 +7,10 @@ from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.filter_fields import Field, FilterError
 from spanlane.store.filter_language import write_term
 from spanlane.store.filter_sql import SCORES
-from spanlane.store.run_filters import LATEST, Apps, passing
+from spanlane.store.run_filters import LATEST, Apps, latest_among, passing
 
-NO_GROUP = "char(31)"
-"""The key of a run whose score has neither a value nor a label. It counts in the totals, and in no group."""
+NO_GROUP = "char(255)"
+"""The key of a run that counts in the totals, and in no group. It is not UTF-8, so no real key can equal it."""
 
 
 class Selection(NamedTuple):
@@ -21,6 +21,11 @@ class Selection(NamedTuple):
 
     def runs(self, condition: str = "1") -> str:
         return f"(SELECT * FROM {LATEST} WHERE {self.where} AND {condition})"
+
+    def scored_runs(self) -> str:
+        """Those that have a score, and now and then another whose id has the same hash."""
+        scored = latest_among(f"cityHash64(id) IN (SELECT cityHash64(run_id) FROM {SCORES})")
+        return f"(SELECT * FROM {scored} WHERE {self.where})"
 
 
 def matching(engine: Engine, text: str, apps: Apps) -> Selection:
