@@ -23,6 +23,7 @@ from spanlane.store.run_records import SLICE_RECORDS, TraceState
 from spanlane.store.sharing import Trace
 from spanlane.store.stored_runs import Head
 
+_RUNS_AT_ONCE = 50
 _BIG_RUN_RECORDS = 1000
 _KEPT_RECORDS = 150_000
 _KEPT_DERIVED = 4
@@ -52,6 +53,20 @@ class Reader:
 
     def run(self, run_id: str, apps: Apps) -> Assembled | None:
         return self.latest(run_id, apps)[0]
+
+    def several(self, run_ids: list[str], apps: Apps) -> Iterator[Assembled]:
+        """Those of these runs that have steps, as their records stand. Small ones share a query."""
+        for start in range(0, len(run_ids), _RUNS_AT_ONCE):
+            some = run_ids[start : start + _RUNS_AT_ONCE]
+            try:
+                found = records.read_spans(self._engine, some, _BIG_RUN_RECORDS)
+            except records.TooMany:
+                yield from filter(None, (self.run(run_id, apps) for run_id in some))
+                continue
+            for run_id in some:
+                run, _ = self._assemble(run_id, apps, {key: part for key, part in found.items() if key[1] == run_id})
+                if run.steps:
+                    yield run
 
     def as_of(self, run_id: str, apps: Apps, batch: int) -> Assembled:
         """Assemble a run from the records up to this batch. A record that was sent again since may count as later."""

@@ -52,25 +52,34 @@ def select(engine: Engine, reader: Reader, selection: Selection, apps: Apps, lim
     groups = dict(found[:limit])
     if not groups:
         return Prompts([], False)
-    # The smallest run is the quickest to load.
+    # The smallest run is the quickest to load. A hash breaks ties, since one number compares faster than a pair.
+    size = "bitShiftLeft(toUInt64(span_count), 32) + toUInt32(cityHash64(id))"
     table = engine.query(
-        "SELECT toString(prompt_agent), prompt_version, argMin(id, (span_count, id)) "
+        f"SELECT toString(prompt_agent), prompt_version, argMin(id, {size}) "
         f"FROM {selection.runs()} ARRAY JOIN mapKeys(prompts) AS prompt_agent, mapValues(prompts) AS prompt_version "
         "WHERE prompt_version IN {versions:Array(String)} GROUP BY prompt_agent, prompt_version "
         f"ORDER BY count() DESC, prompt_agent LIMIT {_MAX_AGENTS} BY prompt_version",
         {**selection.params, "versions": list(groups)},
     )
+    smallest = list(rows(table))
+    wanted: defaultdict[str, list[str]] = defaultdict(list)
+    for agent, _, run_id in smallest:
+        wanted[run_id].append(agent)
+    examples = _examples(reader, apps, wanted)
     agents: defaultdict[str, list[Version]] = defaultdict(list)
-    for agent, version, run_id in rows(table):
+    for agent, version, run_id in smallest:
         stated = {name: value for name, value in asdict(groups[version]).items() if name not in ("key", "agents")}
-        agents[agent].append(Version(id=version, example=_example(reader, apps, run_id, agent), **stated))
+        agents[agent].append(Version(id=version, example=examples.get((run_id, agent)), **stated))
     for versions in agents.values():
         versions.sort(key=lambda each: (each.first_seen, each.id), reverse=True)
     return Prompts([AgentPrompts(*each) for each in agents.items()], stats.more or len(found) > limit)
 
 
-def _example(reader: Reader, apps: Apps, run_id: str, agent: str) -> Example | None:
-    run = reader.run(run_id, apps)
-    if run is None or (index := version_call(run, agent)) is None:
-        return None
-    return Example(run_id, run.steps[index].span_id)
+def _examples(reader: Reader, apps: Apps, wanted: dict[str, list[str]]) -> dict[tuple[str, str], Example]:
+    """By run and agent, the call that gave the agent its version. `wanted` has each run's agents."""
+    return {
+        (run.run.id, agent): Example(run.run.id, run.steps[index].span_id)
+        for run in reader.several(list(wanted), apps)
+        for agent in wanted[run.run.id]
+        if (index := version_call(run, agent)) is not None
+    }
