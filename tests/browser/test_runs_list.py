@@ -46,6 +46,20 @@ def test_the_bar_suggests_fields_and_values_with_counts(page, server, app):
     expect(rows).to_have_count(RUNS)
 
 
+def test_a_key_in_quotes_is_suggested_and_sorted_by(page, server):
+    name, run = new_id(), new_id()
+    send(server, [agent(run, 1, None, "a", attributes={"metadata": '{"a: b": "pro"}'})], app=name)
+    server.settle()
+    server.http.post(f"/api/runs/{run}/scores", json={"name": "a b", "value": 1}).raise_for_status()
+    box, _ = open_list(page, server, filter=f"app:{name}", sort='-score."a b"')
+    expect(page.locator("th[aria-sort=descending]")).to_have_text(re.compile("^a b"))
+    options = page.get_by_role("listbox").get_by_role("option")
+    box.press("End")
+    box.press_sequentially(' meta."a: ')
+    options.filter(has_text='meta."a: b":').click()
+    expect(options).to_have_text(['meta."a: b":pro 1 run'])
+
+
 def test_a_refused_filter_says_why_and_emptying_the_box_turns_it_off(page, server, app, expected_errors):
     expected_errors.append("422")
     box, rows = open_list(page, server, filter="relase:2")

@@ -2,7 +2,10 @@
 
 import { count } from "../format.js";
 import { get } from "./api.js";
-import { unquoted } from "./filter-terms.js";
+import { plainKey, unquoted } from "./filter-terms.js";
+
+// A key in quotes may hold the characters that otherwise end a field's name, even while its quote is still open.
+const PARTS = /^(-?)((?:"(?:\\.?|[^"\\])*"?|[^:<>="])*)([:<>=]?)(.*)$/s;
 
 /**
  * `text` replaces the term that is being typed, and `whole` says that nothing need follow it.
@@ -17,12 +20,12 @@ import { unquoted } from "./filter-terms.js";
  * @returns {Promise<Suggestion[]>}
  */
 export async function suggestions(typed, others, signal) {
-  const [, negation, field, operator, value] = /^(-?)([^:<>=]*)([:<>=]?)(.*)$/s.exec(typed) ?? [];
+  const [, negation, field, operator, value] = PARTS.exec(typed) ?? [];
   if (field.startsWith('"')) return [];
   const filter = others.trim();
   if (!operator) {
     /** @type {{fields: Field[]}} */
-    const { fields } = await get("fields", { filter, prefix: field }, signal);
+    const { fields } = await get("fields", { filter, prefix: plainKey(field) }, signal);
     return fields.map(({ name, kind, about }) => ({ text: negation + name + (kind === "number" ? ">" : ":"), note: about, whole: false }));
   }
   if (operator !== ":" || field === "since" || field === "until") return [];

@@ -15,6 +15,15 @@ export const quotedIfNeeded = (value) => (value !== "*" && /^[^\s"“\\<>=]+$/.t
 /** @param {string} text */
 export const unquoted = (text) => /^"((?:\\.|[^"\\])*)/s.exec(text)?.[1].replace(/\\(["\\])/g, "$1") ?? text;
 
+/** A field's name without the quotes around its key. @param {string} field */
+export const plainKey = (field) => field.replace(/^([^."]*\.)(".*)$/s, (_, head, key) => head + unquoted(key));
+
+/** The `sort` for a score. Only a name that would be taken for a quoted one needs quotes. @param {string} name */
+export const scoreSort = (name) => `score.${/^["“]/.test(name) ? quoted(name) : name}`;
+
+/** A sort as the pages write it, whether or not its score came in quotes. @param {string} sort */
+export const plainSort = (sort) => sort.replace(/(?<=^-?)score\.(".*)$/s, (_, name) => scoreSort(unquoted(name)));
+
 /** @param {string} field @param {string} value */
 export const term = (field, value) => `${field}:${quotedIfNeeded(value)}`;
 

@@ -1,6 +1,7 @@
 // The figures that the overview shows of any set of runs.
 
 import { count, duration } from "../../format.js";
+import { scoreSort } from "../filter-terms.js";
 import { UNKNOWN, cost, number } from "../ui.js";
 
 /** @typedef {import("spanlane-api").paths["/api/stats"]["get"]["responses"][200]["content"]["application/json"]} Stats */
@@ -61,7 +62,7 @@ export const MEASURES = {
 export const scoreMeasures = (totals) =>
   Object.keys(totals.scores).map((name) => ({
     title: `Mean ${name}`,
-    sort: `score.${name}`,
+    sort: scoreSort(name),
     value: (of) => (Object.hasOwn(of.scores, name) ? of.scores[name] : null),
     format: score.format,
     order: `score.${name}`,

@@ -1,11 +1,11 @@
 // The first page: totals, charts over time, a breakdown and the map of agents, for the runs that pass a filter.
 
 import { el } from "../../dom.js";
-import { count } from "../../format.js";
 import { get } from "../api.js";
 import { filterBar } from "../filter-bar.js";
-import { terms } from "../filter-terms.js";
+import { plainSort, terms } from "../filter-terms.js";
 import { firstTrace } from "../first-trace.js";
+import { onlyOthers } from "../only-others.js";
 import { agentMap } from "../overview/agent-map.js";
 import { breakdown } from "../overview/breakdown.js";
 import { MEASURES, scoreMeasures, written } from "../overview/figures.js";
@@ -65,15 +65,7 @@ function totalsRow(totals, filter) {
   );
 }
 
-/** @param {number} leftOut */
-function onlyOthers(leftOut) {
-  const why = "They may be web requests, or come from a framework whose attributes spanlane doesn't recognize.";
-  return empty(
-    "No AI runs yet",
-    el("p", {}, `Left out: ${count(leftOut, "trace")} with no AI step. ${why}`),
-    el("a", { class: "button", href: href(["runs"], { traces: "other" }) }, "Show them"),
-  );
-}
+const showOthers = () => el("a", { class: "button", href: href(["runs"], { traces: "other" }) }, "Show them");
 
 /** @param {Page} page */
 export default function overviewPage({ root, query, setQuery, onQuery, setTitle, signal, me }) {
@@ -125,7 +117,7 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
 
   function showGroups() {
     const by = query.get("by") ?? FIELDS[0];
-    const view = { filter: currentFilter(), by, sort: query.get("sort") ?? (by === "release" ? "-first_seen" : "-runs") };
+    const view = { filter: currentFilter(), by, sort: plainSort(query.get("sort") ?? (by === "release" ? "-first_seen" : "-runs")) };
     offerFields(metadata);
     groups.show(
       (loading) => get("stats", { ...view, limit: 20 }, loading),
@@ -139,7 +131,7 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
     const { totals, series } = overTime;
     if (!totals.runs) {
       if (filter) return [empty("No run matches")];
-      return [el("div", "waiting", leftOut ? onlyOthers(leftOut) : firstTrace(me))];
+      return [el("div", "waiting", leftOut ? onlyOthers(leftOut, showOthers()) : firstTrace(me))];
     }
     if (details.hidden) showDetails();
     const { runs, failed, p95, tokens, cost } = MEASURES;

@@ -2,6 +2,7 @@
 
 import { el } from "../../dom.js";
 import { duration } from "../../format.js";
+import { scoreSort } from "../filter-terms.js";
 import { UNKNOWN, moment, number, status, tokens, totalCost } from "../ui.js";
 
 /**
@@ -20,7 +21,7 @@ const clipped = (text) => el("div", { class: "clip muted", title: text }, text |
 const scoreColumn = (name) => ({
   title: name,
   kind: "number score-value",
-  sort: `score.${name}`,
+  sort: scoreSort(name),
   cell: (_, scores) => (Object.hasOwn(scores, name) ? String(+scores[name].toPrecision(3)) : UNKNOWN),
 });
 

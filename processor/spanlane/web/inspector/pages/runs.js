@@ -6,11 +6,12 @@ import { subscribe } from "../../stream.js";
 import { get, url } from "../api.js";
 import { filterBar } from "../filter-bar.js";
 import { SCORE_PARAMETERS, intoFilter } from "../filter-links.js";
-import { phraseApart, searches } from "../filter-terms.js";
+import { phraseApart, plainKey, plainSort, searches } from "../filter-terms.js";
 import { findingBadges } from "../findings.js";
 import { firstTrace } from "../first-trace.js";
 import { rememberPlace, restorePlace } from "../list-place.js";
 import { Filters, latest, linkedRow } from "../listing.js";
+import { onlyOthers } from "../only-others.js";
 import { badge, button, empty, failure, href, loading, moment } from "../ui.js";
 import { NEWEST_FIRST, OPTIONAL, classOf, columns, heading, sortOptions, sortedField } from "./run-columns.js";
 
@@ -66,7 +67,7 @@ export default function runsPage(page) {
   const list = el("table", "table rows", el("thead", {}, head), body);
   const bar = filterBar({ ...page, onChange: reload });
 
-  const sort = () => query.get("sort") ?? NEWEST_FIRST;
+  const sort = () => plainSort(query.get("sort") ?? NEWEST_FIRST);
   const sortBy = (wanted) => filters.set({ sort: wanted === NEWEST_FIRST ? null : wanted });
   const order = el("select", { class: "field order", "aria-label": "Sort" });
   order.onchange = () => sortBy(order.value);
@@ -83,7 +84,7 @@ export default function runsPage(page) {
   });
 
   function shownColumns(runs) {
-    const sorted = /^score\.(.+)/s.exec(sortedField(sort()))?.slice(1) ?? [];
+    const sorted = /^score\.(.+)/s.exec(plainKey(sortedField(sort())))?.slice(1) ?? [];
     const seen = chosen().includes("score") ? runs.flatMap((run) => Object.keys(run.scores ?? {})).sort() : [];
     return columns(chosen(), [...new Set([...sorted, ...seen])].slice(0, MAX_SCORE_COLUMNS).sort(), sort());
   }
@@ -114,11 +115,6 @@ export default function runsPage(page) {
 
   const showOthers = () => button("Show them", () => filters.set({ traces: "other" }));
 
-  function onlyOthers(leftOut) {
-    const why = "They may be web requests, or come from a framework whose attributes spanlane doesn't recognize.";
-    return empty("No AI runs yet", el("p", {}, `Left out: ${count(leftOut, "trace")} with no AI step. ${why}`), showOthers());
-  }
-
   function draw({ runs, next, total, matches = {}, searched, left_out: leftOut }) {
     const shownNow = shownColumns(runs);
     const layout = JSON.stringify([shownNow, sort()]);
@@ -135,7 +131,7 @@ export default function runsPage(page) {
     setPicked(picked());
     const nothing = narrowing().length ? empty(searched?.timed_out ? "No match so far" : "No run matches") : howTo;
     const explained = !runs.length && leftOut && !narrowing().length;
-    arrange(results, [runs.length ? list : explained ? onlyOthers(leftOut) : nothing]);
+    arrange(results, [runs.length ? list : explained ? onlyOthers(leftOut, showOthers()) : nothing]);
     const byAge = sort() === NEWEST_FIRST;
     const pager = filters.pager(next, searched?.timed_out ? "Keep searching" : byAge ? "Older" : "Next page", byAge ? "Newest" : "First page");
     const part = total > runs.length ? `${runs.length} of ` : "";
