@@ -16,6 +16,8 @@ from spanlane.store.stats.selection import NO_GROUP, Grouping, Selection, groupi
 
 MAX_SCORE_NAMES = 50
 
+_BYTES_BEFORE_SPILLING = 160_000_000
+"""The exact quantiles and user counts of a million runs pass the embedded engine's usual limit. Disk is slower."""
 _TOTAL, _GROUP, _BUCKET = 0, 1, 2
 _QUANTILES = "quantilesExact(0.5, 0.95)(duration_ms)"
 _EACH_RUN = (
@@ -154,7 +156,8 @@ def select(engine: Engine, selection: Selection, by: Field | None, sort: str, ev
     columns = _FIGURES | ({"agents": _PROMPT_AGENTS} if by and by.name == "prompt" else {})
     table = engine.query(
         f"SELECT {scan.cell}, {', '.join(columns.values())} FROM {scan.runs()} {scan.grouped()} "
-        f"ORDER BY level = {_GROUP}, {order}, count() DESC, cell_key LIMIT {limit + buckets.MAX_BUCKETS + 2:d}",
+        f"ORDER BY level = {_GROUP}, {order}, count() DESC, cell_key LIMIT {limit + buckets.MAX_BUCKETS + 2:d} "
+        f"SETTINGS max_bytes_before_external_group_by = {_BYTES_BEFORE_SPILLING}",
         scan.params,
     )
     cells: dict[Cell, dict[str, Any]] = {}
