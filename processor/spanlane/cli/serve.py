@@ -111,6 +111,14 @@ def serve(
             help="Let pages of this origin read runs, events and streams. May be repeated.",
         ),
     ] = None,
+    lower_is_better: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="SPANLANE_LOWER_IS_BETTER",
+            metavar="NAME",
+            help="A score for which a lower value is better, such as toxicity. May be repeated.",
+        ),
+    ] = None,
     capture_steps: Annotated[
         int, typer.Option(envvar="SPANLANE_CAPTURE_STEPS", min=1, metavar="N", help="Handler steps recorded of a run.")
     ] = 100,
@@ -157,6 +165,7 @@ def serve(
                 prices=prices,
                 mapping=mapping,
                 retention_days=retention_days,
+                lower_is_better=frozenset(lower_is_better or ()),
                 capture_steps=capture_steps,
                 capture_field_chars=capture_field_chars,
                 capture_run_bytes=capture_run_bytes,

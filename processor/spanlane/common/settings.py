@@ -22,6 +22,8 @@ class Settings:
     prices: Path | None = None
     mapping: Path | None = None
     retention_days: float | None = None
+    lower_is_better: frozenset[str] = frozenset()
+    """The names of the scores for which a lower value is better."""
     capture_steps: int = 100
     capture_field_chars: int = 20_000
     capture_run_bytes: int = 2_000_000

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from spanlane.features.scores.model import Score
+from spanlane.features.scores.quality import Mark
 from spanlane.runs.model import Instant
 from spanlane.store import cursors, results
 from spanlane.store.engines.engine import Engine
@@ -48,6 +49,15 @@ def of_run(engine: Engine, run_id: str, tenants: list[str]) -> list[Score]:
         {"run": run_id, "tenants": tenants},
     )
     return [Score(**dict(zip(_TYPES, (*fields, Instant(time)), strict=True))) for *fields, time in rows(table)]
+
+
+def marks(engine: Engine, run_ids: list[str], tenants: list[str]) -> list[Mark]:
+    table = engine.query(
+        f"SELECT {', '.join(Mark._fields)} FROM {SCORES} FINAL "
+        "WHERE run_id IN {ids:Array(String)} AND tenant IN {tenants:Array(String)}",
+        {"ids": run_ids, "tenants": tenants},
+    )
+    return [Mark(*row) for row in rows(table)]
 
 
 def delete_loose_records(engine: Engine, keys: set[Key], run_ids: list[str]) -> None:
