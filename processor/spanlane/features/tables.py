@@ -4,6 +4,7 @@ from spanlane.access import tables as access
 from spanlane.features.erasure import tables as erasure
 from spanlane.features.forward import tables as forward
 from spanlane.features.handlers import tables as handlers
+from spanlane.features.problems import tables as problems
 from spanlane.features.scores import tables as scores
 from spanlane.features.skills import tables as skills
 from spanlane.store import tables as core
@@ -16,4 +17,5 @@ ALL_TABLES: tuple[core.Table, ...] = (
     *skills.TABLES,
     *erasure.TABLES,
     *forward.TABLES,
+    *problems.TABLES,
 )
