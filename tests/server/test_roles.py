@@ -69,6 +69,8 @@ RULES = {
     "GET /api/sessions/{session_id}": READ_RUN,
     "GET /api/runs": READ,
     "GET /api/stats": READ,
+    "GET /api/problems": READ,
+    "GET /api/problems/{problem_id}": READ_RUN,
     "GET /api/map": READ,
     "GET /api/fields": READ,
     "GET /api/prompts": READ,
@@ -115,10 +117,16 @@ class Fresh(dict):
         if name in ("ref", "other"):
             self.server.http.post("/api/skills", json={"name": "a", "version": "1.0.0"}).raise_for_status()
             return "a@1.0.0"
+        if name == "problem_id":
+            run = self["failed_run_id"]
+            self.server.settle()
+            return self.server.get(f"/api/runs/{run}")["problems"][0]
         if name == "span_id":
             return span_id(1)
         run = new_id()
         spans = [agent(run, 1, None, "a", attributes={"session.id": run, "user.id": run})]
+        if name == "failed_run_id":
+            spans[0]["status"] = {"code": 2}
         headers = JSON | {"Authorization": f"Bearer {self.keys['ingest']}"}
         self.server.http.post("/v1/traces", content=as_json(request(spans)), headers=headers).raise_for_status()
         if name == "session_id":

@@ -49,7 +49,7 @@ class Suggestions(Struct):
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def refusing() -> Iterator[None]:
     try:
         yield
     except FilterError as error:
@@ -62,7 +62,7 @@ def router(engine: Engine) -> APIRouter:
     @routes.get("/stats", responses=returns(Stats))
     def get_stats(query: Annotated[StatsQuery, Query()], caller: Caller) -> Response:
         """The totals of the matching runs. `by` adds a group for each value of a field, and `every` a series."""
-        with _refusing():
+        with refusing():
             by = read_field(query.by) if query.by else None
             selection = matching(engine, query.filter, caller.apps)
             return reply(figures.select(engine, selection, by, query.sort or "-runs", query.every, query.limit))
@@ -75,7 +75,7 @@ def router(engine: Engine) -> APIRouter:
     @routes.get("/fields", responses=returns(Suggestions))
     def get_fields(query: Annotated[FieldsQuery, Query()], caller: Caller) -> Response:
         """The fields that a filter can name, or the commonest values of `field`, that begin with `prefix`."""
-        with _refusing():
+        with refusing():
             selection = matching(engine, query.filter, caller.apps)
             if not query.field:
                 return reply(Suggestions(fields.names(engine, selection, query.prefix, query.limit), []))

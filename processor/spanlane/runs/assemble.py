@@ -18,6 +18,7 @@ from spanlane.runs.model import AgentRun, Assembled, Instant, Run, Step
 from spanlane.runs.outcomes import run_status, settle_agents, settle_steps
 from spanlane.runs.path import find_path
 from spanlane.runs.prices import Prices, total_source
+from spanlane.runs.problems.occurrences import add_problems
 from spanlane.runs.prompts import prompt_versions
 from spanlane.runs.repairs.clock import correct_clock
 from spanlane.runs.repairs.layers import MODEL_KINDS, merge_layers
@@ -71,6 +72,7 @@ def assemble(
         run.error = fatal_origin(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
     check_data_quality(tree, run, agents, events.uses)
+    add_problems(tree, run, events.uses, origins)
     add_dimensions(tree, run)
     run.path = find_path(tree, agents, events.uses)
     sources = [node.span for node in tree.timeline]

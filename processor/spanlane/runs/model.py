@@ -39,6 +39,21 @@ class Finding(Struct, gc=False):
     message: str
 
 
+class Occurrence(Struct, gc=False):
+    """The first place in a run where a problem shows."""
+
+    id: str
+    """The problem's id."""
+    kind: str
+    span_id: str
+    place: str
+    """The tool, model, agent or step where it began."""
+    type: str
+    title: str
+    message: str
+    """The error's key line with nothing masked, or the finding's message."""
+
+
 class Step(Struct, gc=False):
     """A span, with only the tokens and cost that no other step accounts for."""
 
@@ -153,6 +168,10 @@ class Run(Struct):
     """Its agents and tools in order, as `agent:NAME` and `tool:NAME`, with repeats folded."""
     prompts: dict[str, str] = {}
     """The id of each agent's prompt version, by the agent's name."""
+    problems: list[str] = []
+    """The ids of its problems."""
+    occurrences: list[Occurrence] = []
+    """Where each of those first shows, in the same order."""
 
 
 class Assembled(Struct):

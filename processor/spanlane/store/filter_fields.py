@@ -51,6 +51,7 @@ class Field:
 
 
 _SKILL = "arrayExists((n, v) -> n = {value} OR concat(n, '@', v) = {value}, `skill_calls.skill`, `skill_calls.version`)"
+_PROBLEM = "arrayExists(each -> startsWith(each, lower({value})), problems)"
 _EDGES = "arrayMap((a, b) -> concat(a, ' > ', b), arrayPopBack(path), arrayPopFront(path))"
 _TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
 
@@ -70,6 +71,7 @@ FIELDS = {
             "skill", "list", "arrayDistinct(`skill_calls.skill`)", "A skill that was called, or NAME@VERSION", _SKILL
         ),
         Field("finding", "list", "arrayDistinct(`findings.kind`)", "A kind of finding, such as tool_loop"),
+        Field("problem", "list", "problems", "The id of one of its problems, or the start of it", _PROBLEM),
         Field("user", "text", "user_id", "The user's id"),
         Field("session", "text", "session_id", "The session's id"),
         Field("tag", "list", "tags", "One of the run's tags"),

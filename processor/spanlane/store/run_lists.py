@@ -2,12 +2,16 @@
 
 from typing import NamedTuple
 
-from spanlane.runs.model import Finding, Instant, Run
+from msgspec import Struct
+
+from spanlane.runs.model import Finding, Instant, Occurrence, Run
 from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.records import Key, rows
 from spanlane.store.run_filters import ANY_GENERATION, LATEST, PLACE, Apps, Place, passing, visible_to
 from spanlane.store.run_rows import IS_PART
 from spanlane.store.schema import RUNS
+
+_NESTED: dict[str, type[Struct]] = {"findings": Finding, "occurrences": Occurrence}
 
 
 def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
@@ -39,8 +43,9 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
     Finding every run's latest generation would read the whole table. So the newest rows of any generation are
     taken as candidates, and `LATEST` then says which of them still stand.
     """
-    names = ", ".join(name for name in Run.__struct_fields__ if name not in ("started_at", "findings"))
-    names += ", arrayZip(`findings.kind`, `findings.span_id`, `findings.message`) AS found"
+    names = ", ".join(name for name in Run.__struct_fields__ if name not in ("started_at", *_NESTED))
+    for name, kind in _NESTED.items():
+        names += f", arrayZip({', '.join(f'`{name}.{field}`' for field in kind.__struct_fields__)}) AS its_{name}"
     order, runs = "ORDER BY started_at DESC, id DESC", list[Run]()
     wanted = limit + 8
     while len(runs) < limit:
@@ -60,7 +65,8 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
             f"SELECT {names}, toUnixTimestamp64Nano(started_at) AS start FROM {LATEST} WHERE {passes} {order}", params
         )
         for row in table.to_pylist():
-            row["findings"] = [Finding(*finding.values()) for finding in row.pop("found")]
+            for name, kind in _NESTED.items():
+                row[name] = [kind(*item.values()) for item in row.pop(f"its_{name}")]
             row |= {name: dict(row[name]) for name in ("hooks", "metadata", "prompts")}
             if after <= (here := (row["start"] // 1000, row["id"])) and (before is None or here < before):
                 runs.append(Run(started_at=Instant(row.pop("start")), **row))

@@ -16,6 +16,7 @@ from spanlane.runs.model import (
     Event,
     Finding,
     Instant,
+    Occurrence,
     Run,
     SkillCall,
     Step,
@@ -41,7 +42,7 @@ _ARROW: dict[Any, Any] = {
     dict[str, str]: pa.map_(pa.string(), pa.string()),
 }
 _FIELDS: dict[type, tuple[msgspec.structs.FieldInfo, ...]] = {
-    kind: msgspec.structs.fields(kind) for kind in (Run, Step, AgentRun, Event, Finding, SkillCall)
+    kind: msgspec.structs.fields(kind) for kind in (Run, Step, AgentRun, Event, Finding, Occurrence, SkillCall)
 }
 
 
@@ -96,6 +97,7 @@ def insert(engine: Engine, generations: Sequence[Generation]) -> None:
     columns = _columns(Run, [each.run for each in runs])
     nested: list[tuple[str, type[Struct], Sequence[Sequence[Struct]]]] = [
         ("findings", Finding, [each.run.findings for each in runs]),
+        ("occurrences", Occurrence, [each.run.occurrences for each in runs]),
         ("steps", Step, [each.steps for each in runs]),
         ("agent_runs", AgentRun, [each.agent_runs for each in runs]),
         ("events", Event, [each.events for each in runs]),

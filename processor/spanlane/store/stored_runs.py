@@ -7,7 +7,7 @@ import msgspec
 import pyarrow as pa
 from msgspec import Raw
 
-from spanlane.runs.model import AgentRun, Assembled, Event, Finding, Instant, Run, Step
+from spanlane.runs.model import AgentRun, Assembled, Event, Finding, Instant, Occurrence, Run, Step
 from spanlane.store import derivation, run_lists
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
@@ -17,7 +17,13 @@ from spanlane.store.schema import RECORDS, RUNS
 T = TypeVar("T")
 
 _DISTINCT_RECORDS = "uniqExact(cityHash64(span_id, fingerprint))"
-_NESTED: dict[type, str] = {Finding: "findings", Step: "steps", AgentRun: "agent_runs", Event: "events"}
+_NESTED: dict[type, str] = {
+    Finding: "findings",
+    Occurrence: "occurrences",
+    Step: "steps",
+    AgentRun: "agent_runs",
+    Event: "events",
+}
 _UNPAIRED = {
     "`steps.span_id`": "arrayMap(ids -> substring(ids, 1, 16), `steps.ids`)",
     "`steps.parent_span_id`": "arrayMap(ids -> nullIf(substring(ids, 17), ''), `steps.ids`)",
@@ -39,12 +45,14 @@ def load(engine: Engine, run_id: str, apps: Apps, through: int) -> Assembled | N
     if tenants.num_rows != 1:
         return None
     [(tenant, count)] = rows(tenants)
-    names = [name for name in Run.__struct_fields__ if name != "findings"]
-    row = _row(engine, run_id, tenant, count, apps, [*names, "services", *_columns(Finding, Step, AgentRun)])
+    names = [name for name in Run.__struct_fields__ if name not in _NESTED.values()]
+    row = _row(
+        engine, run_id, tenant, count, apps, [*names, "services", *_columns(Finding, Occurrence, Step, AgentRun)]
+    )
     if not row:
         return None
     run = Run(**{name: _values(row[name].chunk(0))[0] for name in names})
-    run.findings = _nested(row, Finding)
+    run.findings, run.occurrences = _nested(row, Finding), _nested(row, Occurrence)
     services = row["services"][0].as_py()
     return Assembled(run, _nested(row, Step), _nested(row, AgentRun), (), (), count, [tenant], services=services)
 

@@ -24,21 +24,32 @@ def _parse(every: str) -> int:
     return seconds
 
 
-def width(engine: Engine, selection: Selection, every: str) -> int:
-    """A bucket's length in seconds. Buckets start at multiples of it since 1970, in UTC."""
-    asked = None if every == "auto" else _parse(every)
+def extent(engine: Engine, selection: Selection) -> tuple[int, int]:
+    """When the first and the last of these runs started, in seconds since 1970."""
     # Earlier generations of a run start at about the same time, and telling them apart would cost a whole scan.
     sql = f"SELECT min({SECONDS}), max({SECONDS}) FROM {ANY_GENERATION} WHERE {selection.where}"
     first, last = next(rows(engine.query(sql, selection.params)), (0, 0))
+    return first, last
 
-    def count(seconds: int) -> int:
-        return int(last // seconds - first // seconds + 1)
 
-    if asked is None:
-        return next((each for each in map(_parse, _ROUND_WIDTHS.split()) if count(each) <= _AUTO_BUCKETS), _LONGEST)
-    if count(asked) > MAX_BUCKETS:
+def _count(first: int, last: int, seconds: int) -> int:
+    return last // seconds - first // seconds + 1
+
+
+def round_width(first: int, last: int) -> int:
+    """The shortest round length that divides this extent into few enough buckets to draw."""
+    widths = map(_parse, _ROUND_WIDTHS.split())
+    return next((each for each in widths if _count(first, last, each) <= _AUTO_BUCKETS), _LONGEST)
+
+
+def width(engine: Engine, selection: Selection, every: str) -> int:
+    """A bucket's length in seconds. Buckets start at multiples of it since 1970, in UTC."""
+    if every == "auto":
+        return round_width(*extent(engine, selection))
+    asked = _parse(every)
+    if (count := _count(*extent(engine, selection), asked)) > MAX_BUCKETS:
         raise FilterError(
-            f"every: {every} makes {count(asked):,} buckets, and the most is {MAX_BUCKETS:,}. "
+            f"every: {every} makes {count:,} buckets, and the most is {MAX_BUCKETS:,}. "
             "Give a longer one or auto, or add since: to the filter"
         )
     return asked

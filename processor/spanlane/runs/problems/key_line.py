@@ -1,0 +1,68 @@
+"""The type of an error and the one line of its text that says what went wrong."""
+
+import re
+from functools import lru_cache
+
+from spanlane.normalize.values import clip
+
+_CLASS = r"(?:[\w$]+(?:\.|::|\\)){0,12}(?:[A-Z]\w{0,80})?(?:Error|Exception)"
+_exception_line = re.compile(rf'(?:Exception in thread "[^"]*" |Uncaught |Unhandled exception\. )?({_CLASS})\b').match
+_leading_class = re.compile(rf"({_CLASS})(?: \[\w+\])?(?::\s*|$|\((?=['\"]))").match
+_python_class = re.compile(r"([A-Za-z_][\w.]*)(?::\s*|$)").match
+_WRAPPER = re.compile(r"^(?:(?:error|exception|failed|fatal)\s*[:：]\s*|.{0,120}?\. Error: )+", re.I)
+_PYTHON_STACK = "Traceback (most recent call last)"
+_VAGUE_TYPES = ("", "error", "exception", "_other", "tool_error", "toolerror", "unknown")
+"""Senders write these for any failure, so they must not tell one problem from another."""
+_MESSAGE_FIELDS = [
+    re.compile(rf"""["'](?:{names})["']\s*:\s*(["'])((?:\\.|(?!\1)[^\\])+)""", re.I).search
+    for names in ("message|error_?message|error_description|msg", "error|detail|reason|text|stderr")
+]
+"""These read JSON and Python's reprs alike, even where a summary has cut them short."""
+_LINE_LIMIT = 300
+
+
+@lru_cache(maxsize=1024)
+def key_line(stated_type: str | None, text: str) -> tuple[str, str]:
+    """The type is a class without its module. Either part is empty if the error does not give it."""
+    named, line = _line_of(text)
+    line = _WRAPPER.sub("", line)
+    if found := _leading_class(line):
+        named, line = named or found[1], line[found.end() :]
+        if found[0].endswith("("):
+            line = line[1:].removesuffix(")").removesuffix(line[0])
+    kinds = (re.split(r"[.:\\]", name)[-1] for name in (stated_type or "", named))
+    kind = next((each for each in kinds if each.lower() not in _VAGUE_TYPES), "")
+    line = _WRAPPER.sub("", _without_envelope(line))
+    return kind, clip(" ".join(line.split()), _LINE_LIMIT)
+
+
+def _line_of(text: str) -> tuple[str, str]:
+    if text.lstrip().startswith(("{", "[{")):
+        text = _without_envelope(text.lstrip())
+        if text.startswith(("{", "[{")):
+            return "", text
+    if _PYTHON_STACK in text:
+        # Frames are indented, and the last stack of a chain ends with what was raised in the end.
+        for line in text.rpartition(_PYTHON_STACK)[2].splitlines()[1:]:
+            if found := _python_class(line):
+                return found[1], line[found.end() :]
+        return "", ""
+    lines = [line.strip() for line in text.splitlines() if line.strip()] or [""]
+    for at, line in enumerate(lines):
+        if (found := _exception_line(line)) and _leading_class(line, found.start(1)):
+            lines = [line[found.start(1) :], *lines[at + 1 :]]
+            break
+    return "", " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
+
+
+def _without_envelope(line: str) -> str:
+    """Replace an object, such as an API's reply, with the message in it."""
+    before, brace, rest = line.partition("{")
+    for search in _MESSAGE_FIELDS if brace else ():
+        if found := search(rest):
+            return before.removesuffix("[") + re.sub(r"\\([\"'\\n])", _unescaped, found[2])
+    return line
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return "\n" if escape[1] == "n" else escape[1]

@@ -1,0 +1,95 @@
+"""The problems of one run: where each first shows in it, and under which id."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+
+from spanlane.common.finding_kinds import ABOUT_THE_AGENT
+from spanlane.normalize.model import EMBEDDING, FAILED, LLM, TOOL, Failure
+from spanlane.normalize.values import clip
+from spanlane.runs.events import ToolUse
+from spanlane.runs.model import Occurrence, Run
+from spanlane.runs.problems.key_line import key_line
+from spanlane.runs.problems.masking import MASK, masked, wording
+from spanlane.runs.tree import Node, Tree
+
+MAX_PROBLEMS = 50
+"""A run keeps this many of its failures' problems, and the one that ended it is always among them."""
+ID_LENGTH = 12
+
+_TITLE_LIMIT = 160
+_NO_FAILURE = Failure(None, None, None)
+_OF_AN_AGENT = {
+    "handoff_loop": "{} hands off in a circle",
+    "context_growth": "The prompt of {} keeps growing",
+    "cache_break": "The prompt of {} changes in a way that spoils the cache",
+}
+"""The titles of findings that are problems of their own, whatever became of the step that they are on."""
+_OF_A_CALL = {
+    "tool_loop": "{} is called in a loop",
+}
+"""The titles of findings about a call. If the call failed, they belong to its problem instead."""
+
+
+def add_problems(tree: Tree, run: Run, uses: list[ToolUse], origins: list[Node]) -> None:
+    if not (origins or run.findings or any(not use.ok for use in uses)):
+        return
+    found: dict[str, Occurrence] = {}
+    for _, occurrence in sorted(_failures(run.app, uses, origins), key=lambda each: each[0]):
+        found.setdefault(occurrence.id, occurrence)
+    fatal = {finding.span_id for finding in run.findings if finding.kind == "failure_origin"}
+    kept = sorted(found.values(), key=lambda each: each.span_id not in fatal)[:MAX_PROBLEMS]
+    found = {each.id: each for each in kept}
+    for occurrence in _findings(tree, run, uses):
+        found.setdefault(occurrence.id, occurrence)
+    run.problems, run.occurrences = list(found), list(found.values())
+
+
+def _id(*parts: str) -> str:
+    return sha256("\x1f".join(parts).encode()).hexdigest()[:ID_LENGTH]
+
+
+def _failures(app: str, uses: list[ToolUse], origins: list[Node]) -> Iterator[tuple[tuple[int, int], Occurrence]]:
+    """Each failure, after its position in time."""
+    results = {use.node: use.result for use in uses if use.node.kind == TOOL}
+    for node in origins:
+        failure, facts = node.failure or _NO_FAILURE, node.facts
+        text = failure.message or results.get(node) or failure.stack or ""
+        if node.kind == TOOL:
+            kind, place = "tool_error", facts.tool or masked(node.name)
+        elif node.kind in (LLM, EMBEDDING):
+            kind, place = "model_error", facts.requested_model or facts.model or masked(node.name)
+        else:
+            kind, place = "error", masked(node.name)
+        yield (node.end, node.rank), _failure(app, kind, node, place, failure.type, text)
+    for use in uses:
+        if not use.ok and use.node.kind != TOOL:
+            yield (use.node.end, use.node.rank), _failure(app, "tool_error", use.node, use.tool, None, use.result or "")
+
+
+def _failure(app: str, kind: str, node: Node, place: str, stated_type: str | None, text: str) -> Occurrence:
+    error_type, line = key_line(stated_type, text)
+    shown = masked(line)
+    reason = ": ".join(part for part in (error_type, shown) if part.strip(MASK))
+    title = clip(f"{place} failed: {reason}" if reason else f"{place} failed", _TITLE_LIMIT)
+    problem_id = _id(app, kind, place, error_type, wording(shown))
+    return Occurrence(problem_id, kind, node.span.span_id, place, error_type, title, line)
+
+
+def _findings(tree: Tree, run: Run, uses: list[ToolUse]) -> Iterator[Occurrence]:
+    findings = [finding for finding in run.findings if finding.kind in ABOUT_THE_AGENT]
+    if not findings:
+        return
+    nodes = {node.span.span_id: node for node in tree.nodes}
+    tools = {use.node: use.tool for use in uses}
+    failed = {use.node for use in uses if not use.ok}
+    for finding in findings:
+        kind, node = finding.kind, nodes[finding.span_id]
+        if kind in _OF_AN_AGENT:
+            place, title = node.owner.label if node.owner else run.app, _OF_AN_AGENT[kind]
+        elif node.outcome == FAILED or node in failed:
+            continue
+        else:
+            place = tools.get(node) or (node.owner.label if node.owner else run.app)
+            title = _OF_A_CALL.get(kind, f"{{}}: {kind.replace('_', ' ')}")
+        title = clip(title.format(place), _TITLE_LIMIT)
+        yield Occurrence(_id(run.app, kind, place), kind, finding.span_id, place, "", title, finding.message)

@@ -1,0 +1,63 @@
+"""Problems through the API, the filter language and SQL."""
+
+import pytest
+from spans import agent, new_id, send, span_id, tool
+
+
+def failing(message, user="u", start=0, name="pay"):
+    run = new_id()
+    return [
+        agent(run, 1, None, "a", attributes={"user.id": user}, start=start, end=start + 3),
+        tool(run, 2, 1, name, start=start + 1, status={"code": 2, "message": message}),
+    ]
+
+
+@pytest.fixture
+def shop(either):
+    """An app with three runs of one problem, one of another, and one of none."""
+    app = new_id()
+    runs = [failing(f"order {n}7 not found", f"u{n % 2}", 3600 * n) for n in range(3)]
+    for number, spans in enumerate(runs):
+        send(either, spans, app=app, resource={"service.version": f"1.{number}"})
+    send(either, [*failing("user 7 not found"), agent(new_id(), 1, None, "a")], app=app)
+    either.settle()
+    return app, [spans[0]["traceId"] for spans in runs]
+
+
+def test_failures_in_ok_runs_are_grouped_by_cause(either, shop):
+    app, runs = shop
+    page = either.get("/api/problems", filter=f"app:{app}")
+    first, second = page["problems"]
+    assert (first["title"], first["kind"], first["state"]) == ("pay failed: order … not found", "tool_error", "open")
+    assert (first["runs"], first["users"], first["failed"], first["first_release"]) == (3, 2, 0, "1.0")
+    assert (first["example"]["run_id"], first["example"]["span_id"]) == (runs[-1], span_id(2))
+    assert (second["runs"], second["first_release"], sum(first["trend"])) == (1, None, 3)
+    assert len(first["trend"]) == len(second["trend"]) and first["trend"][0] == first["trend"][-1] == 1
+    listed = either.get("/api/runs", filter=f"problem:{first['id'][:8]}")["runs"]
+    assert [run["id"] for run in listed] == runs[::-1]
+    assert listed[0]["problems"] == [first["id"]]
+    assert listed[0]["occurrences"] == either.get(f"/api/runs/{runs[-1]}")["occurrences"]
+
+    detail = either.get(f"/api/problems/{first['id'][:8]}")
+    assert [each["message"] for each in detail["examples"]] == [f"order {n}7 not found" for n in (2, 1, 0)]
+    assert detail["releases"] == [{"release": f"1.{n}", "runs": 1} for n in (2, 1, 0)]
+
+
+def test_a_filter_narrows_the_figures_and_not_the_history(either, shop):
+    [problem] = either.get("/api/problems", filter=f"app:{shop[0]} release:1.2")["problems"]
+    assert (problem["runs"], problem["first_release"]) == (1, "1.0")
+    assert problem["first_seen"] < problem["last_seen"]
+    assert len(either.get("/api/problems", filter=f'app:{shop[0]} "user 7"')["problems"]) == 1
+
+
+def test_pages_sorts_and_refusals(either, shop):
+    asked = {"filter": f"app:{shop[0]}", "sort": "runs", "limit": 1, "state": "open,regressed"}
+    page = either.get("/api/problems", **asked)
+    last = either.get("/api/problems", **asked, after=page["next"])
+    assert [each["problems"][0]["runs"] for each in (page, last)] == [1, 3]
+    assert (page["total"], last["next"]) == (2, None)
+    assert either.get("/api/problems", filter=f"app:{shop[0]}", state="ignored")["problems"] == []
+    assert either.get("/api/problems", filter="app:no-such-app")["problems"] == []
+    for wrong in ({"sort": "size"}, {"state": "closed"}, {"after": "x"}, {"filter": "colour:red"}):
+        assert either.http.get("/api/problems", params=wrong).status_code == 422
+    assert either.http.get("/api/problems/nothing").status_code == 404
