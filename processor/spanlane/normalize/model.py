@@ -43,6 +43,8 @@ class Failure(Struct, array_like=True, frozen=True, gc=False):
     type: str | None
     message: str | None
     stack: str | None
+    inferred: bool = False
+    """No status said so: the call returned an error as its result."""
 
 
 class Call(Struct, array_like=True, frozen=True, gc=False):
@@ -52,6 +54,9 @@ class Call(Struct, array_like=True, frozen=True, gc=False):
     name: str | None
     content: str | None
     failed: bool = False
+    """The message itself flags the result as an error."""
+    error: Failure | None = None
+    """The error that the result is, flagged or not."""
 
 
 class Stated(Struct, array_like=True, frozen=True, gc=False):
@@ -134,6 +139,8 @@ class Facts(Struct, omit_defaults=True, gc=False):
     """A better name than the span's own."""
     outcome: int = FINE
     failure: Failure | None = None
+    error_result: Failure | None = None
+    """The error that a tool returned as its result."""
     agent_evidence: AgentEvidence | None = None
     hides_failure: bool = False
     """An agent span that reports success even when its last model call killed it."""

@@ -15,7 +15,7 @@ _DIVERSIONS += "MiddlewareTermination SkipToolExecution SkipModelRequest"
 _CONTROL_FLOW = dict.fromkeys(_PAUSES.split(), PAUSED) | dict.fromkeys(_DIVERSIONS.split(), DIVERTED)
 _leading_class = re.compile(r"\s*(?:[(\[]|<class ')?(?:\w+\.)*(\w+)(\(|:|'>|\n|$)").match
 _stack_openings = re.compile(r"\n\n([A-Z]\w*)(?:: |$)").finditer
-_MESSAGE_LIMIT, _STACK_LIMIT = 1000, 6000
+MESSAGE_LIMIT, _STACK_LIMIT = 1000, 6000
 
 
 def control_flow(kind: str | None, message: str | None) -> int:
@@ -42,8 +42,8 @@ def read_outcome(
         text, named, stack = _split_stack(str(exception.get("exception.message") or message or ""))
         failure = Failure(
             label(exception.get("exception.type")) or kind or label(named),
-            clip(text, _MESSAGE_LIMIT) or None,
-            _tail(exception.get("exception.stacktrace") or stack),
+            clip(text, MESSAGE_LIMIT) or None,
+            clip_stack(exception.get("exception.stacktrace") or stack),
         )
         outcome = control_flow(failure.type, failure.message)
         # Closing a finished generator cancels it. That is a failure only where the span says so itself.
@@ -67,7 +67,7 @@ def _split_stack(text: str) -> tuple[str, str | None, str | None]:
     return text, None, None
 
 
-def _tail(stack: str | None) -> str | None:
+def clip_stack(stack: str | None) -> str | None:
     if stack and len(stack) > _STACK_LIMIT:
         return f"{stack[: _STACK_LIMIT // 3]}\n…\n{stack[-_STACK_LIMIT * 2 // 3 :]}"
     return stack or None

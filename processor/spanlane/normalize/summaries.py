@@ -6,6 +6,7 @@ from typing import Any
 
 from spanlane.normalize.content import Content
 from spanlane.normalize.digests import CACHEABLE_TOKENS, digest, prefix_of
+from spanlane.normalize.error_results import error_in, result_in_prompt
 from spanlane.normalize.evidence import HandedBack
 from spanlane.normalize.messages import Json, message, plain, raw_messages, text_of
 from spanlane.normalize.model import PAUSED, Call, Facts
@@ -50,7 +51,7 @@ def summarize_exchange(content: Content, facts: Facts) -> None:
                 if str(part.get("name")).startswith("transfer_back_to_"):
                     facts.handoff_evidence = HandedBack()
             elif part["type"] == "tool_call_response" and part["id"] and part["response"] is not None:
-                calls.append(Call(label(part["id"]), None, clip(plain(part["response"])), "is_error" in part))
+                calls.append(result_in_prompt(part))
     replies = content.output_messages()
     _summarize_replies(replies, facts)
     for reply in replies:
@@ -134,7 +135,9 @@ def summarize_tool(arguments: Any, result: str | None, facts: Facts) -> None:
         facts.input = _bounded(arguments)
     whole = ""
     if result is not None:
-        facts.output = clip(whole := _result_text(loads(result), result))
+        value = loads(result)
+        facts.output = clip(whole := _result_text(value, result))
+        facts.error_result = error_in(whole, value)
     if len(whole) > SUMMARY_LIMIT or "…" in (facts.input or ""):
         facts.digest = digest(dumps(arguments) + whole)
 

@@ -28,6 +28,7 @@ from spanlane.runs.repairs.token_counts import subtract_running_totals
 from spanlane.runs.rounds import count_rounds
 from spanlane.runs.skill_calls import find_skill_calls
 from spanlane.runs.sums import known_sum
+from spanlane.runs.tool_messages import find_tool_messages, infer_failures
 from spanlane.runs.tree import MAX_SPANS, Agent, Node, Tree
 
 _STATUS = {FAILED: model.ERROR, PAUSED: model.PAUSED}
@@ -62,8 +63,10 @@ def assemble(
         if agent.caller and agent.caller.kind == TOOL:
             agent.caller.called = agent.caller.called or agent
     status = run_status(tree, agents, settle_agents(tree, agents))
+    messages = find_tool_messages(tree)
+    infer_failures(messages)
     origins = failure_origins(tree, agents)
-    events = Events(tree, agents, handoffs, origins)
+    events = Events(tree, agents, handoffs, origins, messages)
     steps = [_step(node, prices) for node in tree.timeline]
     run = _run(run_id, tenant, tree, agents, status, events)
     run.prompts = prompt_versions(tree)
@@ -136,7 +139,7 @@ def _step(node: Node, prices: Prices) -> Step:
     if facts.handler and facts.handler.skipped:
         step.status = model.SKIPPED
     if node.failure:
-        step.error = node.error
+        step.error, step.error_inferred = node.error, node.failure.inferred
     if facts.skill:
         stated = facts.skill_outcome not in (None, model.OK) and step.status != model.PAUSED
         step.skill, step.skill_outcome = facts.skill, facts.skill_outcome if stated else step.status

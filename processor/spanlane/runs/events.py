@@ -1,6 +1,5 @@
 """A run's debug events: those that the sender stated, and those that follow from its spans."""
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from typing import Any
@@ -8,15 +7,15 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from spanlane.normalize.model import FAILED, FINE, LLM, PAUSED, TOOL, Call, Facts, Failure, Stated
+from spanlane.normalize.model import FAILED, FINE, LLM, TOOL, Failure, Stated
 from spanlane.normalize.values import clip, fold, label, loads_object
 from spanlane.runs.agents.handoffs import Handoff
 from spanlane.runs.model import Event, Instant
 from spanlane.runs.spanless_tools import calls_without_spans
+from spanlane.runs.tool_messages import ToolMessages
 from spanlane.runs.tree import Agent, Node, Tree
 
 _encode = msgspec.json.Encoder().encode
-_reads_as_error = re.compile(r"(?:Error|Exception|Traceback)\b").match
 _NO_FAILURE = Failure(None, None, None)
 
 _FIELDS = {
@@ -47,17 +46,19 @@ class ToolUse(msgspec.Struct, gc=False):
     arguments: str | None
     result: str | None
     ok: bool
+    failure: Failure | None = None
 
 
 class Events:
-    def __init__(self, tree: Tree, agents: list[Agent], handoffs: list[Handoff], origins: list[Node]) -> None:
+    def __init__(
+        self, tree: Tree, agents: list[Agent], handoffs: list[Handoff], origins: list[Node], messages: ToolMessages
+    ) -> None:
         self._ordered: list[tuple[int, int, int, int, Event]] = []
         self._ids: set[str] = set()
         self._tool_counts: defaultdict[Agent | None, int] = defaultdict(int)
-        self._answered = {call.id: call.content for node in tree.timeline for call in node.facts.calls if not call.name}
         self.tools: dict[str, None] = {}
         self.uses: list[ToolUse] = []
-        self._add_tools(tree, agents)
+        self._add_tools(tree, agents, messages)
         routed = self._add_stated(tree)
         for agent in agents:
             self._add_agent(agent, routed)
@@ -68,7 +69,7 @@ class Events:
             failure = node.failure or _NO_FAILURE
             message = failure.message or (node.facts.output if node.kind == TOOL else None)
             data = {"type": failure.type, "message": message, "stack": failure.stack}
-            self._add("error", node.key, node, node.owner, (node.end, 1, -node.depth), False, data)
+            self._add("error", node.key, node, node.owner, (node.end, 1, -node.depth), failure.inferred, data)
         self.tool_calls = len(self.uses)
 
     def in_order(self) -> list[Event]:
@@ -93,38 +94,35 @@ class Events:
         event = Event(event_id, kind, name, Instant(when[0]), span_id, inferred, Raw(_encode(data)))
         self._ordered.append((*when, len(self._ordered), event))
 
-    def _add_tools(self, tree: Tree, agents: list[Agent]) -> None:
-        requests: dict[Agent | None, list[Call]] = {}
-        for node in tree.timeline:
+    def _add_tools(self, tree: Tree, agents: list[Agent], messages: ToolMessages) -> None:
+        for node, (asked, given) in messages.items():
             facts = node.facts
-            if node.kind == LLM:
-                requests[node.owner] = [call for call in facts.calls if call.name]
-            elif node.kind == TOOL and not node.running and node.outcome != PAUSED:
-                # What the span lacks is in the messages around it.
-                asked = _take_request(requests.get(node.owner, []), facts)
-                if asked and not facts.tool:
-                    facts = node.facts = msgspec.structs.replace(facts, tool=asked.name)
-                arguments = facts.input
-                if asked and asked.content and (not arguments or _is_bare_value_of(arguments, asked.content)):
-                    arguments = asked.content
-                result = facts.output or self._answered.get(facts.call_id or (asked.id if asked else None))
-                if result is None and node.failure:
-                    result = node.failure.message and clip(node.failure.message)
-                data = self._tool(node, facts.tool or node.name, arguments, result, node.outcome != FAILED)
-                data["duration_ms"] = milliseconds(node.start, node.end)
-                data["called_agent"] = node.called and node.called.label
-                self._add("tool_result", node.key, node, node.owner, (node.end, 2, -2 * node.depth), False, data)
-        for node, later, call, answer in calls_without_spans(tree, agents) if self._answered else ():
-            failed = answer.failed or _reads_as_error(answer.content or "")
-            data = self._tool(node, call.name or "", call.content, answer.content, not failed)
+            if asked and not facts.tool:
+                facts = node.facts = msgspec.structs.replace(facts, tool=asked.name)
+            arguments = facts.input
+            if asked and asked.content and (not arguments or _is_bare_value_of(arguments, asked.content)):
+                arguments = asked.content
+            result = facts.output or (given.content if given else None)
+            if result is None and node.failure:
+                result = node.failure.message and clip(node.failure.message)
+            failure = (node.failure or _NO_FAILURE) if node.outcome == FAILED else None
+            data = self._tool(node, facts.tool or node.name, arguments, result, failure)
+            data["duration_ms"] = milliseconds(node.start, node.end)
+            data["called_agent"] = node.called and node.called.label
+            self._add("tool_result", node.key, node, node.owner, (node.end, 2, -2 * node.depth), False, data)
+        for node, later, call, answer in calls_without_spans(tree, agents):
+            data = self._tool(node, call.name or "", call.content, answer.content, answer.error)
             at = bisect_left(agents, node.end, key=lambda agent: agent.start)
             meanwhile = (agent for agent in agents[at : at + 16] if agent.end <= later.start and not agent.caller)
             data["called_agent"] = next((a.label for a in meanwhile if node.owner and a.parent is node.owner), None)
             when = node.end if later.facts.overwritten else later.start
             self._add("tool_result", f"{node.key}:{call.id}", node, node.owner, (when, 2, 0), True, data)
 
-    def _tool(self, node: Node, name: str, arguments: str | None, result: str | None, ok: bool) -> dict[str, Any]:
-        self.uses.append(ToolUse(node, name, arguments, result, ok))
+    def _tool(
+        self, node: Node, name: str, arguments: str | None, result: str | None, failure: Failure | None
+    ) -> dict[str, Any]:
+        ok = failure is None
+        self.uses.append(ToolUse(node, name, arguments, result, ok, failure))
         self._tool_counts[node.owner] += 1
         self.tools[name] = None
         args = Raw(arguments) if arguments else None
@@ -198,15 +196,6 @@ class Events:
         time = node.end if node.kind == LLM else node.start
         when = min(time, target.start) if target else time, 2, -(1 << 30)
         self._add("handoff", node.key, node, source, when, handoff.inferred, data)
-
-
-def _take_request(requests: list[Call], tool: Facts) -> Call | None:
-    for call in requests:
-        alike = call.name == tool.tool if tool.tool else call.content == tool.input
-        if call.id == tool.call_id if call.id and tool.call_id else alike:
-            requests.remove(call)
-            return call
-    return None
 
 
 def _is_bare_value_of(arguments: str, requested: str) -> bool:

@@ -67,7 +67,8 @@ def failure_origins(tree: Tree, agents: list[Agent]) -> list[Node]:
             marker = not node.children and node.kind not in (LLM, TOOL) and node.facts.agent in failed_names
             if (failure < 0 or success >= failure) and node not in failed_callers and not marker:
                 origins.append(node)
-            failure = max(failure, node.end)
+            if not node.returned_error:
+                failure = max(failure, node.end)
         elif node.kind == LLM:
             success = max(success, node.start)
         last_failure[node.parent] = max(failure, last_failure.get(node.parent, -1))
@@ -80,7 +81,7 @@ def _recovered(node: Node) -> bool:
     """A call or an agent that ended well. Other spans often say nothing of a failure that passes through them."""
     if node.kind == AGENT and node.owner:
         return FAILED not in (node.outcome, node.owner.outcome)
-    return node.kind in _CALLS and node.outcome != FAILED
+    return node.kind in _CALLS and (node.outcome != FAILED or node.returned_error)
 
 
 def _fill_in_failures(origins: list[Node], internals: dict[Node, Node]) -> None:
@@ -92,7 +93,7 @@ def _fill_in_failures(origins: list[Node], internals: dict[Node, Node]) -> None:
     # A step passes on only the last failure beneath it, so each is climbed through once.
     for origin in sorted(origins, key=_by_end, reverse=True):
         related = sorted(internals_of.get(origin, []), key=_by_end, reverse=True)
-        above = origin.parent
+        above = None if origin.returned_error else origin.parent
         while above and above not in taken and not _recovered(above):
             taken.add(above)
             related.append(above)

@@ -78,6 +78,8 @@ class Step(Struct, gc=False):
     """The skill is written as `name@version`."""
     skill_outcome: str | None = None
     cost_source: str | None = None
+    error_inferred: bool = False
+    """The sender stated no failure, but the tool's result is an error."""
 
     @property
     def unpriced_calls(self) -> int:

@@ -75,6 +75,11 @@ class Node:
         return clip(": ".join(filter(None, (failure.type, failure.message)))) or None if failure else None
 
     @property
+    def returned_error(self) -> bool:
+        """Its failure is inferred from its result, so it raised nothing in the steps above it."""
+        return bool(self.failure and self.failure.inferred)
+
+    @property
     def running(self) -> bool:
         return self.facts.form == STARTED
 
@@ -289,6 +294,7 @@ def _with_notes(span: Span, notes: list[Span]) -> Span:
         if note.kind == own.kind:
             facts.input = own.input or note.input or facts.input
             facts.output = own.output or note.output or facts.output
+            facts.error_result = facts.error_result or note.error_result
             facts.usage, facts.model = facts.usage or note.usage, facts.model or note.model
             calls += note.calls if not own.calls else ()
             if facts.outcome != FAILED:

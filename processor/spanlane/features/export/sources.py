@@ -92,6 +92,7 @@ def _without_text(span: Span) -> Span:
         output=None,
         calls=tuple(Call(None, intern(call.name), None) for call in facts.calls if call.name),
         failure=facts.failure and Failure(facts.failure.type, facts.failure.message and "withheld", None),
+        error_result=None,
         stated=(),
         prefix=None,
         **names,

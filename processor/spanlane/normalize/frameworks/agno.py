@@ -2,6 +2,7 @@
 
 import re
 
+from spanlane.normalize.error_results import error_in
 from spanlane.normalize.model import (
     AGENT,
     FAILED,
@@ -37,3 +38,5 @@ def execution_result(span: Reading, facts: Facts) -> None:
         facts.output = clip(found[3 if failed else 2].strip("'\""))
         if failed:
             facts.outcome, facts.failure = FAILED, Failure(None, facts.output, None)
+        else:
+            facts.error_result = error_in(found[2].strip("'\""))

@@ -2,6 +2,7 @@
 
 import re
 
+from spanlane.normalize.error_results import error_in
 from spanlane.normalize.evidence import TurnOf
 from spanlane.normalize.messages import plain
 from spanlane.normalize.model import (
@@ -47,7 +48,8 @@ def task_result(span: Reading, facts: Facts) -> None:
     arguments = call.get("tool_kwargs")
     facts.kind, facts.tool, facts.call_id = TOOL, tool, label(call.get("tool_id"))
     facts.input = dumps(shrink(arguments)) if type(arguments) is dict else None
-    facts.output = clip(plain(result.get("blocks") or ""))
+    returned = plain(result.get("blocks") or "")
+    facts.output, facts.error_result = clip(returned), error_in(returned)
     facts.transfer_to = transfer_target(tool, arguments)
     if result.get("is_error") is True:
         facts.outcome, facts.failure = FAILED, Failure(None, facts.output, None)

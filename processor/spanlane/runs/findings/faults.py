@@ -11,7 +11,7 @@ from spanlane.runs.tree import Node, Tree
 
 def fatal_origin(origins: list[Node]) -> Node:
     """Among the places where a failure began, find the one that ended the run."""
-    return max(origins, key=lambda node: (node.owner is not None, node.end, node.rank))
+    return max(origins, key=lambda node: (not node.returned_error, node.owner is not None, node.end, node.rank))
 
 
 def find_faults(tree: Tree, run: model.Run, uses: list[ToolUse], handoffs: list[Handoff], origins: list[Node]) -> None:

@@ -66,6 +66,7 @@ def _absorb(kept: Node, layer: Node) -> None:
         if not getattr(facts, name) and getattr(other, name) is not None:
             setattr(facts, name, getattr(other, name))
     fill_prompt(facts, other)
+    facts.error_result = facts.error_result or other.error_result
     facts.prefix = facts.prefix or other.prefix
     facts.digest = other.digest if facts.digest is None else facts.digest
     if isinstance(other.handoff_evidence, HandedBack):

@@ -33,7 +33,7 @@ SELECT
     toUInt32(s.cost_usd IS NULL AND (
         ifNull(s.input_tokens, 0) > 0 OR ifNull(s.output_tokens, 0) > 0 OR ifNull(s.cost_source, '') = 'unknown'
     )) AS unpriced_calls,
-    r.has_ai_step AS has_ai_step, s.cost_source AS cost_source
+    r.has_ai_step AS has_ai_step, s.cost_source AS cost_source, s.error_inferred AS error_inferred
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN steps AS s
 WHERE r.whole;
