@@ -15,6 +15,7 @@ from spanlane.features.forward import Forwarding
 from spanlane.features.handlers.limits import Limits
 from spanlane.features.handlers.rules import HandlerRules
 from spanlane.features.handlers.snapshots import Snapshots
+from spanlane.features.problems.notifier import Notifier
 from spanlane.features.scores.keeper import Scores
 from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.testing import Testing
@@ -93,6 +94,8 @@ class Pipeline:
             features = self.keys, self.scores, self.handler_rules, self.handler_snapshots, self.skill_tests, self.eraser
             for part in (self._assembler, self.refresher, *features):
                 background.start(part.jobs())
+            if settings.notify:
+                background.start(Notifier(engine, settings.notify, settings).jobs())
 
             # The writer starts last and so stops first, which lets the assembler and forwarding see its last batch.
             self.records_stored = Listeners[[list[Arrival]]]()

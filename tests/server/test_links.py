@@ -312,6 +312,7 @@ def test_a_bad_url_is_named_and_not_repeated(name, text):
 
 def test_settings_are_trimmed_and_langfuse_cloud_is_the_default():
     assert link_settings({"SPANLANE_GRAFANA_URL": " HTTP://G.test/x/\n", "LANGFUSE_BASE_URL": ""}) == {
+        "public_url": None,
         "grafana_url": "http://g.test/x",
         "langfuse_url": "https://cloud.langfuse.com",
         "langfuse_public_key": None,

@@ -71,6 +71,7 @@ RULES = {
     "GET /api/stats": READ,
     "GET /api/problems": READ,
     "GET /api/problems/{problem_id}": READ_RUN,
+    "PUT /api/problems/{problem_id}/state": ADMIN_RUN,
     "GET /api/map": READ,
     "GET /api/fields": READ,
     "GET /api/prompts": READ,
@@ -101,6 +102,7 @@ RULES = {
 BODIES = {
     "POST /api/runs/{run_id}/scores": {"name": "helpful", "value": 1},
     "POST /api/sql": {"sql": "SELECT 1"},
+    "PUT /api/problems/{problem_id}/state": {"state": "open"},
     "POST /api/keys": {"role": "viewer"},
 }
 

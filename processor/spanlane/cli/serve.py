@@ -102,6 +102,22 @@ def serve(
             help="Pass what arrives on to this OTLP/HTTP base URL, or to 'langfuse'. May be repeated.",
         ),
     ] = None,
+    notify: Annotated[
+        str | None,
+        typer.Option(
+            envvar="SPANLANE_NOTIFY",
+            metavar="URL",
+            help="Post new and regressed problems to this webhook, which may be Slack's.",
+        ),
+    ] = None,
+    notify_text: Annotated[
+        bool,
+        typer.Option(
+            "--notify-text",
+            envvar="SPANLANE_NOTIFY_TEXT",
+            help="Post problems' titles too. They quote errors, which may hold users' text.",
+        ),
+    ] = False,
     allow_origin: Annotated[
         list[str] | None,
         typer.Option(
@@ -176,6 +192,8 @@ def serve(
                     os.environ.get("SPANLANE_FORWARD_HEADERS" + f"_{n + 1}" * bool(n), "")
                     for n in range(len(forward or ()))
                 ),
+                notify=notify,
+                notify_text=notify_text,
                 admin_key=os.environ.get("SPANLANE_ADMIN_KEY", "").strip() or None,
                 **link_settings(os.environ),
             )

@@ -37,3 +37,6 @@ class Settings:
     forward: tuple[str, ...] = field(default=(), repr=False)
     forward_headers: tuple[str, ...] = field(default=(), repr=False)
     """For each URL in `forward`, in order."""
+    notify: str | None = field(default=None, repr=False)
+    notify_text: bool = False
+    public_url: str | None = None

@@ -3,7 +3,6 @@
 import gzip
 import time
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 
 import httpx
 from google.protobuf import json_format
@@ -11,11 +10,11 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from spanlane.common.retry_after import seconds_to_wait
 from spanlane.features.forward.targets import Target
 
 _TIMEOUT_SECONDS = 30
 _MAX_ANSWER_BYTES = 64 << 10
-_MAX_RETRY_AFTER = 600
 _FINAL = {400, 413, 422, 500}
 """Answers about this request. Any other failure is about the destination, and would lose everything if skipped."""
 
@@ -57,7 +56,7 @@ class Exporter:
         if reply.status_code in _FINAL:
             raise Refused(reply.status_code)
         if not reply.is_success:
-            raise Later(f"HTTP {reply.status_code}", _retry_after(reply.headers.get("retry-after", "")))
+            raise Later(f"HTTP {reply.status_code}", seconds_to_wait(reply.headers))
         if answer and media_type.startswith("text/html"):
             raise Later("it answered with a web page")
         return self._rejected(answer, "json" in media_type)
@@ -74,10 +73,3 @@ class Exporter:
             else:
                 response.ParseFromString(answer)
         return max(0, traces.partial_success.rejected_spans, logs.partial_success.rejected_log_records)
-
-
-def _retry_after(text: str) -> float:
-    with suppress(ValueError, OverflowError):
-        seconds = int(text) if text.isdigit() else parsedate_to_datetime(text).timestamp() - time.time()
-        return min(seconds, _MAX_RETRY_AFTER)
-    return 0

@@ -1,4 +1,4 @@
-"""Where Langfuse and Grafana are, read from the environment and checked before the server starts."""
+"""Where spanlane, Langfuse and Grafana are, read from the environment and checked before the server starts."""
 
 import re
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from spanlane.common.settings import Settings, StartupError
 
 
 class LinkSettings(TypedDict):
+    public_url: str | None
     grafana_url: str | None
     langfuse_url: str
     langfuse_public_key: str | None
@@ -23,6 +24,7 @@ def link_settings(environment: Mapping[str, str]) -> LinkSettings:
     # Langfuse's SDK also reads the older name. Ignoring it would send a self-hosted project's keys to the cloud.
     langfuse_url = _base_url(environment, "LANGFUSE_BASE_URL") or _base_url(environment, "LANGFUSE_HOST")
     return LinkSettings(
+        public_url=_base_url(environment, "SPANLANE_PUBLIC_URL"),
         grafana_url=_base_url(environment, "SPANLANE_GRAFANA_URL"),
         langfuse_url=langfuse_url or Settings.langfuse_url,
         langfuse_public_key=public,
