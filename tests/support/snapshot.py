@@ -22,6 +22,7 @@ USUAL = {
     "success": True,
     "has_ai_step": True,
     "inferred": False,
+    "error_inferred": False,
     "errors": 0,
     "unpriced_calls": 0,
     "cost_source": "estimated",
