@@ -18,6 +18,7 @@ from spanlane.cli.importing.command import import_files
 from spanlane.cli.keys import apps, keys
 from spanlane.cli.mcp import mcp
 from spanlane.cli.open import open_run
+from spanlane.cli.problems import problems
 from spanlane.cli.rebuild import rebuild
 from spanlane.cli.runs import runs
 from spanlane.cli.score import score
@@ -44,6 +45,7 @@ app.command()(serve)
 app.command()(demo)
 app.command()(runs)
 app.command(context_settings=PARSING)(stats)
+app.add_typer(problems, name="problems")
 app.command()(sessions)
 app.command()(show)
 app.command()(compare)

@@ -84,6 +84,10 @@ def show(
         )
         parts = [line(finding["kind"], style), line(lead + finding["message"]), line(finding["span_id"] or "", "dim")]
         print_field(Text(mark, f"bold {style}"), Text("  ").join(parts), 2)
+    if run["occurrences"]:
+        out.print()
+    for problem in run["occurrences"]:
+        print_field(Text("Problem", "bold"), Text("  ").join([line(problem["id"], "cyan"), line(problem["title"])]), 8)
     for finding in run["findings"]:
         if finding["kind"] == "failure_origin":
             print_origin(client.get(f"{path}/spans/{finding['span_id']}", max_chars=_ORIGIN_CHARS))

@@ -12,12 +12,23 @@ from spanlane.cli.terminal import JsonFlag, line, note, print_json, print_lines
 PARSING = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 """A negated term starts with a minus. With any short option, `-model:haiku` would be read as holding that option."""
 
+FilterTerms = Annotated[list[str] | None, typer.Argument(metavar="[FILTER]", help="Such as 'status:error since:24h'.")]
+
+
+def joined_terms(context: typer.Context, terms: list[str] | None) -> str:
+    """The filter of a command that is read with `PARSING`, which leaves unknown options among its terms."""
+    for term in terms or ():
+        if term == "-h":
+            typer.echo(context.get_help())
+            raise typer.Exit
+        if term.startswith("--") or term in ("-n", "-f"):
+            raise typer.BadParameter(f"there is no option {term}")
+    return " ".join(terms or ())
+
 
 def stats(
     context: typer.Context,
-    terms: Annotated[
-        list[str] | None, typer.Argument(metavar="[FILTER]", help="Such as 'status:error since:24h'.")
-    ] = None,
+    terms: FilterTerms = None,
     by: Annotated[
         str | None, typer.Option(metavar="FIELD", help="A row for each release, user, tool, meta.KEY or other field.")
     ] = None,
@@ -31,20 +42,14 @@ def stats(
     """Total the runs that match a filter, by any field or over time."""
     from spanlane.client.connection import Client
 
-    for term in terms or ():
-        if term == "-h":
-            typer.echo(context.get_help())
-            return
-        if term.startswith("--") or term == "-n":
-            raise typer.BadParameter(f"there is no option {term}")
-    found = Client().get("/api/stats", filter=" ".join(terms or ()), by=by, sort=sort, every=every, limit=limit)
+    found = Client().get("/api/stats", filter=joined_terms(context, terms), by=by, sort=sort, every=every, limit=limit)
     if as_json:
         print_json(found)
         return
     if not found["totals"]["runs"]:
         note("No runs match.")
         return
-    rows = [(_key(group["key"]), group) for group in found["groups"]]
+    rows = [(_key(group), group) for group in found["groups"]]
     _print((by or "").upper(), [*rows, (Text("All runs", "bold"), found["totals"])])
     if found["series"]:
         print_lines([Text()])
@@ -53,8 +58,11 @@ def stats(
         note(f"These are the first {limit:,} groups. --limit shows more.")
 
 
-def _key(key: str | None) -> Text:
-    return Text("(none)", "dim") if key is None else line(key, "cyan")
+def _key(group: dict[str, Any]) -> Text:
+    if group["key"] is None:
+        return Text("(none)", "dim")
+    key = line(group["key"], "cyan")
+    return Text("  ").join([key, line(group["title"])]) if group.get("title") else key
 
 
 def _print(title: str, rows: list[tuple[Text, dict[str, Any]]]) -> None:

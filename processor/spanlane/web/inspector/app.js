@@ -20,6 +20,8 @@ import { failure } from "./ui.js";
 // Path, module, and the section of the navigation that it belongs to.
 const ROUTES = [
   ["/overview", "overview", "overview"],
+  ["/problems", "problems", "problems"],
+  ["/problems/:id", "problem", "problems"],
   ["/runs", "runs", "runs"],
   ["/runs/:id", "run", "runs"],
   ["/compare/:a/:b", "compare", "runs"],

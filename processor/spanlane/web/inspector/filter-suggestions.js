@@ -11,7 +11,7 @@ const PARTS = /^(-?)((?:"(?:\\.?|[^"\\])*"?|[^:<>="])*)([:<>=]?)(.*)$/s;
  * `text` replaces the term that is being typed, and `whole` says that nothing need follow it.
  * @typedef {{text: string, note: string, whole: boolean}} Suggestion
  * @typedef {{name: string, kind: string, about: string}} Field
- * @typedef {{runs: number, term: string}} Value
+ * @typedef {{runs: number, term: string, title?: string | null}} Value
  */
 
 /**
@@ -31,5 +31,5 @@ export async function suggestions(typed, others, signal) {
   if (operator !== ":" || field === "since" || field === "until") return [];
   /** @type {{values: Value[]}} */
   const { values } = await get("fields", { filter, field, prefix: unquoted(value) }, signal);
-  return values.map(({ runs, term }) => ({ text: negation + term, note: count(runs, "run"), whole: true }));
+  return values.map(({ runs, term, title }) => ({ text: negation + term, note: [count(runs, "run"), title].filter(Boolean).join(" · "), whole: true }));
 }

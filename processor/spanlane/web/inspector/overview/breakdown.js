@@ -6,7 +6,7 @@ import { MEASURES, scoreMeasures, written } from "./figures.js";
 import { percent, svg } from "./svg.js";
 import { narrowed, runsLink } from "./links.js";
 
-const OVERLAPPING = ["prompt", "model", "agent", "tool", "tag", "finding"];
+const OVERLAPPING = ["prompt", "model", "agent", "tool", "tag", "problem", "finding"];
 
 /**
  * @param {import("./figures.js").Stats} stats
@@ -29,7 +29,7 @@ export function breakdown({ totals, groups, more }, { filter, by, sort }, setSor
   });
 
   const rows = groups.map((group) => {
-    const name = group.key ?? "(none)";
+    const name = group.title ?? group.key ?? "(none)";
     const label = group.key != null && group.agents?.length ? `${group.agents.join(", ")} · ${name}` : name;
     const width = percent(Math.max(0, drawn.value(group) ?? 0) / (most || 1));
     const meter = svg("svg", { class: `meter ${drawn.tone ?? ""}`, "aria-hidden": "true" }, svg("rect", { width, height: "100%" }));

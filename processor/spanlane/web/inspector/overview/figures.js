@@ -18,7 +18,7 @@ import { UNKNOWN, cost, number } from "../ui.js";
  * @property {string} [tone]
  */
 
-const share = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1 });
+export const share = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1 });
 const score = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 
 /** @param {{runs: number, failed: number}} counts */

@@ -3,7 +3,7 @@
 import { el } from "../../dom.js";
 import { get } from "../api.js";
 import { filterBar } from "../filter-bar.js";
-import { plainSort, terms } from "../filter-terms.js";
+import { plainSort } from "../filter-terms.js";
 import { firstTrace } from "../first-trace.js";
 import { onlyOthers } from "../only-others.js";
 import { agentMap } from "../overview/agent-map.js";
@@ -11,10 +11,12 @@ import { breakdown } from "../overview/breakdown.js";
 import { MEASURES, scoreMeasures, written } from "../overview/figures.js";
 import { runsLink } from "../overview/links.js";
 import { panel } from "../overview/panel.js";
+import { releaseStarts } from "../overview/releases.js";
 import { timeChart } from "../overview/time-chart.js";
+import { topProblems } from "../overview/top-problems.js";
 import { empty, href, stats } from "../ui.js";
 
-export const styles = ["pages/lists.css", "overview/overview.css"];
+export const styles = ["pages/lists.css", "overview/overview.css", "problems/problems.css"];
 
 /** @typedef {import("../overview/figures.js").Stats} Stats */
 /** @typedef {import("../overview/figures.js").Measure} Measure */
@@ -30,7 +32,7 @@ export const styles = ["pages/lists.css", "overview/overview.css"];
  */
 
 const FIELDS = ["release", "prompt", "model", "agent", "tool", "user", "tag"];
-const OTHER_FIELDS = ["app", "environment", "session", "finding"];
+const OTHER_FIELDS = ["app", "environment", "session", "problem", "finding"];
 const MAX_SCORE_CHARTS = 4;
 
 /**
@@ -39,15 +41,9 @@ const MAX_SCORE_CHARTS = 4;
  * @returns {Promise<{overTime: Stats, releases: Stats["groups"], leftOut: number}>}
  */
 async function loadSummary(filter, signal) {
-  // A release began with its first run, even if that run doesn't pass the rest of the filter.
-  const deployment = terms(filter).filter((term) => /^-?(app|environment):/.test(term));
-  const [overTime, releases] = await Promise.all([
-    get("stats", { filter, every: "auto" }, signal),
-    get("stats", { filter: deployment.join(" "), by: "release", sort: "-first_seen" }, signal),
-  ]);
+  const [overTime, releases] = await Promise.all([get("stats", { filter, every: "auto" }, signal), releaseStarts(filter, signal)]);
   const list = overTime.totals.runs || filter ? {} : await get("runs", { limit: 1 }, signal);
-  const marks = releases.groups.map((/** @type {Stats["groups"][0]} */ { key, first_seen }) => ({ key, first_seen }));
-  return { overTime, releases: marks, leftOut: list.left_out ?? 0 };
+  return { overTime, releases, leftOut: list.left_out ?? 0 };
 }
 
 /**
@@ -70,6 +66,7 @@ const showOthers = () => el("a", { class: "button", href: href(["runs"], { trace
 /** @param {Page} page */
 export default function overviewPage({ root, query, setQuery, onQuery, setTitle, signal, me }) {
   const [summary, groups, map] = [panel(signal), panel(signal), panel(signal)];
+  const problems = topProblems(signal);
   const bar = filterBar({ query, setQuery, signal, onChange: update });
   const currentFilter = () => query.get("filter") ?? "";
   /** @type {string | undefined} */
@@ -91,7 +88,7 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
   const others = el("select", { class: "field", "aria-label": "Another field" });
   others.onchange = () => change({ by: others.value });
   const breakdownSection = el("section", {}, el("div", "toolbar", el("h2", {}, "Break down by"), ...tabs, others), groups.node);
-  const details = el("div", { class: "panel", hidden: true }, breakdownSection, el("section", {}, el("h2", {}, "Agents and tools"), map.node));
+  const details = el("div", { class: "panel", hidden: true }, problems.node, breakdownSection, el("section", {}, el("h2", {}, "Agents and tools"), map.node));
 
   /** @param {string[]} metadata */
   function offerFields(metadata) {
@@ -104,6 +101,7 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
   async function showDetails() {
     const filter = currentFilter();
     details.hidden = false;
+    problems.show(filter);
     showGroups();
     map.show(
       (loading) => get("map", { filter, limit: 6 }, loading),
@@ -158,6 +156,7 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
     shownFilter = filter;
     // The summary is asked for first, so that it doesn't wait behind the details, which start once it has runs.
     details.hidden = true;
+    problems.stop();
     groups.stop();
     map.stop();
     return summary.show((loading) => loadSummary(filter, loading), drawSummary);

@@ -48,6 +48,11 @@ function findings(state) {
   ];
 }
 
+function problems({ occurrences }) {
+  const links = occurrences.map(({ id, title }) => el("a", { class: "badge red", title, href: href(["problems", id]) }, title));
+  return links.length ? [el("span", "muted", "Problems"), ...links] : [];
+}
+
 const runsWith = (field, value, label, kind = "") =>
   el("a", { class: kind, title: label, href: href(["runs"], { filter: withTerm("", field, value) }) }, label);
 
@@ -68,6 +73,7 @@ export function header(state) {
   const marks = el("div", "run-dimensions");
   const ends = el("div", "run-outcome");
   const found = el("ul", { class: "run-findings", "aria-label": "Findings" });
+  const grouped = el("nav", { class: "run-problems", "aria-label": "Problems" });
   const trouble = badge("", "amber");
   const notice = el("p", { class: "run-notice", role: "status" });
   const say = (...words) => notice.replaceChildren(...words, ...(words.length ? [button("Dismiss", () => say())] : []));
@@ -99,6 +105,7 @@ export function header(state) {
     marks.replaceChildren(...dimensions(run));
     ends.replaceChildren(...outcome(state));
     found.replaceChildren(...findings(state));
+    grouped.replaceChildren(...problems(run));
   });
 
   const actions = [
@@ -108,5 +115,5 @@ export function header(state) {
   ];
   const scores = later(state, () => import("../scores.js"));
   const top = el("div", "toolbar", title, trouble, ...actions);
-  return el("header", "run-header", top, notice, el("div", "run-facts", figures, scores), marks, ends, found);
+  return el("header", "run-header", top, notice, el("div", "run-facts", figures, scores), marks, ends, found, grouped);
 }
