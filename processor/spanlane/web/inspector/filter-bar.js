@@ -11,6 +11,7 @@ const AGES = ["15m", "1h", "24h", "7d", "30d"];
 const CUSTOM = "custom";
 const DATES = "dates";
 const TYPING_MS = 120;
+const EXAMPLE = 'Filter or search: status:error cost>0.1 "charged twice"';
 
 document.head.append(el("link", { rel: "stylesheet", href: new URL("filter-bar.css", import.meta.url) }));
 
@@ -22,33 +23,37 @@ function rangeOf(filter) {
 
 /**
  * `onChange` is called when the reader changes the filter. `refresh()` makes the bar agree with the address, and
- * `showError(error)` puts the server's refusal of the filter beneath it.
+ * `showError(error)` puts the server's refusal of the filter beneath it. A further bar on a page has a `name` of its
+ * own, which is the parameter that it keeps.
  * @param {{
  *   query: URLSearchParams,
  *   setQuery: (changes: Record<string, string | null>, options?: {push?: boolean}) => unknown,
  *   signal: AbortSignal,
  *   onChange: () => unknown,
+ *   name?: string,
+ *   label?: string,
+ *   placeholder?: string,
  * }} page
  * @returns {HTMLElement & {refresh: () => void, showError: (error: Error) => void}}
  */
-export function filterBar({ query, setQuery, signal, onChange }) {
+export function filterBar({ query, setQuery, signal, onChange, name = "filter", label = "Filter", placeholder = EXAMPLE }) {
   /** @type {HTMLInputElement} */
   const input = el("input", {
     class: "field",
     type: "search",
     role: "combobox",
-    placeholder: 'Filter or search: status:error cost>0.1 "charged twice"',
-    "aria-label": "Filter",
+    placeholder,
+    "aria-label": label,
     "aria-autocomplete": "list",
-    "aria-controls": "filter-options",
-    "aria-describedby": "filter-error",
+    "aria-controls": `${name}-options`,
+    "aria-describedby": `${name}-error`,
     "aria-expanded": "false",
     autocomplete: "off",
     autocapitalize: "off",
     spellcheck: "false",
   });
-  const list = el("div", { id: "filter-options", class: "filter-options", role: "listbox", "aria-label": "Suggestions", tabindex: -1 });
-  const message = el("p", { id: "filter-error", class: "filter-error", role: "alert" });
+  const list = el("div", { id: `${name}-options`, class: "filter-options", role: "listbox", "aria-label": "Suggestions", tabindex: -1 });
+  const message = el("p", { id: `${name}-error`, class: "filter-error", role: "alert" });
   const custom = el("option", { value: CUSTOM, disabled: true }, "As filtered");
   const ages = AGES.map((age) => new Option(`Last ${age}`, age));
   const range = el("select", { class: "field", "aria-label": "Time" }, new Option("Any time", ""), ...ages, custom);
@@ -61,7 +66,7 @@ export function filterBar({ query, setQuery, signal, onChange }) {
   let asking = new AbortController();
   /** @type {string | undefined} */
   let shown;
-  const current = () => query.get("filter") ?? "";
+  const current = () => query.get(name) ?? "";
 
   /** @param {Error | null} error */
   function showError(error) {
@@ -84,7 +89,7 @@ export function filterBar({ query, setQuery, signal, onChange }) {
     offered = found;
     const options = found.map((suggestion, index) => {
       const parts = [el("span", "mono clip", suggestion.text), " ", el("span", "muted clip", suggestion.note)];
-      const option = el("div", { id: `filter-option-${index}`, role: "option" }, ...parts);
+      const option = el("div", { id: `${name}-option-${index}`, role: "option" }, ...parts);
       option.onclick = () => accept(suggestion);
       return option;
     });
@@ -131,7 +136,7 @@ export function filterBar({ query, setQuery, signal, onChange }) {
     close();
     const filter = input.value.trim();
     if (filter === current()) return;
-    setQuery({ filter, cursor: null }, { push: true });
+    setQuery({ [name]: filter, cursor: null }, { push: true });
     refresh();
     onChange();
   }
@@ -191,7 +196,7 @@ export function filterBar({ query, setQuery, signal, onChange }) {
     event.preventDefault();
     input.select();
   }
-  addEventListener("keydown", focusOnSlash, { signal });
+  if (name === "filter") addEventListener("keydown", focusOnSlash, { signal });
 
   refresh();
   const bar = el("div", { class: "filter-bar", role: "search" }, el("div", "filter-box", input, list), range, dates, message);

@@ -47,8 +47,9 @@ function releaseMarks(releases, start, end) {
  * @param {Stats["groups"]} releases
  * @param {string} filter
  * @param {(filter: string) => void} setFilter
+ * @param {(bucket: Stats["series"][0]) => string} [linkTo] Where a bar leads, if not to its runs.
  */
-export function timeChart(measure, { series, every }, releases, filter, setFilter) {
+export function timeChart(measure, { series, every }, releases, filter, setFilter, linkTo) {
   const [start, end] = [Date.parse(series[0].since), Date.parse(series[series.length - 1].until)];
   const times = (every ?? 0) < 60 ? toSeconds : toMinutes;
   const values = series.map(measure.value).filter((value) => value != null);
@@ -65,7 +66,7 @@ export function timeChart(measure, { series, every }, releases, filter, setFilte
     const height = Math.max(Math.abs(y(value) - y(0)), 0.01);
     const top = value < 0 ? y(0) : y(0) - height;
     const bar = svgLink(
-      runsLink(filter, `${bucket.term} ${measure.term ?? ""}`, measure.order),
+      linkTo?.(bucket) ?? runsLink(filter, `${bucket.term} ${measure.term ?? ""}`, measure.order),
       label,
       "bar",
       svg("rect", { class: "slot", x: percent(index * slot), width: percent(slot), height: "100%" }),

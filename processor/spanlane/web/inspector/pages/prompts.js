@@ -3,9 +3,10 @@
 import { el } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { get } from "../api.js";
-import diffView, { pathLabel, textDiff } from "../diff-view.js";
+import { textDiff } from "../diff-view.js";
 import { filterBar } from "../filter-bar.js";
 import { latest } from "../listing.js";
+import { promptChanges } from "../prompt-changes.js";
 import { UNKNOWN, button, cost, empty, failure, href, loading, moment, table } from "../ui.js";
 
 export const styles = ["pages/lists.css", "pages/prompts.css"];
@@ -51,22 +52,26 @@ async function promptText(example, signal) {
 /** @param {Example} example @param {Example} before @param {AbortSignal} signal */
 async function changes(example, before, signal) {
   const diff = await get(`${callPath(example)}/prompt-diff`, { against_run: before.run_id, against_span: before.span_id }, signal);
-  if (diff.state === "unchanged") return [el("p", "muted", "The recorded system prompts and tools are the same.")];
-  if (diff.state !== "changed" && !diff.tools.length) return [el("p", "muted", "One of the two prompts was not recorded.")];
-  const system = diff.system.length ? [{ path: [], op: "replaced", pieces: diff.system }] : [];
-  return [diffView([...system, ...diff.tools], (path) => (path.length ? `Tool ${pathLabel(path)}` : "System prompt"))];
+  return promptChanges(diff);
 }
 
-/** A version's text, or its difference from another. @param {Version} version @param {Version[]} versions @param {AbortSignal} signal */
-function detail(version, versions, signal) {
+/**
+ * A version's text, or its difference from another.
+ * @param {Version} version @param {Version[]} versions @param {string} filter @param {AbortSignal} signal
+ */
+function detail(version, versions, filter, signal) {
   const example = /** @type {Example} */ (version.example);
   const others = versions.filter((other) => other !== version && other.example);
   const options = others.map((other) => new Option(`Changes from ${other.id}`, other.id));
   const choice = el("select", { class: "field", "aria-label": `What to show of ${version.id}` }, new Option("Whole text", ""), ...options);
   choice.value = others.find((other) => versions.indexOf(other) > versions.indexOf(version))?.id ?? "";
   const body = el("div", "prompt-body");
+  const effects = el("a", {}, "Compare their runs");
   const show = latest({ signal }, async (/** @type {AbortSignal} */ request) => {
-    const before = others.find((other) => other.id === choice.value)?.example;
+    const other = others.find((each) => each.id === choice.value);
+    const before = other?.example;
+    effects.hidden = !other;
+    effects.href = href(["changes"], { filter, by: "prompt", a: other?.term, b: version.term });
     body.replaceChildren(loading());
     try {
       body.replaceChildren(...(await (before ? changes(example, before, request) : promptText(example, request))));
@@ -77,7 +82,7 @@ function detail(version, versions, signal) {
   choice.onchange = show;
   show();
   const call = el("a", { href: href(["runs", example.run_id], { span: example.span_id }) }, "Open an example call");
-  return [el("div", "toolbar", choice, call), body];
+  return [el("div", "toolbar", choice, effects, call), body];
 }
 
 /** @param {Version} version @param {string[]} scores @param {string} filter */
@@ -112,7 +117,7 @@ function section({ agent, versions }, filter, showsDiff, signal) {
   function show(version) {
     shown = version;
     toggles.forEach((toggle, n) => toggle.setAttribute("aria-pressed", String(versions[n] === version)));
-    panel.replaceChildren(...(version ? [el("h3", "mono", version.id), ...detail(version, versions, signal)] : []));
+    panel.replaceChildren(...(version ? [el("h3", "mono", version.id), ...detail(version, versions, filter, signal)] : []));
   }
 
   const rows = versions.map((version, n) =>
