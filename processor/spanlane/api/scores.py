@@ -1,6 +1,7 @@
 """A run's scores, and feedback on it."""
 
 import secrets
+from collections.abc import Collection
 from typing import Annotated, Self
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -10,7 +11,8 @@ from pydantic import BaseModel, Field, model_validator
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found, RunId
 from spanlane.api.replies import page, reply, returns
-from spanlane.features.scores import table
+from spanlane.api.runs import Filter
+from spanlane.features.scores import bad_terms, table
 from spanlane.features.scores.feedback import FeedbackRefused, feedback_row
 from spanlane.features.scores.keeper import Scores
 from spanlane.features.scores.model import EXPLANATION_LIMIT, FEEDBACK, Score
@@ -20,6 +22,7 @@ from spanlane.scrub import scrub_text
 from spanlane.store import cursors
 from spanlane.store.engines.engine import Engine
 from spanlane.store.reader import Reader
+from spanlane.store.stats.selection import matching
 
 Name = Annotated[str, Field(min_length=1, max_length=NAME_LIMIT)]
 
@@ -60,6 +63,10 @@ class Feedback(BaseModel, extra="forbid"):
         )
 
 
+class BadScoresQuery(BaseModel, extra="forbid"):
+    filter: Filter = ""
+
+
 def router(engine: Engine, reader: Reader, scores: Scores) -> APIRouter:
     routes = APIRouter(prefix="/api/runs/{run_id}/scores", tags=["Scores"])
 
@@ -87,5 +94,16 @@ def router(engine: Engine, reader: Reader, scores: Scores) -> APIRouter:
         if not scores.keep([row]):
             raise HTTPException(404, "No such run")
         return reply(score, 201)
+
+    return routes
+
+
+def bad_scores_router(engine: Engine, lower_is_better: Collection[str]) -> APIRouter:
+    routes = APIRouter(prefix="/api", tags=["Scores"])
+
+    @routes.get("/bad-scores", responses=returns(bad_terms.BadScores))
+    def list_bad_scores(query: Annotated[BadScoresQuery, Query()], caller: Caller) -> Response:
+        """For each score of the matching runs, a term of the filter that keeps those that it calls bad."""
+        return reply(bad_terms.select(engine, matching(engine, query.filter, caller.apps), lower_is_better))
 
     return routes

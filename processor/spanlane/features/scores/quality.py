@@ -25,7 +25,7 @@ def bad_marks(marks: Sequence[Mark], lower_is_better: Collection[str]) -> list[M
     for mark in marks:
         if mark.value is not None:
             values.setdefault(mark.name, []).append(mark.value)
-    middles = {name: _middle(min(some), max(some)) for name, some in values.items()}
+    middles = {name: middle(min(some), max(some)) for name, some in values.items()}
 
     def is_bad(mark: Mark) -> bool:
         label = (mark.label or "").lower()
@@ -36,5 +36,5 @@ def bad_marks(marks: Sequence[Mark], lower_is_better: Collection[str]) -> list[M
     return list(filter(is_bad, marks))
 
 
-def _middle(least: float, greatest: float) -> float:
+def middle(least: float, greatest: float) -> float:
     return 0.5 if least >= 0 and greatest <= 1 else least / 2 + greatest / 2
