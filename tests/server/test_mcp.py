@@ -108,7 +108,9 @@ def test_filters_ages_and_short_ids(call):
 def test_every_tool_says_that_it_only_reads(session):
     portal, client = session
     hints = {each.name: each.annotations.read_only_hint for each in portal.call(client.list_tools).tools}
-    assert hints == dict.fromkeys(["search_runs", "run_stats", "show_run", "show_step", "compare_runs"], True)
+    assert hints == dict.fromkeys(
+        ["search_runs", "run_stats", "list_problems", "show_problem", "show_run", "show_step", "compare_runs"], True
+    )
 
 
 def test_stats_keep_to_the_key_and_lead_to_their_runs(call):
@@ -117,6 +119,18 @@ def test_stats_keep_to_the_key_and_lead_to_their_runs(call):
     assert answer["totals"]["runs"] == call("search_runs")["count"]
     assert failed["runs"] == call("search_runs", filter=failed["term"])["count"] > 0
     assert "Did you mean release?" in call("run_stats", fails=True, by="relase")
+
+
+def test_from_a_problem_to_its_step_and_its_runs(call):
+    [problem] = call("list_problems")["problems"]
+    assert "book" in problem["title"] and (problem["runs"], problem["state"]) == (1, "open")
+    [example] = call("show_problem", problem_id=problem["id"][:6])["examples"]
+    assert call("show_step", run_id=example["run_id"], span_id=example["span_id"])["tool"] == "book"
+    assert [(run["id"], run["problems"]) for run in call("search_runs", filter=problem["term"])["runs"]] == [
+        (BAD, [problem["id"]])
+    ]
+    assert [call("list_problems", state=state)["total"] for state in ("resolved", "all")] == [0, 1]
+    assert "open, resolved" in call("list_problems", fails=True, state="fixed")
 
 
 def test_from_a_finding_to_its_step(call):
