@@ -18,6 +18,7 @@ from pathlib import Path
 from furnish import ADMIN_KEY, furnish
 from serving import Server, eventually
 from spanlane.features.forward import ledger
+from spanlane.features.problems.turns import Turns
 from spanlane.store import schema
 from spanlane.store.engines.embedded import EmbeddedEngine
 from test_skill_tests import OTHERS, REPEAT, one, running_app
@@ -44,6 +45,9 @@ def fill(data, cache):
         ledger.keep_receipts(engine, [4])
         engine.execute("INSERT INTO spanlane_store.skill_testers VALUES ('lab', 'tester', '', true, '2100-01-01')")
         engine.execute("INSERT INTO spanlane_store.refreshers VALUES (1, 1, '2100-01-01')")
+        # What only resolving a problem and notifying write.
+        engine.execute("INSERT INTO spanlane_store.problem_states VALUES ('0123456789ab', 'lab', 'ignored', now(), '')")
+        Turns(engine).begin()
         # What only an upgrade writes.
         facts = "trace_id, tenant, service, start, span_id, fingerprint, batch, normalizer, facts"
         engine.execute(f"INSERT INTO spanlane_store.refreshed_facts SELECT {facts} FROM spanlane_store.records LIMIT 1")
