@@ -20,8 +20,8 @@ from spanlane.runs.model import OK, Assembled, Step
 
 INPUT_PARTS = ("system", "messages", "arguments", "input", "tools", "settings", "parameters")
 OUTPUT_PARTS = ("reply", "result", "output", "documents", "events", "error")
-_REQUESTS = frozenset(("messages", "arguments", "input"))
-_CAPTURED = _REQUESTS | {"system", "reply", "result", "output", "documents"}
+REQUESTS = frozenset(("messages", "arguments", "input"))
+_CAPTURED = REQUESTS | {"system", "reply", "result", "output", "documents"}
 """The parts that are left out when content capture is off."""
 _DROPPED = "dropped"
 """This stands among the parts of a span whose sender dropped attributes or events. It is never compared."""
@@ -45,6 +45,8 @@ class Digest(NamedTuple):
     output: int
     parts: dict[str, int]
     """See `fingerprints`."""
+    asked: tuple[tuple[str, int | None], ...]
+    """The name of each tool that the step's reply calls, with a hash of its arguments if they were recorded."""
 
 
 class Verdict(NamedTuple):
@@ -90,7 +92,7 @@ def _unrecorded(name: str, step: Step, parts: dict[str, int]) -> bool:
     """Whether a missing part may only have gone unrecorded. Much of a call is recorded from its response."""
     if name in ("events", "error"):
         return False
-    return name in _REQUESTS or step.status != OK or _DROPPED in parts or _CAPTURED.isdisjoint(parts)
+    return name in REQUESTS or step.status != OK or _DROPPED in parts or _CAPTURED.isdisjoint(parts)
 
 
 def comparable_parts(run: Assembled, index: int, read: Callable[[str], list[Record]], masker: Masker) -> Parts:
@@ -166,6 +168,17 @@ def _sorted(items: Iterable[Json]) -> list[Json]:
     return sorted(items, key=canonical)
 
 
+def tool_calls(parts: Parts) -> list[Json]:
+    """The tool calls in a step's reply, masked."""
+    reply = parts["reply"].masked if "reply" in parts else ()
+    return [part for message in reply for part in message["parts"] if part.get("type") == "tool_call"]
+
+
+def _asked(call: Json) -> tuple[str, int | None]:
+    arguments = call.get("arguments")
+    return str(call.get("name")), None if arguments is None else xxh3_64_intdigest(canonical(arguments))
+
+
 def digests(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> list[Digest]:
     """Make a digest for each step, from each span id's whole records."""
     masker = Masker(run)
@@ -173,9 +186,13 @@ def digests(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> list[D
     for n, step in enumerate(run.steps):
         places.setdefault(step.span_id, []).append(n)
     own: dict[int, dict[str, int]] = {}
+    calls: dict[int, dict[str, Any]] = {}
     for span_id, records in spans:
         for n in places.get(span_id, ()):
-            own[n] = fingerprints(_own(run.steps[n], run.sources[n], records, masker))
+            content = _own(run.steps[n], run.sources[n], records, masker)
+            own[n] = fingerprints(content)
+            if "reply" in content:
+                calls[n] = {"reply": tuple(map(_asked, tool_calls(content)))}
     found = []
     for n, step in enumerate(run.steps):
         parts = _filled(run, n, lambda place: own.get(place, {}))
@@ -183,5 +200,6 @@ def digests(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> list[D
             tuple((name, parts[name] >> 33) for name in names if name in parts) for names in (INPUT_PARTS, OUTPUT_PARTS)
         )
         given, made = (hash(side) if side else 0 for side in sides)
-        found.append(Digest(masker.text(step.tool or step.name), given, made, parts))
+        asked = _filled(run, n, lambda place: calls.get(place, {})).get("reply", ())
+        found.append(Digest(masker.text(step.tool or step.name), given, made, parts, asked))
     return found

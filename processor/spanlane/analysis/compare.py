@@ -11,7 +11,7 @@ from spanlane.analysis.comparable import INPUT_PARTS, OUTPUT_PARTS, Parts, Verdi
 from spanlane.analysis.diff import Change, diff_json, graphemes
 from spanlane.normalize.model import AGENT, LLM, TOOL
 from spanlane.normalize.values import clip, dumps
-from spanlane.runs.model import OK, SKIPPED, Run, Step
+from spanlane.runs.model import SKIPPED, Step
 
 _AT_START = frozenset(("only_a", "only_b", "skipped", "order", "name", "model", "input"))
 _NOUNS = {LLM: "model call", TOOL: "tool", AGENT: "agent"}
@@ -70,11 +70,11 @@ class Alignment:
         y = self._rows[in_b][1] if in_b is not None else None
         if x and not x.partner:
             if y and not y.partner:
-                reason = f"A ran {_called(x.step)} where B ran {_called(y.step)}"
+                reason = f"A ran {called(x.step)} where B ran {called(y.step)}"
                 return in_a, Divergence(x.step.span_id, y.step.span_id, reason)
-            return in_a, Divergence(x.step.span_id, _instead(x, self._a, self._b), f"Only A ran {_called(x.step)}")
+            return in_a, Divergence(x.step.span_id, _instead(x, self._a, self._b), f"Only A ran {called(x.step)}")
         if y and not y.partner:
-            return in_b, Divergence(_instead(y, self._b, self._a), y.step.span_id, f"Only B ran {_called(y.step)}")
+            return in_b, Divergence(_instead(y, self._b, self._a), y.step.span_id, f"Only B ran {called(y.step)}")
         if in_a is None or not (x and x.partner):
             return None, None
         call = x
@@ -84,6 +84,18 @@ class Alignment:
         in_a, x, y = (row, call, call.partner) if call.partner and self.steps[row].differences else (in_a, x, x.partner)
         reason = _reason(x.step, y.step, self.steps[in_a].differences[0], *read(x.index, y.index))
         return in_a, Divergence(x.step.span_id, y.step.span_id, reason)
+
+    def side_by_side(self, a: str | None, b: str | None) -> tuple[int, AlignedStep]:
+        """Set a step of each run, or of only one, side by side. The number is the first row that holds either."""
+        in_a, in_b = (
+            next(
+                ((n, each) for n, row in enumerate(self._rows) if (each := row[side]) and each.step.span_id == id_),
+                None,
+            )
+            for side, id_ in enumerate((a, b))
+        )
+        first = min(found[0] for found in (in_a, in_b) if found)
+        return first, _aligned(in_a[1] if in_a else None, in_b[1] if in_b else None, self.steps[first].depth, False)
 
 
 def _aligned(x: Branch | None, y: Branch | None, depth: int, moved: bool) -> AlignedStep:
@@ -156,7 +168,7 @@ def _instead(extra: Branch, own: Side, other: Side) -> str:
     return candidates[0].step.span_id if candidates else ""
 
 
-def _called(step: Step) -> str:
+def called(step: Step) -> str:
     name = step.tool or step.model or (step.agent if step.kind == AGENT else None) or step.name
     owner = f" of {step.agent}" if step.agent and step.kind != AGENT else ""
     return f"{_NOUNS.get(step.kind, 'step')} {name}{owner}"
@@ -166,23 +178,26 @@ def _reason(a: Step, b: Step, difference: str, x: Parts, y: Parts) -> str:
     if difference == "skipped":
         return f"{'A' if a.status == SKIPPED else 'B'} skipped the handler {a.name}"
     if difference == "order":
-        return f"The order differs: {_called(a)} ran earlier in A than in B"
-    if difference == "name" and _called(a) == _called(b):
+        return f"The order differs: {called(a)} ran earlier in A than in B"
+    if difference == "name" and called(a) == called(b):
         return f"A ran {a.name} where B ran {b.name}"
     if difference in ("model", "name"):
-        return f"A ran {_called(a)} where B ran {_called(b)}"
+        return f"A ran {called(a)} where B ran {called(b)}"
     if difference == "status":
         outcomes = (step.status + (f" ({step.error})" if step.error else "") for step in (a, b))
-        return f"The status of {_called(a)} differs: {' → '.join(outcomes)}"
+        return f"The status of {called(a)} differs: {' → '.join(outcomes)}"
     diff = diff_steps(a, b, x, y)
     changes = diff.input if difference == "input" else diff.output
-    if [change.op for change in changes[:2]] == ["removed", "added"] and changes[0].path == changes[1].path:
-        changes = [replace(changes[0], op="replaced", after=changes[1].after)]
-    return f"The {difference} of {_called(a)} differs" + "".join(map(_sample, changes[:1]))
+    return f"The {difference} of {called(a)} differs{sample(changes)}"
 
 
-def _sample(change: Change) -> str:
+def sample(changes: list[Change]) -> str:
     """A few words of each side around the first edit."""
+    if not changes:
+        return ""
+    change = changes[0]
+    if [each.op for each in changes[:2]] == ["removed", "added"] and change.path == changes[1].path:
+        change = replace(change, op="replaced", after=changes[1].after)
     where = ".".join(str(step) for step in change.path)
     if pieces := change.pieces:
         same = pieces[0].text if pieces[0].op == "same" else ""
@@ -192,17 +207,4 @@ def _sample(change: Change) -> str:
         sides = [dumps(lead + clip(rest, 50)) for rest in rests]
     else:
         sides = ["nothing" if side is UNSET else clip(dumps(side), 80) for side in (change.before, change.after)]
-    return f" at {clip(where, 80)}: {' → '.join(sides)}"
-
-
-def nearest_success(run: Run, candidates: list[Run]) -> Run | None:
-    """Choose the successful run of the same kind with the most similar question, and then the closest in time."""
-    from rapidfuzz.distance import Indel
-
-    def nearness(other: Run) -> tuple[bool, float, int, int]:
-        question = Indel.normalized_similarity(run.input_summary or "", other.input_summary or "")
-        shared = len({*run.agents, *run.tools} & {*other.agents, *other.tools})
-        return other.name == run.name, question, shared, -abs(other.started_at - run.started_at)
-
-    alike = (each for each in candidates if each.name == run.name or set(each.agents) & set(run.agents))
-    return max((each for each in alike if each.status == OK and each.id != run.id), key=nearness, default=None)
+    return (f" at {clip(where, 80)}" if where else "") + f": {' → '.join(sides)}"

@@ -12,6 +12,7 @@ from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out
 
 _SHOWN = 200
 _CONTEXT = 60
+_FIRSTS = {"first_decision": "First decision", "first_divergence": "First divergence"}
 _STATES = {
     "unchanged": "Nothing changed.",
     "first_call": "The agent's first model call: there is none before it.",
@@ -31,17 +32,20 @@ def compare(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Align two runs and say where they first diverge."""
+    """Align two runs and say where they first diverge, and which decision first differs."""
     from spanlane.client.connection import Client
 
     client = Client()
     a = find_run(client, first)
     if second:
         b = find_run(client, second)
-    elif nearest := client.get(f"/api/runs/{a}/nearest-success")["run"]:
-        a, b = nearest["id"], a
     else:
-        raise CommandError("no successful run is like this one. Name a second run.")
+        nearest = client.get(f"/api/runs/{a}/nearest-success")
+        if not nearest["run"]:
+            raise CommandError(f"no successful run is like this one. Name a second run. {line(nearest['note']).plain}")
+        if nearest["note"]:
+            note(nearest["note"])
+        a, b = nearest["run"]["id"], a
     path = f"/api/runs/{a}/compare/{b}"
     result = client.get(path, different=not (every_step or as_json), limit=_SHOWN)
     if result["next"] and (every_step or as_json):
@@ -54,10 +58,8 @@ def compare(
         parts = [line(side.upper(), "bold"), line(run["id"], "cyan"), units.status(run["status"]), line(run["name"])]
         print_lines([Text("  ").join(parts)])
     out.print()
-    if divergence := result["first_divergence"]:
-        print_field(Text("First divergence", "bold yellow"), line(divergence["reason"]), 18)
-        print_field(Text(""), line(f"{divergence['a']} → {divergence['b']}", "dim"), 18)
-        out.print()
+    if result["lead"]:
+        _print_verdict(result)
     else:
         print_lines([Text(f"No divergence in {units.counted(result['step_count'], 'step')}.", "green")])
     if result["masked_count"]:
@@ -71,6 +73,22 @@ def compare(
     print_lines(map(_row, result["steps"]))
     if result["next"]:
         note(f"{result['different_count'] - _SHOWN:,} more steps differ. --all prints every step.")
+
+
+def _print_verdict(result: dict[str, Any]) -> None:
+    for name in sorted(_FIRSTS, key=lambda name: name != result["lead"]):
+        if first := result[name]:
+            print_field(Text(_FIRSTS[name], "bold yellow" if name == result["lead"] else ""), line(first["reason"]), 18)
+            print_field(Text(""), line(f"{first['a'] or 'nothing'} → {first['b'] or 'nothing'}", "dim"), 18)
+    if result["inputs_differ"]:
+        decision = result["first_decision"]
+        text = "The inputs differ" + ("." if decision else ", and no decision does.")
+        if decision and decision["passed_over"]:
+            text += (
+                f" Passed over as following from that: {units.counted(decision['passed_over'], 'earlier decision')}."
+            )
+        print_field(Text(""), Text(text), 18)
+    out.print()
 
 
 def _row(row: dict[str, Any]) -> Text:

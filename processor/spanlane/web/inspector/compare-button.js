@@ -7,7 +7,7 @@ import { button, failure, href, loading, moment, status } from "./ui.js";
 document.head.append(el("link", { rel: "stylesheet", href: new URL("compare-button.css", import.meta.url) }));
 
 async function choices(run) {
-  const [{ run: nearest }, { runs }] = await Promise.all([
+  const [{ run: nearest, note }, { runs }] = await Promise.all([
     get(`runs/${run.id}/nearest-success`),
     get("runs", { app: run.app, limit: 10 }),
   ]);
@@ -21,8 +21,9 @@ async function choices(run) {
     );
   const group = (title, some) => (some.length ? [el("h3", {}, title), ...some.map(link)] : []);
   const recent = runs.filter((other) => other.id !== run.id && other.id !== nearest?.id);
-  const found = [...group("Nearest successful run", nearest ? [nearest] : []), ...group("Recent runs", recent)];
-  return found.length ? found : [el("p", "muted", "This app has no other run yet.")];
+  if (!nearest && !recent.length) return [el("p", "muted", "This app has no other run yet.")];
+  const best = [...(nearest ? [link(nearest)] : []), ...(note ? [el("p", "muted", note)] : [])];
+  return [el("h3", {}, "Nearest successful run"), ...best, ...group("Recent runs", recent)];
 }
 
 export default function compareButton(run) {

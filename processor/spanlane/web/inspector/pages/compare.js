@@ -10,6 +10,7 @@ export const styles = ["pages/compare.css"];
 
 const PAGE = 300;
 const LABELS = { only_a: ["only in A", "red"], only_b: ["only in B", "green"] };
+const FIRSTS = { first_decision: "First decision that differs", first_divergence: "First divergence" };
 const FIGURES = [
   ["Duration", "duration_ms", duration],
   ["Model calls", "llm_calls", number],
@@ -20,6 +21,8 @@ const FIGURES = [
 ];
 
 const keyOf = (row) => `${row.a?.span_id ?? ""}-${row.b?.span_id ?? ""}`;
+// A decision sets two steps side by side that the list may have in different rows.
+const overlap = (one, other) => ["a", "b"].some((side) => one[side] && one[side].span_id === other?.[side]?.span_id);
 const marks = (row) => [
   ...row.differences.map((name) => badge(...(LABELS[name] ?? [name, "amber"]))),
   ...(row.masked.length && !row.differences.length ? [badge("masked")] : []),
@@ -65,7 +68,7 @@ function stepPane(row, params, diff) {
   const open = (name) =>
     row[name] && el("a", { href: href(["runs", params[name]], { span: row[name].span_id }) }, `Open in ${name.toUpperCase()}`);
   return [
-    el("div", "compare-line", el("h2", "clip", (row.a ?? row.b).name), ...marks(row), el("span", "spacer"), open("a"), open("b")),
+    el("div", "compare-line", el("h2", "clip", [...new Set([row.a?.name, row.b?.name].filter(Boolean))].join(" → ")), ...marks(row), el("span", "spacer"), open("a"), open("b")),
     figures(row.a, row.b),
     ...side("Input", diff.input, diff.input_recorded),
     ...side("Output", diff.output, diff.output_recorded),
@@ -78,10 +81,12 @@ export default async function compare({ root, params, query, setQuery, setTitle,
   const path = `runs/${encodeURIComponent(params.a)}/compare/${encodeURIComponent(params.b)}`;
   const different = query.has("different");
   const result = await get(path, { different, cursor: query.get("cursor"), limit: PAGE }, signal);
-  const { first_divergence: first, first_divergence_step: firstRow } = result;
+  const firsts = Object.keys(FIRSTS).filter((name) => result[name]);
+  if (firsts[0] !== result.lead) firsts.reverse();
+  const firstRows = firsts.map((name) => result[`${name}_step`]);
   setTitle(`Compare ${result.b.name}`);
 
-  const rows = new Map([...(firstRow ? [firstRow] : []), ...result.steps].map((row) => [keyOf(row), row]));
+  const rows = new Map([...firstRows, ...result.steps].map((row) => [keyOf(row), row]));
   const list = el("div", { class: "compare-rows", role: "group", "aria-label": "Aligned steps" }, ...result.steps.map(rowView));
   const pane = el("section", { class: "compare-pane", "aria-label": "Step" });
   const here = (changes) => href(["compare", params.a, params.b], { different: different ? 1 : null, ...changes });
@@ -91,7 +96,7 @@ export default async function compare({ root, params, query, setQuery, setTitle,
   async function select(key) {
     const row = (selected = rows.get(key));
     for (const node of list.children) {
-      node.ariaCurrent = node.dataset.step === key ? "true" : null;
+      node.ariaCurrent = overlap(rows.get(node.dataset.step), row) ? "true" : null;
       if (node.ariaCurrent) node.scrollIntoView({ block: "nearest" });
     }
     if (!row) return pane.replaceChildren(empty("Select a step", el("p", {}, "Its figures and diffs show here.")));
@@ -117,17 +122,27 @@ export default async function compare({ root, params, query, setQuery, setTitle,
     next.click();
   };
 
-  const jump = () => {
-    const key = keyOf(firstRow);
-    if (result.steps.some((row) => keyOf(row) === key)) choose(key);
-    else location.hash = here({ different: null, cursor: result.first_divergence_cursor, step: key });
+  const jump = (name) => {
+    const target = result[`${name}_step`];
+    if (result.steps.some((row) => overlap(row, target))) choose(keyOf(target));
+    else location.hash = here({ different: null, cursor: result[`${name}_cursor`], step: keyOf(target) });
   };
+  const verdictOf = (name) =>
+    el(
+      "div",
+      name === result.lead ? "compare-verdict diverged" : "compare-also",
+      el("b", {}, FIRSTS[name]),
+      el("span", "spacer", result[name].reason),
+      button(name === result.lead ? "Jump to it" : "Show", () => jump(name)),
+    );
+  const passedOver = result.first_decision?.passed_over;
+  const inputs = !result.first_decision
+    ? "The inputs differ, and no decision does."
+    : `The inputs differ.${passedOver ? ` Passed over as following from that: ${count(passedOver, "earlier decision")}.` : ""}`;
   const agreement = result.masked_count
     ? `Only masked values differ, in ${count(result.masked_count, "step")}: generated ids, times or durations.`
     : "The runs did the same in all that was compared.";
-  const verdict = first
-    ? el("div", "compare-verdict diverged", el("b", {}, "First divergence"), el("span", "spacer", first.reason), button("Jump to it", jump))
-    : el("div", "compare-verdict", el("b", {}, "No divergence"), agreement);
+  const verdicts = result.lead ? firsts.map(verdictOf) : [el("div", "compare-verdict", el("b", {}, "No divergence"), agreement)];
   root.append(
     el(
       "div",
@@ -138,7 +153,8 @@ export default async function compare({ root, params, query, setQuery, setTitle,
         el("div", "toolbar", el("h1", {}, "Compare"), el("span", "spacer"), el("a", { class: "button", href: href(["compare", params.b, params.a]) }, "Swap A and B")),
         el("div", "compare-runs", runCard("A", result.a), runCard("B", result.b)),
         figures(result.a, result.b),
-        verdict,
+        ...verdicts,
+        result.inputs_differ && el("div", "muted", inputs),
         result.unrecorded_count > 0 &&
           el("div", "muted", `In ${count(result.unrecorded_count, "step")}, some content was recorded in only one run, and was not compared.`),
         !result.content_recorded && el("div", "muted", "Content was not recorded, so prompts and results could not be compared."),
@@ -160,5 +176,5 @@ export default async function compare({ root, params, query, setQuery, setTitle,
       pane,
     ),
   );
-  select(query.get("step") ?? (firstRow && keyOf(firstRow)));
+  select(query.get("step") ?? (firstRows[0] && keyOf(firstRows[0])));
 }
