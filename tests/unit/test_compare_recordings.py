@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import pytest
 from sketch import PRICES
 from spanlane.analysis.align import Side
 from spanlane.analysis.comparable import comparable_parts, digests
 from spanlane.analysis.compare import Alignment
+from spanlane.analysis.decisions import first_decision
 from spanlane.analysis.detail import step_detail, with_layers
 from spanlane.analysis.prompt_diff import diff_prompts, layers_of, previous_call, prompt_of
 from spanlane.analysis.volatile import Masker
@@ -63,8 +64,16 @@ def runs_of(case, change=lambda text: text):
 originals = cache(runs_of)
 
 
+def sides(*runs):
+    return tuple(Side(each.run, digests(each.run, each.records.items())) for each in runs)
+
+
+def decision(a, b):
+    return first_decision(sides(a, b), (a.parts, b.parts), (a.run.run.prompts, b.run.run.prompts))
+
+
 def divergence(a, b):
-    aligned = Alignment(*(Side(each.run, digests(each.run, each.records.items())) for each in (a, b)))
+    aligned = Alignment(*sides(a, b))
     return aligned.first(lambda x, y: (a.parts(x), b.parts(y)))[1]
 
 
@@ -74,6 +83,18 @@ def test_fresh_ids_and_times_are_no_divergence(case):
     ids = [truth["trace_id"] for truth in truths_of(case)]
     assert [found for each in ids if (found := divergence(runs[each], copies[each.translate(SHUFFLED)]))] == []
     assert divergence(runs[ids[0]], runs[ids[-1]]) or len(ids) == 1
+    assert [found for each in ids if (found := decision(runs[each], copies[each.translate(SHUFFLED)]))] == []
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_runs_that_use_other_tools_differ_in_a_decision(case):
+    for a, b in permutations(list(originals(case).values())[:3], 2):
+        found = decision(a, b)
+        assert found or set(a.run.run.tools) == set(b.run.run.tools)
+        if found:
+            row = Alignment(*sides(a, b)).side_by_side(found.a, found.b)[1]
+            assert [step and step.span_id for step in (row.a, row.b)] == [found.a, found.b]
+            assert "None" not in found.reason.partition(":")[0]
 
 
 def is_envelope(text):

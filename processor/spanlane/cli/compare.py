@@ -131,12 +131,12 @@ def diff(
         print_lines([Text("  ").join([line(step["agent"] or step["name"], "bold"), line(step["span_id"], "cyan")])])
         if each["state"] in _STATES:
             print_field(Text(""), Text(_STATES[each["state"]], "dim"), 2)
-        for label, text in _changes(each):
+        for label, text in prompt_changes(each):
             print_field(Text("  ") + label, text, 26)
         out.print()
 
 
-def _changes(prompt: dict[str, Any]) -> Iterator[tuple[Text, Text]]:
+def prompt_changes(prompt: dict[str, Any]) -> Iterator[tuple[Text, Text]]:
     if prompt["system"]:
         yield Text("~ system", "yellow"), marked(prompt["system"])
     for part in ("tools", "messages"):
