@@ -50,7 +50,7 @@ def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> l
         problems.router(engine),
         problem_states.router(engine),
         prompts.router(engine, reader),
-        compare.router(engine, reader),
+        compare.router(engine, reader, settings.lower_is_better),
         handlers.router(engine, reader, pipeline.handler_snapshots),
         sessions.router(engine, reader),
         outline.router(),
