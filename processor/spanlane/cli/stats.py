@@ -50,10 +50,10 @@ def stats(
         note("No runs match.")
         return
     rows = [(_key(group), group) for group in found["groups"]]
-    _print((by or "").upper(), [*rows, (Text("All runs", "bold"), found["totals"])])
+    print_figures((by or "").upper(), [*rows, (Text("All runs", "bold"), found["totals"])])
     if found["series"]:
         print_lines([Text()])
-        _print("FROM", [(Text(units.moment(bucket["since"])), bucket) for bucket in found["series"]])
+        print_figures("FROM", [(Text(units.moment(bucket["since"])), bucket) for bucket in found["series"]])
     if found["more"]:
         note(f"These are the first {limit:,} groups. --limit shows more.")
 
@@ -65,7 +65,7 @@ def _key(group: dict[str, Any]) -> Text:
     return Text("  ").join([key, line(group["title"])]) if group.get("title") else key
 
 
-def _print(title: str, rows: list[tuple[Text, dict[str, Any]]]) -> None:
+def print_figures(title: str, rows: list[tuple[Text, dict[str, Any]]]) -> None:
     labels, figures = zip(*rows, strict=True)
     cells = {
         "RUNS": [units.count(each["runs"]) for each in figures],
