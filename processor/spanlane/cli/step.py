@@ -25,6 +25,7 @@ def print_step(step: dict[str, Any]) -> None:
         "tokens": units.tokens(step["input_tokens"], step["output_tokens"], step["cached_input_tokens"]),
         "cost": units.step_cost(step),
         "error": step["error"],
+        "inferred": step.get("error_inferred") and "The sender reported no failure, but the result is an error.",
     }
     for label, value in facts.items():
         if value and value != units.UNKNOWN:

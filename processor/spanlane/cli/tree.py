@@ -111,6 +111,8 @@ def _span_node(span: Json, raw: bool) -> Node:
         units.cost(span["cost_usd"]),
     ]
     details = [Text(text, "dim") for text in usage if text != units.UNKNOWN]
+    if span.get("error_inferred"):
+        details.append(Text("(inferred)", "dim"))
     if raw and span["error"]:
         details.append(line(span["error"], "red", _LABEL_WIDTH))
     return _node(kind, name or span["name"], span, details)

@@ -40,7 +40,7 @@ _INSTRUCTIONS = (
 )
 _READ_ONLY = ToolAnnotations(read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 _LISTED = "id app name status started_at duration_ms cost_usd unpriced_calls input_summary output_summary error"
-_STEP = "span_id parent_span_id kind name agent status duration_ms input_tokens output_tokens error"
+_STEP = "span_id parent_span_id kind name agent status duration_ms input_tokens output_tokens error error_inferred"
 _PROBLEM = "id kind title app state runs failed users cost_usd first_seen last_seen first_release example term"
 _PART_LIMIT = 8000
 

@@ -21,7 +21,7 @@ from spanlane.normalize.record import BOOL, INT, REMOTE_PARENT, STATUS_ERROR, Or
 from spanlane.normalize.span import START_EVENT, START_NAME, START_PARENT
 from spanlane.normalize.transfers import delegate, transfer_target
 from spanlane.normalize.values import dumps, fold, label, loads_object
-from spanlane.runs.model import ERROR, PAUSED, RUNNING, AgentRun, Assembled, Step
+from spanlane.runs.model import ERROR, OK, PAUSED, RUNNING, AgentRun, Assembled, Step
 
 Json = dict[str, Any]
 
@@ -160,6 +160,9 @@ class Redaction:
                 status = ERROR
         elif step.kind == TOOL:
             said |= self._tool(step, traits)
+            # A stated failure could change the run's status, so this one is left to be inferred again.
+            if step.error_inferred:
+                status, said["gen_ai.tool.call.result"] = OK, "Error"
         elif step.kind == HANDOFF:
             ends = self._handoffs.get(step.span_id)
             said["gen_ai.handoff.from_agent"] = ends["from_agent"] if ends else self._agent(traits.transfer_from)

@@ -30,7 +30,8 @@ function error({ step, content }) {
   const own = thrown >= 0 ? ["events", thrown, "attributes", STACK] : step.attributes[STACK] && ["attributes", STACK];
   const stack = own || (step.stack && ["stack"]);
   if (step.status !== "error" && !step.error) return null;
-  return el("section", "step-error", el("p", {}, step.error ?? "This step failed."), stack && content.value(stack));
+  const inferred = step.error_inferred && el("div", "muted", "Inferred: the sender reported no failure, but the result is an error.");
+  return el("section", "step-error", el("p", {}, step.error ?? "This step failed."), inferred, stack && content.value(stack));
 }
 
 function inputSource({ step, state }) {
