@@ -9,7 +9,7 @@ _STATUS = r"[45]\d\d\b(?![.,]\d)"
 _KEPT = rf"""
     (?i:\b(?:status|status_code|code|http|http/[\d.]+|error|returned|responded\ with))[ :=('"]{{1,3}}{_STATUS}
         (?:(?:\ [A-Z][A-Za-z]*)*+['"]?)
-  | ^{_STATUS}(?=:?\ [A-Z]|$)(?:\ [A-Z][A-Za-z]*)*+
+  | ^{_STATUS}(?=:?\ (?:-\ )?[A-Z]|$)(?:\ [A-Z][A-Za-z]*)*+
   | \b(?:API|CSV|DNS|EOF|HTML|HTTPS?|JSON|MCP|NULL|PDF|SQL|SSL|TCP|TLS|UR[IL]|UUID|XML|YAML|None|NoneType)\b
   | (?:^|(?<=[:.]\ ))[A-Z][a-z]+(?:\ [A-Z][a-z]+)++(?=\ for\b|[:.]|$)
   | \bE(?:ACCES|AGAIN|EXIST|INVAL|ISDIR|MFILE|NOENT|NOMEM|NOSPC|NOTDIR|PERM|PIPE)\b
@@ -20,7 +20,7 @@ _VARYING = rf"""
     \b[a-z][a-z0-9+]{{1,15}}://[^\s'"]+                                 # a URL
   | (?<![\w.+-])[\w.+-]++@[\w.-]+                                       # an email address
   | "[^"]*(?:"|$) | (?<![A-Za-z])'.*?(?:'(?![A-Za-z])|$) | `[^`]*[`'] | “[^”]*” | ‘[^’]*’ | «[^»]*» | 「[^」]*」
-  | \{{.*(?:\}}|$) | \[[^\]]*(?:\]+|$) | <[^<>]*>                       # an object, a list, a secret's mark or a repr
+  | \{{(?:[^{{}}]|\{{[^{{}}]*\}})*+(?:\}}|.*) | \[[^\]]*(?:\]+|$) | <[^<>]*>                       # an object, a list, a secret's mark or a repr
   | (?<![\w/])(?:~|\.{{1,2}}|[A-Z]:|[\w.-]++(?=/\S*[./]\w))?[/\\][^\s:,'")]+  # a path
   | (?<![A-Za-z0-9_])[$€£\#+-]?(?=[A-Za-z_-]*+\d)[A-Za-z0-9_]++(?:[.,:/+-]+[A-Za-z0-9_]++)*+%?  # a word with a digit
   | (?<=\w=)[\w.-]+                                                     # a value after its name

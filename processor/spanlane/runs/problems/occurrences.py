@@ -53,23 +53,31 @@ def _failures(app: str, uses: list[ToolUse], origins: list[Node]) -> Iterator[tu
     results = {use.node: use.result for use in uses if use.node.kind == TOOL}
     for node in origins:
         failure, facts = node.failure or _NO_FAILURE, node.facts
-        text = failure.message or results.get(node) or failure.stack or ""
+        cause = _cause(failure, results.get(node))
         if node.kind == TOOL:
             kind, place = "tool_error", facts.tool or masked(node.name)
         elif node.kind in (LLM, EMBEDDING):
             kind, place = "model_error", facts.requested_model or facts.model or masked(node.name)
         else:
             kind, place = "error", masked(node.name)
-        yield (node.end, node.rank), _failure(app, kind, node, place, failure.type, text)
+        yield (node.end, node.rank), _failure(app, kind, node, place, *cause)
     for use in uses:
         if not use.ok and use.node.kind != TOOL:
-            yield (use.node.end, use.node.rank), _failure(app, "tool_error", use.node, use.tool, None, use.result or "")
+            cause = _cause(use.failure or _NO_FAILURE, use.result)
+            yield (use.node.end, use.node.rank), _failure(app, "tool_error", use.node, use.tool, *cause)
 
 
-def _failure(app: str, kind: str, node: Node, place: str, stated_type: str | None, text: str) -> Occurrence:
-    error_type, line = key_line(stated_type, text)
+def _cause(failure: Failure, result: str | None) -> tuple[str, str]:
+    """The type and key line. Where the message says only that the step failed, its result or its stack may say why."""
+    for text in (failure.message, result, failure.stack):
+        if text and (cause := key_line(failure.type, text))[1]:
+            return cause
+    return key_line(failure.type, failure.message or "")
+
+
+def _failure(app: str, kind: str, node: Node, place: str, error_type: str, line: str) -> Occurrence:
     shown = masked(line)
-    reason = ": ".join(part for part in (error_type, shown) if part.strip(MASK))
+    reason = ": ".join(part for part in dict.fromkeys((error_type, shown)) if part.strip(MASK))
     title = clip(f"{place} failed: {reason}" if reason else f"{place} failed", _TITLE_LIMIT)
     problem_id = _id(app, kind, place, error_type, wording(shown))
     return Occurrence(problem_id, kind, node.span.span_id, place, error_type, title, line)

@@ -21,6 +21,8 @@ class FieldValue(Struct):
     value: str
     runs: int
     term: str
+    title: str | None = None
+    """For a problem, its title."""
 
 
 def names(engine: Engine, selection: Selection, prefix: str, limit: int) -> list[FieldName]:

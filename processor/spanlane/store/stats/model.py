@@ -26,6 +26,8 @@ class Group(Figures, kw_only=True):
     """Added to the filter, it keeps exactly these runs."""
     agents: list[str] | None = None
     """For a version of a prompt, the agents that have it."""
+    title: str | None = None
+    """For a problem, its title."""
 
 
 class Bucket(Figures, kw_only=True):
