@@ -43,6 +43,32 @@ def test_failures_in_ok_runs_are_grouped_by_cause(either, shop):
     assert detail["releases"] == [{"release": f"1.{n}", "runs": 1} for n in (2, 1, 0)]
 
 
+def test_sql_and_breakdowns_agree_with_the_list(either, shop):
+    listed = either.get("/api/problems", filter=f"app:{shop[0]}")["problems"]
+    either.http.put(f"/api/problems/{listed[1]['id']}/state", json={"state": "resolved"}).raise_for_status()
+    listed[1]["state"] = "resolved"
+    names = ["id", "kind", "title", "place", "type", "state", "runs", "failed", "users", "cost_usd", "first_release"]
+    viewed = either.sql(f"SELECT {', '.join(names)} FROM problems WHERE app = '{shop[0]}' ORDER BY runs DESC")
+    assert viewed == [{name: each[name] for name in names} for each in listed]
+    seen = either.sql(f"SELECT run_id FROM occurrences WHERE problem_id = '{listed[0]['id']}' ORDER BY run_started_at")
+    assert [row["run_id"] for row in seen] == shop[1]
+    groups = either.get("/api/stats", filter=f"app:{shop[0]} problem:*", by="problem")["groups"]
+    values = either.get("/api/fields", filter=f"app:{shop[0]}", field="problem")["values"]
+    for found in (groups, values):
+        assert [(each["title"], each["runs"]) for each in found] == [(each["title"], each["runs"]) for each in listed]
+
+
+def test_an_erased_run_leaves_no_text_in_its_problem(either):
+    app = new_id()
+    kept, erased = failing("no such account"), failing("NO SUCH account", start=9)
+    send(either, kept + erased, app=app)
+    either.settle()
+    either.http.delete(f"/api/runs/{erased[0]['traceId']}").raise_for_status()
+    [problem] = either.get("/api/problems", filter=f"app:{app}")["problems"]
+    assert problem["runs"] == 1
+    assert "NO SUCH" not in str(either.get(f"/api/problems/{problem['id']}"))
+
+
 def test_a_filter_narrows_the_figures_and_not_the_history(either, shop):
     [problem] = either.get("/api/problems", filter=f"app:{shop[0]} release:1.2")["problems"]
     assert (problem["runs"], problem["first_release"]) == (1, "1.0")

@@ -25,7 +25,11 @@ CAUSES = [
     ["Client error '403 Forbidden' for url 'https://a.test/a'"],
     [f"404 Client Error: Not Found for url: https://a.test/{path}" for path in ("a", "b")],
     ["bad key [redacted:0123456789ab] given", "bad key [redacted:abcdefabcdef] given", "bad key [redacted] given"],
-    ["can't open /tmp/a/b.txt: it isn't there", "can't open C:\\x\\y.txt: it isn't there", "can't open src/a.py: it isn't there"],
+    [
+        "can't open /tmp/a/b.txt: it isn't there",
+        "can't open C:\\x\\y.txt: it isn't there",
+        "can't open src/a.py: it isn't there",
+    ],
     ["expired at 2025-01-02T03:04:05Z", "expired at 2026-11-12 13:14:15.5+02:00"],
     [f"no job {id}" for id in ("deadbeef-aaaa-4bbb-8ccc-abcdefabcdef", "123e4567-e89b-12d3-a456-426614174000")],
     ["订单12345不存在", "订单A77不存在"],
@@ -36,7 +40,10 @@ CAUSES = [
     ["invalid URL"],
     ["Connection Refused"],
     ["Connection Reset"],
-    ['{"success": false, "code": "out_of_stock", "sku": "a1"}', '{"success": false, "code": "out_of_stock", "sku": "b"}'],
+    [
+        '{"success": false, "code": "out_of_stock", "sku": "a1"}',
+        '{"success": false, "code": "out_of_stock", "sku": "b"}',
+    ],
     ['{"success": false, "code": "card_declined"}'],
     ['{"error": {"code": 500}}'],
     ['{"error": {"code": 401}}'],
@@ -52,7 +59,7 @@ CAUSES = [
         "java.lang.IllegalStateException: pool 9 is closed\n\tat a.D.e(D.java:7)\nCaused by: java.io.IOException: x",
     ],
     [
-        "/app/a.js:3\n  x.y\n    ^\n\nTypeError: Cannot read properties of null (reading 'y')\n    at f (/app/a.js:3:5)",
+        "/app/a.js:3\n  x.y\n    ^\n\nTypeError: Cannot read properties of null (reading 'y')\n    at f (a.js:3:5)",
         "TypeError: Cannot read properties of null (reading 'z')\n    at g (/app/b.js:9:1)",
     ],
     [f"panic: runtime error: index out of range [{n}] with length {n}\n\ngoroutine {n} [running]:" for n in (1, 5)],
@@ -84,7 +91,15 @@ def test_a_type_reads_the_same_however_it_was_sent():
 
 
 def test_any_text_has_a_short_key_line():
-    pieces = [*"{}[]()<>'\"`:\\/ \n…=.-", "Error", "KeyError(", '"error": ', "Traceback (most recent call last)", "é", "4"]
+    pieces = [
+        *"{}[]()<>'\"`:\\/ \n…=.-",
+        "Error",
+        "KeyError(",
+        '"error": ',
+        "Traceback (most recent call last)",
+        "é",
+        "4",
+    ]
     chance = random.Random(1)
     for _ in range(3000):
         _, line = key_line(None, "".join(chance.choices(pieces, k=chance.randrange(12) ** 2)))

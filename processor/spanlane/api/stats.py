@@ -12,6 +12,7 @@ from spanlane.api.auth import Caller
 from spanlane.api.replies import reply, returns
 from spanlane.api.runs import Filter
 from spanlane.scrub import scrub_text
+from spanlane.store import problems
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import FilterError
 from spanlane.store.filter_language import read_field
@@ -65,7 +66,12 @@ def router(engine: Engine) -> APIRouter:
         with refusing():
             by = read_field(query.by) if query.by else None
             selection = matching(engine, query.filter, caller.apps)
-            return reply(figures.select(engine, selection, by, query.sort or "-runs", query.every, query.limit))
+            stats = figures.select(engine, selection, by, query.sort or "-runs", query.every, query.limit)
+        if by and by.name == "problem":
+            titles = problems.titles(engine, [group.key for group in stats.groups if group.key], caller.apps)
+            for group in stats.groups:
+                group.title = titles.get(group.key or "")
+        return reply(stats)
 
     @routes.get("/map", responses=returns(paths.Map))
     def get_map(query: Annotated[MapQuery, Query()], caller: Caller) -> Response:
@@ -79,7 +85,12 @@ def router(engine: Engine) -> APIRouter:
             selection = matching(engine, query.filter, caller.apps)
             if not query.field:
                 return reply(Suggestions(fields.names(engine, selection, query.prefix, query.limit), []))
-            found = fields.values(engine, selection, read_field(query.field), query.prefix, query.limit)
-            return reply(Suggestions([], found))
+            field = read_field(query.field)
+            found = fields.values(engine, selection, field, query.prefix, query.limit)
+        if field.name == "problem":
+            titles = problems.titles(engine, [each.value for each in found], caller.apps)
+            for each in found:
+                each.title = titles.get(each.value)
+        return reply(Suggestions([], found))
 
     return routes

@@ -7,7 +7,7 @@ from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING
 from spanlane.store.engines import wire
 from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.engines.retry import retrying
-from spanlane.store.problem_states import state_of
+from spanlane.store.problem_states import OCCURRED, state_of
 
 VERSION = 2
 """Version N is made by `sql/migration_N*.sql`, whose statements are safe to run twice. Released ones never change."""
@@ -57,6 +57,7 @@ def statements(name: str, cluster: str | None = None) -> list[str]:
     text = text.format(
         durable=f"{_DURABLE}, {_REPLICATED}" if cluster else _DURABLE,
         status=STATUS,
+        occurred=OCCURRED,
         problem_state=state_of("problem_id", "occurred_at"),
     )
     if cluster:

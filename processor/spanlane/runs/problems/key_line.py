@@ -20,7 +20,7 @@ _WRAPPER = re.compile(
 )
 """Frameworks put these words before any error."""
 _nested_message = re.compile(r"""(?:(?:Error|Exception)\(|\bmessage=)(["'])(?=\w+ \w)((?:\\.|(?!\1)[^\\])+)""").search
-_opens_reply = re.compile(r"(?:^|(?<!arguments)(?<!args)(?<!input)[-:=] ?|\d )\[?$").search
+_opens_reply = re.compile(r"(?:^|(?<!arguments)(?<!args)(?<!input)[-:=.] ?|\d )\[?$").search
 _PYTHON_STACK = "Traceback (most recent call last)"
 _VAGUE_TYPES = ("", "error", "exception", "_other", "tool_error", "toolerror", "unknown")
 """Senders write these for any failure, so they must not tell one problem from another."""

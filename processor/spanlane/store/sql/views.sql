@@ -12,7 +12,7 @@ SELECT
     r.root_tenant AS tenant, unpriced_calls, has_ai_step, cost_source,
     CAST(r.release, 'Nullable(String)') AS release, CAST(r.tags, 'Array(String)') AS tags,
     CAST(r.metadata, 'Map(String, String)') AS metadata, CAST(r.path, 'Array(String)') AS path,
-    CAST(r.prompts, 'Map(String, String)') AS prompts
+    CAST(r.prompts, 'Map(String, String)') AS prompts, CAST(r.problems, 'Array(String)') AS problems
 FROM spanlane_store.runs AS r FINAL
 WHERE r.whole AND span_count > 0;
 
@@ -70,6 +70,32 @@ SELECT
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN findings AS f
 WHERE r.whole AND r.has_ai_step;
+
+CREATE OR REPLACE VIEW spanlane.occurrences DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    r.id AS run_id, toString(o.id) AS problem_id, o.span_id AS span_id, o.title AS title, o.message AS message,
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
+FROM spanlane_store.runs AS r FINAL
+ARRAY JOIN occurrences AS o
+WHERE r.whole AND r.has_ai_step;
+
+CREATE OR REPLACE VIEW spanlane.problems DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
+SELECT
+    problem_id AS id, kind, title, app, place, type, {problem_state} AS state, runs, failed, users, cost_usd,
+    first_seen, last_seen, first_release, example_run_id, example_span_id
+FROM (
+    SELECT
+        toString(o.id) AS problem_id, any(o.kind) AS kind, any(r.app) AS app, any(o.place) AS place, any(o.type) AS type,
+        argMax(o.title, (r.started_at, r.id)) AS title, count() AS runs, countIf(r.status = 'error') AS failed,
+        uniqExact(nullIf(r.user_id, '')) AS users, sum(r.cost_usd) AS cost_usd,
+        min(r.started_at) AS first_seen, max(r.started_at) AS last_seen, max({occurred}) AS occurred_at,
+        argMin(tuple(CAST(r.release, 'Nullable(String)')), r.started_at).1 AS first_release,
+        argMax(r.id, (r.started_at, r.id)) AS example_run_id, argMax(o.span_id, (r.started_at, r.id)) AS example_span_id
+    FROM spanlane_store.runs AS r FINAL
+    ARRAY JOIN occurrences AS o
+    WHERE r.whole AND r.has_ai_step
+    GROUP BY problem_id
+);
 
 CREATE OR REPLACE VIEW spanlane.skill_calls DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
