@@ -1,0 +1,1 @@
+"""What differs between two sets of runs by more than chance."""
