@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from spanlane.access import Guard
 from spanlane.api import (
     backup,
+    changes,
     compare,
     erasure,
     export,
@@ -28,6 +29,7 @@ from spanlane.api import (
     streams,
 )
 from spanlane.common.settings import Settings
+from spanlane.features.changes.comparer import Comparer
 from spanlane.features.links.resolver import Links
 from spanlane.features.live.hub import Hub
 from spanlane.pipeline import Pipeline
@@ -47,6 +49,7 @@ def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> l
         keys.router(engine, pipeline.keys, guard),
         runs.router(engine, reader),
         stats.router(engine),
+        changes.router(Comparer(engine, reader, settings.lower_is_better)),
         problems.router(engine),
         problem_states.router(engine),
         prompts.router(engine, reader),

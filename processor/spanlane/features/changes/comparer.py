@@ -41,7 +41,9 @@ def examine(
     sample, figures = measures.sample_of(runs), SideTotals(totals.a, totals.b)
     if not (sample.runs_a and sample.runs_b):
         return Found([], [], [])
-    left_out = {f"score.{term.value}" if term.field.name == "score" else term.field.name for term in defining if term.field}
+    left_out = {
+        f"score.{term.value}" if term.field.name == "score" else term.field.name for term in defining if term.field
+    }
     every_trait = traits.of_runs(runs)
     shared = {trait: places for trait, places in every_trait.items() if trait.field not in left_out}
     users = {} if left_out & {"user", "session"} else traits.of_users(runs, sample)
@@ -101,7 +103,7 @@ class Comparer:
         self._content = Content(engine, reader)
 
     def changes(self, a: str, b: str, within: str, apps: Apps) -> Changes:
-        """With no sides, this compares the newest release with the one before. A lone side is compared with the rest."""
+        """With no sides, this compares the last two releases. A lone side is compared with the rest."""
         if a or b:
             a, b = a or _opposite(b), b or _opposite(a)
             return self._compare(_joined(within, a), _joined(within, b), apps)
@@ -159,7 +161,9 @@ class Comparer:
             difference.runs_a, difference.runs_b = count.runs_a, count.runs_b
             difference.a = min(count.runs_a / result.totals.a.runs, 1)
             difference.b = min(count.runs_b / result.totals.b.runs, 1)
-            side, difference.users = (result.b, count.users_b) if difference.b >= difference.a else (result.a, count.users_a)
+            side, difference.users = (
+                (result.b, count.users_b) if difference.b >= difference.a else (result.a, count.users_a)
+            )
             difference.filter = _joined(side or "", difference.term)
             if shift:
                 trait = shift.trait._replace(value=titles.get(shift.trait.value, shift.trait.value))

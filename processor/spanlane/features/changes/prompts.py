@@ -34,7 +34,8 @@ class Swap(NamedTuple):
 def swaps(runs: pa.Table, sample: Sample) -> Iterator[Swap]:
     places = np.asarray(pc.list_parent_indices(runs["prompt_agents"]))
     agents, versions = (
-        pc.list_flatten(runs[name]).combine_chunks().dictionary_encode() for name in ("prompt_agents", "prompt_versions")
+        pc.list_flatten(runs[name]).combine_chunks().dictionary_encode()
+        for name in ("prompt_agents", "prompt_versions")
     )
     agent_of, version_of, sizes = np.asarray(agents.indices), np.asarray(versions.indices), column(runs, "span_count")
     for agent, _ in Counter(agent_of.tolist()).most_common(_MAX_AGENTS):

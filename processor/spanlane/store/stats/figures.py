@@ -20,12 +20,12 @@ _BYTES_BEFORE_SPILLING = 160_000_000
 """The exact quantiles and user counts of a million runs pass the embedded engine's usual limit. Disk is slower."""
 _TOTAL, _GROUP, _BUCKET = 0, 1, 2
 _QUANTILES = "quantilesExact(0.5, 0.95)(duration_ms)"
-_EACH_RUN = (
+EACH_RUN = (
     "status = 'error' AS has_failed, notEmpty(ifNull(user_id, '')) AS has_user, "
     "cityHash64(assumeNotNull(user_id)) AS user_hash"
 )
 """These are worked out before a run is repeated for each of its keys, since numbers are cheaper to repeat than text."""
-_FIGURES = {
+FIGURES = {
     "runs": "count()",
     "failed": "countIf(has_failed)",
     "users": "uniqExactIf(user_hash, has_user)",
@@ -40,13 +40,13 @@ _FIGURES = {
 _PROMPT_AGENTS = (
     "arraySort(groupUniqArrayArray(100)(arrayFilter((_, v) -> v = group_key, mapKeys(prompts), mapValues(prompts))))"
 )
-_SORTS = _FIGURES | {
-    "failure_rate": f"{_FIGURES['failed']} / count()",
-    "cost": _FIGURES["cost_usd"],
-    "duration": _FIGURES["p50_ms"],
-    "p50": _FIGURES["p50_ms"],
-    "p95": _FIGURES["p95_ms"],
-    "started": _FIGURES["first_seen"],
+_SORTS = FIGURES | {
+    "failure_rate": f"{FIGURES['failed']} / count()",
+    "cost": FIGURES["cost_usd"],
+    "duration": FIGURES["p50_ms"],
+    "p50": FIGURES["p50_ms"],
+    "p95": FIGURES["p95_ms"],
+    "started": FIGURES["first_seen"],
     "key": "nullIf(cell_key, '')",
 }
 _FEW_VALUES = ("app", "environment", "status", "release", "agent", "tool", "model", "skill", "finding", "prompt")
@@ -78,7 +78,7 @@ class _Scan:
         self.cell = f"{level} AS level, {key} AS cell_key, {bucket} AS cell_bucket"
 
     def runs(self) -> str:
-        return self._keyed("chosen.*", f"(SELECT *, {_EACH_RUN} FROM {self._selection.runs()})")
+        return self._keyed("chosen.*", f"(SELECT *, {EACH_RUN} FROM {self._selection.runs()})")
 
     def _keyed(self, columns: str, runs: str) -> str:
         return (
@@ -153,7 +153,7 @@ def select(engine: Engine, selection: Selection, by: Field | None, sort: str, ev
     if by and (by.name not in _FEW_VALUES or figure not in _SORTS):
         scan.keep(_first_keys(engine, scan, sort, limit + 1))
         order = "indexOf({kept:Array(String)}, cell_key)"
-    columns = _FIGURES | ({"agents": _PROMPT_AGENTS} if by and by.name == "prompt" else {})
+    columns = FIGURES | ({"agents": _PROMPT_AGENTS} if by and by.name == "prompt" else {})
     table = engine.query(
         f"SELECT {scan.cell}, {', '.join(columns.values())} FROM {scan.runs()} {scan.grouped()} "
         f"ORDER BY level = {_GROUP}, {order}, count() DESC, cell_key LIMIT {limit + buckets.MAX_BUCKETS + 2:d} "

@@ -12,7 +12,7 @@ from spanlane.store.filter_fields import FIELDS
 from spanlane.store.filter_language import parse
 from spanlane.store.records import rows
 from spanlane.store.run_filters import LATEST
-from spanlane.store.stats.figures import FIGURES, MAX_SCORE_NAMES
+from spanlane.store.stats.figures import EACH_RUN, FIGURES, MAX_SCORE_NAMES
 from spanlane.store.stats.model import Figures
 from spanlane.store.stats.selection import Selection
 
@@ -73,8 +73,9 @@ class Totals(NamedTuple):
 
 
 def totals(engine: Engine, sides: Sides) -> Totals:
+    runs = sides.runs(f"*, {EACH_RUN}")
     table = engine.query(
-        f"SELECT in_b, avg(cost_usd), {', '.join(FIGURES.values())} FROM {sides.runs('*')} GROUP BY in_b", sides.params
+        f"SELECT in_b, avg(cost_usd), {', '.join(FIGURES.values())} FROM {runs} GROUP BY in_b", sides.params
     )
     found, costs = [Figures(), Figures()], {}
     for in_b, mean_cost, *values in rows(table):
