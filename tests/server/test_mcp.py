@@ -109,16 +109,26 @@ def test_every_tool_says_that_it_only_reads(session):
     portal, client = session
     hints = {each.name: each.annotations.read_only_hint for each in portal.call(client.list_tools).tools}
     assert hints == dict.fromkeys(
-        ["search_runs", "run_stats", "list_problems", "show_problem", "show_run", "show_step", "compare_runs"], True
+        [
+            "search_runs",
+            "run_stats",
+            "what_changed",
+            "list_problems",
+            "show_problem",
+            "show_run",
+            "show_step",
+            "compare_runs",
+        ],
+        True,
     )
 
 
 def test_stats_keep_to_the_key_and_lead_to_their_runs(call):
-    answer = call("run_stats", by="status")
+    answer = call("run_stats", "what_changed", by="status")
     [failed] = [group for group in answer["groups"] if group["key"] == "error"]
     assert answer["totals"]["runs"] == call("search_runs")["count"]
     assert failed["runs"] == call("search_runs", filter=failed["term"])["count"] > 0
-    assert "Did you mean release?" in call("run_stats", fails=True, by="relase")
+    assert "Did you mean release?" in call("run_stats", "what_changed", fails=True, by="relase")
 
 
 def test_from_a_problem_to_its_step_and_its_runs(call):
@@ -131,6 +141,13 @@ def test_from_a_problem_to_its_step_and_its_runs(call):
     ]
     assert [call("list_problems", state=state)["total"] for state in ("resolved", "all")] == [0, 1]
     assert "open, resolved" in call("list_problems", fails=True, state="fixed")
+
+
+def test_changes_keep_to_the_key_and_say_when_runs_are_few(call):
+    answer = call("what_changed", a="status:ok", b="status:error")
+    assert (answer["enough"], answer["worse"], "few" in answer["note"]) == (False, False, True)
+    assert [answer["totals"][side]["runs"] for side in "ab"] == [2, 1]
+    assert "Did you mean release?" in call("what_changed", fails=True, b="relase:2")
 
 
 def test_from_a_finding_to_its_step(call):

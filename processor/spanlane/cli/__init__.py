@@ -7,6 +7,7 @@ from typing import Annotated, cast
 import typer
 
 from spanlane.cli.backup import backup, restore
+from spanlane.cli.changes import changes
 from spanlane.cli.compare import compare, diff
 from spanlane.cli.demo import demo
 from spanlane.cli.erase import erase
@@ -46,6 +47,7 @@ app.command()(demo)
 app.command()(runs)
 app.command(context_settings=PARSING)(stats)
 app.add_typer(problems, name="problems")
+app.command()(changes)
 app.command()(sessions)
 app.command()(show)
 app.command()(compare)

@@ -178,6 +178,20 @@ def build(get: Get) -> MCPServer:
         return compact(await get(context, f"/api/problems/{problem_id}", {"filter": filter or ""}))
 
     @tool
+    async def what_changed(
+        context: Context,
+        a: Annotated[str, Field(description="A filter for the baseline: release:1.4, prompt:v3, until:24h")] = "",
+        b: Annotated[str, Field(description="A filter for the runs to judge. Alone, it is set against the rest")] = "",
+        filter: Annotated[str, Field(description="Narrows both sides, such as app:shop since:7d")] = "",
+    ) -> str:
+        """How two sets of runs differ by more than chance. With no sides, the newest release and the one before.
+
+        Give a difference's `filter` to search_runs for its runs. No difference is known to cause another.
+        """
+        found = await get(context, "/api/changes", {"a": a, "b": b, "filter": filter})
+        return compact(only(found, "a b enough note worse differences prompts totals"))
+
+    @tool
     async def show_run(context: Context, run_id: RunId, cursor: Cursor = None) -> str:
         """A run's request, answer, totals, findings and problems, and its steps in time order, 40 at a time."""
         run_id = await whole_run_id(context, run_id)

@@ -60,6 +60,7 @@ def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> l
         streams.router(engine, reader, hub, guard),
         links.router(Links(reader, pipeline.forwarding, settings)),
         scores.router(engine, reader, pipeline.scores),
+        scores.bad_scores_router(engine, settings.lower_is_better),
         handler_capture.router(pipeline.handler_rules, pipeline.handler_snapshots),
         handler_capture.sdk_router(pipeline.handler_rules, pipeline.handler_snapshots.limits, hub, guard),
         skill_usage.router(engine, pipeline.skills),

@@ -22,6 +22,7 @@ const ROUTES = [
   ["/overview", "overview", "overview"],
   ["/problems", "problems", "problems"],
   ["/problems/:id", "problem", "problems"],
+  ["/changes", "changes", "changes"],
   ["/runs", "runs", "runs"],
   ["/runs/:id", "run", "runs"],
   ["/compare/:a/:b", "compare", "runs"],

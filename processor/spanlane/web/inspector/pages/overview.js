@@ -10,13 +10,14 @@ import { agentMap } from "../overview/agent-map.js";
 import { breakdown } from "../overview/breakdown.js";
 import { MEASURES, scoreMeasures, written } from "../overview/figures.js";
 import { runsLink } from "../overview/links.js";
+import { newestRelease } from "../overview/newest-release.js";
 import { panel } from "../overview/panel.js";
 import { releaseStarts } from "../overview/releases.js";
 import { timeChart } from "../overview/time-chart.js";
 import { topProblems } from "../overview/top-problems.js";
 import { empty, href, stats } from "../ui.js";
 
-export const styles = ["pages/lists.css", "overview/overview.css", "problems/problems.css"];
+export const styles = ["pages/lists.css", "overview/overview.css", "problems/problems.css", "changes/changes.css"];
 
 /** @typedef {import("../overview/figures.js").Stats} Stats */
 /** @typedef {import("../overview/figures.js").Measure} Measure */
@@ -67,6 +68,7 @@ const showOthers = () => el("a", { class: "button", href: href(["runs"], { trace
 export default function overviewPage({ root, query, setQuery, onQuery, setTitle, signal, me }) {
   const [summary, groups, map] = [panel(signal), panel(signal), panel(signal)];
   const problems = topProblems(signal);
+  const release = newestRelease(signal);
   const bar = filterBar({ query, setQuery, signal, onChange: update });
   const currentFilter = () => query.get("filter") ?? "";
   /** @type {string | undefined} */
@@ -88,7 +90,7 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
   const others = el("select", { class: "field", "aria-label": "Another field" });
   others.onchange = () => change({ by: others.value });
   const breakdownSection = el("section", {}, el("div", "toolbar", el("h2", {}, "Break down by"), ...tabs, others), groups.node);
-  const details = el("div", { class: "panel", hidden: true }, problems.node, breakdownSection, el("section", {}, el("h2", {}, "Agents and tools"), map.node));
+  const details = el("div", { class: "panel", hidden: true }, release.node, problems.node, breakdownSection, el("section", {}, el("h2", {}, "Agents and tools"), map.node));
 
   /** @param {string[]} metadata */
   function offerFields(metadata) {
@@ -107,6 +109,7 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
       (loading) => get("map", { filter, limit: 6 }, loading),
       (answer) => agentMap(answer, filter),
     );
+    release.show(filter);
     // The panels report a server that fails, and the other fields can be chosen without this answer.
     const { fields } = await get("fields", { filter, prefix: "meta." }, signal).catch(() => ({ fields: [] }));
     metadata = fields.map((/** @type {{name: string}} */ field) => field.name);
@@ -159,6 +162,7 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
     problems.stop();
     groups.stop();
     map.stop();
+    release.stop();
     return summary.show((loading) => loadSummary(filter, loading), drawSummary);
   }
 
