@@ -52,7 +52,7 @@ def test_the_newest_release_is_compared_with_the_one_before_and_each_thing_is_sa
     found = by_field(changes)
     assert found["tool"]["text"].startswith("`cancel_order` is called in 25% of runs, up from none, for ")
     assert found["score.helpful"]["text"] == "The score `helpful` fell from 0.90 to 0.50."
-    assert found["cost"]["text"].endswith("mostly from one user.")
+    assert found["cost"]["text"].endswith("mostly from one user.") and found["cost"]["term"] == "user:whale"
     assert "find_order" in found["problem"]["text"]
     assert {name for name, each in found.items() if each["worse"]} == {"problem", "score.helpful"}
     assert changes["summary"][0].startswith("Since 2.0.0, ")
@@ -103,3 +103,13 @@ def test_it_says_when_there_is_nothing_to_compare(server, app):
     assert "no two releases" in server.get("/api/changes", filter=f"{app} release:2.0.0")["note"]
     for params in ({"a": "relase:1"}, {"b": "tool:a tool:b"}, {"a": "tool:a " * 40, "b": "x", "filter": "tag:b " * 40}):
         assert server.http.get("/api/changes", params=params).status_code == 422
+
+
+def test_an_ignored_problem_is_listed_and_is_not_worse(server, app):
+    def problem():
+        return by_field(server.get("/api/changes", filter=app))["problem"]
+
+    route = f"/api/problems/{problem()['term'].removeprefix('problem:')}/state"
+    for state, worse in (("ignored", False), ("open", True)):
+        server.http.put(route, json={"state": state}).raise_for_status()
+        assert problem()["worse"] == worse

@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from spanlane.store.engines.engine import Engine
+from spanlane.store.records import rows
+
 ChosenState = Literal["open", "resolved", "ignored"]
 State = Literal["open", "resolved", "ignored", "regressed"]
 
@@ -15,12 +18,17 @@ RESOLVED_AT = (
     f"FROM {PROBLEM_STATES} AS s FINAL WHERE s.state = 'resolved')"
 )
 """A map from each resolved problem's id to the time of that, in microseconds. Any other id gives 0."""
+_IGNORED = f"SELECT s.id FROM {PROBLEM_STATES} AS s FINAL WHERE s.state = 'ignored'"
+
+
+def ignored(engine: Engine) -> set[str]:
+    return {problem_id for (problem_id,) in rows(engine.query(_IGNORED))}
 
 
 def state_of(problem_id: str, last_occurred: str) -> str:
     """SQL for a problem's `State`, given SQL for its id and for the latest `OCCURRED` among all its runs."""
     resolved_at = f"{RESOLVED_AT}[{problem_id}]"
     return (
-        f"multiIf({problem_id} IN (SELECT s.id FROM {PROBLEM_STATES} AS s FINAL WHERE s.state = 'ignored'), 'ignored', "
+        f"multiIf({problem_id} IN ({_IGNORED}), 'ignored', "
         f"{resolved_at} = 0, 'open', toUnixTimestamp64Micro({last_occurred}) > {resolved_at}, 'regressed', 'resolved')"
     )

@@ -1,16 +1,12 @@
 """Compare two sets of runs: choose the sides, test what differs, and put the most important first."""
 
-from typing import NamedTuple
-
-import pyarrow as pa
-
 from spanlane.analysis import shifts
-from spanlane.analysis.chance import FALSE_ALARM_RATE, Sample
-from spanlane.analysis.shifts import Shift, Trait
-from spanlane.features.changes import measures, prompts, traits, wording
+from spanlane.analysis.shifts import Shift
+from spanlane.features.changes import prompts, wording
+from spanlane.features.changes.findings import MIN_RUNS, Found, examine
 from spanlane.features.changes.model import Changes, Difference, PromptChange, SideTotals
 from spanlane.features.compare.content import Content
-from spanlane.store import problems
+from spanlane.store import problem_states, problems
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import FilterError
 from spanlane.store.filter_language import Term, parse, write_term
@@ -20,65 +16,10 @@ from spanlane.store.stats import sides as store
 from spanlane.store.stats.model import Figures
 from spanlane.store.stats.selection import matching
 
-MIN_RUNS = 20
-"""With fewer runs on a side, only a stark difference can be told from chance."""
 MAX_DIFFERENCES = 20
 _WEIGHTS = {"problem": 2, "status": 2, "score": 1.5, "tool": 2, "agent": 2, "skill": 2, "edge": 1, "model": 0.5}
 """How much a change of each field matters beside another of the same size."""
 _OTHER_WEIGHT = 0.25
-
-
-class Found(NamedTuple):
-    shifts: list[Shift]
-    measures: list[Difference]
-    swaps: list[prompts.Swap]
-
-
-def examine(
-    runs: pa.Table, scores: pa.Table, totals: store.Totals, defining: set[Term], lower_is_better: frozenset[str]
-) -> Found:
-    """Test the sampled runs. The fields of the `defining` terms are left out."""
-    sample, figures = measures.sample_of(runs), SideTotals(totals.a, totals.b)
-    if not (sample.runs_a and sample.runs_b):
-        return Found([], [], [])
-    left_out = {
-        f"score.{term.value}" if term.field.name == "score" else term.field.name for term in defining if term.field
-    }
-    every_trait = traits.of_runs(runs)
-    shared = {trait: places for trait, places in every_trait.items() if trait.field not in left_out}
-    users = {} if left_out & {"user", "session"} else traits.of_users(runs, sample)
-    measured = [
-        *measures.scores(scores, figures, lower_is_better),
-        *measures.cost(sample, runs, totals.mean_costs),
-        *measures.duration(sample, runs, figures),
-    ]
-    swaps = list(prompts.swaps(runs, sample))
-    threshold = FALSE_ALARM_RATE / max(len(shared) + len(users) + len(measured) + len(swaps), 1)
-
-    moved = shifts.find(sample, shared, threshold)
-    moved += shifts.find(sample.by_session(), users, threshold) if users else []
-    named = {Trait(term.field.name, term.value) for term in defining if term.field}
-    given = shifts.find(sample, {trait: every_trait[trait] for trait in named & every_trait.keys()}, 1)
-    moved = shifts.said_once(sample, moved, given)
-
-    passed: dict[str, Difference] = {}
-    tests = [(each, each.difference) for each in measured if each.difference and each.difference.field not in left_out]
-    for test, found in tests:
-        if test.p <= threshold:
-            passed.setdefault(found.field, found)
-    # One user's spending can't be told from chance. It is worth a remark once the sides are known to differ.
-    for test, found in tests:
-        if test.from_one_user and (moved or passed) and found.field not in passed:
-            found.worse = False
-            passed[found.field] = found
-    # Between releases or prompt versions, a new prompt is a fact that needs no test.
-    is_stated = bool(left_out & {"release", "prompt"}) and _is_small(sample)
-    swaps = [each for each in swaps if each.p <= threshold or (each.is_whole and is_stated)]
-    return Found(moved, list(passed.values()), swaps)
-
-
-def _is_small(sample: Sample) -> bool:
-    return min(sample.runs_a, sample.runs_b) < MIN_RUNS
 
 
 def _joined(*filters: str) -> str:
@@ -148,10 +89,12 @@ class Comparer:
         """The tests may have read a sample, so all the runs are counted here."""
         ids = [trait.value for each in found.shifts for trait in (each.trait, *each.also) if trait.field == "problem"]
         titles = problems.titles(self._engine, ids, apps) if ids else {}
+        ignored = problem_states.ignored(self._engine) if ids else set()
         pairs: list[tuple[Difference, Shift | None]] = []
         for each in found.shifts:
             also = [write_term(*trait) for trait in (*each.also, each.replaced) if trait]
-            worse = each.change > 0 and each.trait.field in ("problem", "status")
+            failures = {trait for trait in (each.trait, *each.also) if trait.field in ("problem", "status")}
+            worse = each.change > 0 and any(trait.value not in ignored for trait in failures)
             term, field = write_term(*each.trait), each.trait.field
             pairs.append((Difference(term=term, field=field, a=each.a, b=each.b, worse=worse, also=also), each))
         pairs.sort(key=lambda pair: (not pair[0].worse, -_importance(pair[0])))

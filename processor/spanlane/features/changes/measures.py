@@ -70,8 +70,8 @@ def _is_large(before: float, after: float) -> bool:
     return abs(after - before) > _MIN_RELATIVE_CHANGE * before
 
 
-def _is_from_one_user(sample: Sample, values: Numbers) -> bool:
-    """Without one user's runs, less than half of the change is left."""
+def _main_user(sample: Sample, values: Numbers) -> int:
+    """The key of the user without whose runs less than half of the change is left, or 0."""
     before, after = sample.means(values)
     excess = np.where(sample.in_b, 1 / sample.runs_b, -1 / sample.runs_a) * (values - values.mean())
     users, places = np.unique(sample.users, return_inverse=True)
@@ -79,9 +79,9 @@ def _is_from_one_user(sample: Sample, values: Numbers) -> bool:
     user = users[np.where(users == 0, -np.inf, parts).argmax()]
     others = sample.users != user
     if not (user and others[sample.in_b].any() and others[~sample.in_b].any()):
-        return False
+        return 0
     left = values[others & sample.in_b].mean() - values[others & ~sample.in_b].mean()
-    return bool(left / (after - before) < 0.5)
+    return int(user) if left / (after - before) < 0.5 else 0
 
 
 def _rank_p(sample: Sample, values: Numbers, rose: bool) -> float:
@@ -100,10 +100,13 @@ def cost(sample: Sample, runs: pa.Table, means: tuple[float, float] | None) -> I
     if not (_is_large(before, after) and _is_large(*sampled) and (sampled[1] > sampled[0]) == rose):
         yield Measured(1)
         return
-    one_user = _is_from_one_user(sample, values)
-    text, term = wording.of_cost(before, after, one_user), _term("cost", sample, values, rose)
+    if key := _main_user(sample, values):
+        term = write_term("user", runs["user"][pc.index(runs["user_key"], key).as_py()].as_py())
+    else:
+        term = _term("cost", sample, values, rose)
+    text = wording.of_cost(before, after, bool(key))
     found = Difference(term=term, field="cost", text=text, worse=rose, before=before, after=after)
-    yield Measured(2 * min(sample.p_of_mean(values), _rank_p(sample, values, rose)), found, one_user)
+    yield Measured(2 * min(sample.p_of_mean(values), _rank_p(sample, values, rose)), found, bool(key))
 
 
 def duration(sample: Sample, runs: pa.Table, totals: SideTotals) -> Iterator[Measured]:

@@ -8,7 +8,7 @@ from spanlane.store.stats.model import Figures
 
 class Difference(Struct, kw_only=True):
     term: str
-    """A filter for the trait. For a number, it is the limit that best tells the sides apart."""
+    """A filter for the trait. For a number, it is the limit that best tells the sides apart, or its one user."""
     a: float = 0
     b: float = 0
     """`a` and `b` are the shares of each side's runs that match `term`."""
