@@ -3,7 +3,6 @@
 from typing import Literal
 
 from spanlane.store.engines.engine import Engine
-from spanlane.store.records import rows
 
 ChosenState = Literal["open", "resolved", "ignored"]
 State = Literal["open", "resolved", "ignored", "regressed"]
@@ -18,11 +17,11 @@ RESOLVED_AT = (
     f"FROM {PROBLEM_STATES} AS s FINAL WHERE s.state = 'resolved')"
 )
 """A map from each resolved problem's id to the time of that, in microseconds. Any other id gives 0."""
-_IGNORED = f"SELECT s.id FROM {PROBLEM_STATES} AS s FINAL WHERE s.state = 'ignored'"
+_IGNORED = f"SELECT s.id AS id FROM {PROBLEM_STATES} AS s FINAL WHERE s.state = 'ignored'"
 
 
 def ignored(engine: Engine) -> set[str]:
-    return {problem_id for (problem_id,) in rows(engine.query(_IGNORED))}
+    return {row["id"] for row in engine.query(_IGNORED).to_pylist()}
 
 
 def state_of(problem_id: str, last_occurred: str) -> str:
