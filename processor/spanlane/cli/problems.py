@@ -1,6 +1,6 @@
 """`spanlane problems`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.text import Text
@@ -11,7 +11,10 @@ from spanlane.cli.runs import FilterOption
 from spanlane.cli.show import hex_id
 from spanlane.cli.stats import PARSING, FilterTerms, joined_terms
 from spanlane.cli.table import Column, fits, print_table
-from spanlane.cli.terminal import JsonFlag, line, note, out, print_field, print_json, print_lines
+from spanlane.cli.terminal import CommandError, JsonFlag, line, note, out, print_field, print_json, print_lines
+
+if TYPE_CHECKING:
+    from spanlane.client.connection import Client
 
 _UNRESOLVED = "open,regressed"
 _STATE_STYLES = {"open": "yellow", "regressed": "bold red", "resolved": "green", "ignored": "dim"}
@@ -84,8 +87,7 @@ def show(
     """Show one problem, with its releases and examples."""
     from spanlane.client.connection import Client
 
-    problem = Client().get(f"/api/problems/{problem_id}", filter=filter_)
-    (print_json if as_json else _print_problem)(problem)
+    (print_json if as_json else _print_problem)(_find(Client(), problem_id, filter_))
 
 
 @problems.command()
@@ -106,12 +108,21 @@ def reopen(ids: ProblemIds, as_json: JsonFlag = False) -> None:
     _set_state(ids, "open", as_json)
 
 
+def _find(client: "Client", start: str, filter_: str | None = None) -> Any:
+    from spanlane.client.connection import Refused
+
+    try:
+        return client.get(f"/api/problems/{start}", filter=filter_)
+    except Refused as error:
+        raise CommandError(f"{start}: {error}") from None
+
+
 def _set_state(ids: list[str], state: str, as_json: bool) -> None:
     from spanlane.client.connection import Client
 
     client = Client()
     # All are looked up first, so that a mistyped id changes nothing.
-    chosen = [client.get(f"/api/problems/{start}") for start in ids]
+    chosen = [_find(client, start) for start in ids]
     changes = []
     for problem in chosen:
         changes.append(client.call("PUT", f"/api/problems/{problem['id']}/state", json={"state": state}))

@@ -33,7 +33,7 @@ export function panel(leaving) {
     current.abort();
     current = new AbortController();
     const signal = AbortSignal.any([current.signal, leaving]);
-    const inUse = () => node.matches(":active, :has(:focus-visible)");
+    const inUse = () => node.matches(":active, :has(:focus-visible, .button:hover)");
     let drawn = "";
     node.ariaBusy = "true";
     while (!signal.aborted) {

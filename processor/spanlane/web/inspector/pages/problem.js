@@ -81,12 +81,23 @@ function releaseTable({ affected, all }, filter) {
 async function loadSpread(problem, filter, signal) {
   const ofApp = problem.app ? narrowed(filter, term("app", problem.app)) : filter;
   const byRelease = { by: "release", sort: "-first_seen" };
-  const [affected, all, starts] = await Promise.all([
-    get("stats", { ...byRelease, filter: narrowed(filter, problem.term), every: "auto", limit: 1000 }, signal),
-    get("stats", { ...byRelease, filter: ofApp, limit: MAX_RELEASES }, signal),
+  const [all, starts] = await Promise.all([
+    get("stats", { ...byRelease, filter: ofApp, every: "auto", limit: MAX_RELEASES }, signal),
     releaseStarts(ofApp, signal),
   ]);
+  const every = all.every && `${all.every}s`;
+  const affected = await get("stats", { ...byRelease, filter: narrowed(ofApp, problem.term), every, limit: 1000 }, signal);
   return { affected, all, starts };
+}
+
+/**
+ * The problem's runs over all the time in which its app ran, so that a chart shows when it began and whether it stopped.
+ * @param {Awaited<ReturnType<typeof loadSpread>>} spread
+ * @returns {Stats}
+ */
+function overTime({ affected, all }) {
+  const series = all.series.map((bucket) => affected.series.find(({ since }) => since === bucket.since) ?? { ...bucket, runs: 0 });
+  return { ...all, series };
 }
 
 /** @param {import("./overview.js").Page & {params: {id: string}}} page */
@@ -107,9 +118,9 @@ export default function problemPage(page) {
     page.setTitle(problem.title);
     const title = el("div", "toolbar problem-title", el("h1", { dir: "auto" }, problem.title), stateBadge(problem));
     const top = el("div", "problem-top", title, me.role === "admin" && stateButtons(problem, update));
-    if (!spread.affected.series.length) return [top, empty("No run that matches has this problem")];
+    if (!spread.all.series.length) return [top, empty("No run that matches has this problem")];
     const own = narrowed(filter, problem.term);
-    const chart = timeChart(MEASURES.runs, spread.affected, spread.starts, own, (chosen) => {
+    const chart = timeChart({ ...MEASURES.runs, title: "Runs with this problem", tone: "red" }, overTime(spread), spread.starts, own, (chosen) => {
       page.setQuery({ filter: terms(chosen).filter((each) => each !== problem.term).join(" ") }, { push: true });
       update();
     });

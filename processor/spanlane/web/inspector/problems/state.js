@@ -24,7 +24,7 @@ export const stateBadge = ({ state }) => badge(state, STATES[state].tone, STATES
 /**
  * `changed` is called once the server has taken the new state. A refusal is shown beside the buttons.
  * @param {Problem} problem
- * @param {() => unknown} changed
+ * @param {(state: keyof typeof STATES) => unknown} changed
  * @returns {HTMLElement}
  */
 export function stateButtons(problem, changed) {
@@ -35,7 +35,7 @@ export function stateButtons(problem, changed) {
     refusal.textContent = "";
     try {
       await send("PUT", `problems/${problem.id}/state`, { state });
-      changed();
+      changed(/** @type {keyof typeof STATES} */ (state));
     } catch (error) {
       refusal.textContent = /** @type {Error} */ (error).message;
     }
