@@ -13,7 +13,7 @@ from serving import Server, eventually, stand_in
 from spanlane.common.settings import Settings
 from spanlane.features.problems import notifier
 from spanlane.features.problems.turns import Turns
-from spanlane.store import derivation
+from spanlane.store import cursors, derivation, problem_sightings
 from spanlane.store.engines.remote import RemoteEngine
 from spans import EPOCH, agent, new_id, send, tool
 
@@ -197,12 +197,33 @@ def test_new_problems_wait_for_a_refresh_and_for_the_end_of_their_run(shared, pe
     assert len(receiver.heard("going")) == 1
 
 
+def test_a_run_that_never_ends_is_seen_once_it_is_incomplete(shared):
+    server, engine, _ = shared
+    _, failed = failing()
+    send(server, [failed], app="crashed")
+    server.settle()
+    [problem] = server.get(f"/api/runs/{failed['traceId']}")["problems"]
+
+    def seen():
+        return [each.id for each in problem_sightings.ended_since(engine, cursors.now() - 60 * cursors.SECOND)]
+
+    assert problem not in seen()
+    engine.execute(
+        "INSERT INTO spanlane_store.runs SELECT * REPLACE (generation + 1 AS generation, now() - 610 AS received_at, "
+        "now() - 610 AS assembled_at) FROM spanlane_store.runs WHERE app = 'crashed'"
+    )
+    engine.execute("OPTIMIZE TABLE spanlane_store.runs FINAL")
+    assert problem in seen()
+    server.http.delete(f"/api/runs/{failed['traceId']}").raise_for_status()
+    assert problem not in seen()
+
+
 def test_all_peers_obey_retry_after_and_then_post(shared, peers, receiver, monkeypatch):
     receiver.refusals = [(429, "120")]
     problem = fail(shared[0], "limited")
     peers()
     assert (receiver.refusals, receiver.posts) == ([], [])
-    later = notifier.cursors.now() + 121_000_000
-    monkeypatch.setattr(notifier.cursors, "now", lambda: later)
+    later = cursors.now() + 121_000_000
+    monkeypatch.setattr(cursors, "now", lambda: later)
     peers()
     assert receiver.heard("limited") == [("new", problem)]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spanlane.runs.model import RUNNING
+from spanlane.runs.model import PATIENCE_SECONDS, RUNNING
 from spanlane.store.engines.engine import Engine
 from spanlane.store.problem_states import OCCURRED, RESOLVED_AT, State, state_of
 from spanlane.store.records import rows
@@ -47,15 +47,22 @@ def app_of(engine: Engine, problem_id: str, apps: Apps) -> str | None:
     return next((app for (app,) in rows(found)), None)
 
 
-def assembled_since(engine: Engine, micros: int) -> list[Sighting]:
-    """The problems of the runs that were assembled since then, each in the state that those runs alone give it.
+def ended_since(engine: Engine, micros: int) -> list[Sighting]:
+    """The problems of the runs that ended or changed since then, each in the state that those runs alone give it.
 
-    A run that is still going is left out, since its next spans may change its problems.
+    A run that is still going is left out, since its next spans may change its problems. One that turns incomplete
+    does so by the clock, long after its row was written.
     """
+    since = f"fromUnixTimestamp64Micro({micros:d})"
+    lately = f"assembled_at >= {since} - INTERVAL {PATIENCE_SECONDS} SECOND"
+    troubled = (
+        f"SELECT id FROM {RUNS} PREWHERE {lately} "
+        f"WHERE notEmpty(problems) AND (assembled_at >= {since} OR status = '{RUNNING}')"
+    )
     # A run's newest generation is among the recent ones, so the whole table need not be merged to find it.
     recent = (
         f"SELECT argMax((whole AND has_ai_step AND {STATUS} != '{RUNNING}', problems, {OCCURRED}), generation) AS run "
-        f"FROM {RUNS} AS r PREWHERE assembled_at >= fromUnixTimestamp64Micro({micros:d}) GROUP BY id, tenant"
+        f"FROM {RUNS} AS r PREWHERE {lately} AND id IN ({troubled}) GROUP BY id, tenant"
     )
     found = engine.query(
         f"SELECT problem, {state_of('problem', 'max(run.3)')}, {RESOLVED_AT}[problem] "

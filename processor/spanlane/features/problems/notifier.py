@@ -4,16 +4,16 @@ from spanlane.common.failure_log import FailureLog
 from spanlane.common.jobs import Job
 from spanlane.common.settings import Settings
 from spanlane.features.problems.message import News, compose
-from spanlane.features.problems.turns import SECOND, Outcome, Turn, Turns
+from spanlane.features.problems.turns import Outcome, Turn, Turns
 from spanlane.features.problems.webhook import NotAccepted, Webhook
-from spanlane.runs.model import PATIENCE_SECONDS
 from spanlane.store import cursors, problem_sightings, staleness
+from spanlane.store.cursors import SECOND
 from spanlane.store.engines.engine import Engine
 from spanlane.store.problem_sightings import Sighting
 
 _LOOK_SECONDS = 3
-_OVERLAP_SECONDS = PATIENCE_SECONDS + 60
-"""Each look goes this far back before the last, for runs that have since turned incomplete, and for peers' clocks."""
+_OVERLAP_SECONDS = 60
+"""Each look goes this far back before the last, for inserts that were under way, and for peers' clocks."""
 _LONGEST_PAUSE_SECONDS = 60
 _MOST_A_TURN = 10_000
 _REFRESH_LOOK_SECONDS = 10
@@ -28,7 +28,7 @@ class Notifier:
         self._turns = Turns(engine)
         self._began = self._turns.begin()
         self._look_from = self._began
-        """Nothing is untold of the runs that were assembled before this."""
+        """Nothing is untold of the runs that ended before this."""
         self._wait_for_refresh_until = cursors.now() + _REFRESH_PATIENCE_SECONDS * SECOND
         self._unrecorded: Outcome | None = None
         self._failures = FailureLog("post to the webhook of --notify")
@@ -41,7 +41,7 @@ class Notifier:
         now = cursors.now()
         if not (turn := self._turns.next()):
             return None
-        seen = problem_sightings.assembled_since(self._engine, self._look_from)
+        seen = problem_sightings.ended_since(self._engine, self._look_from)
         untold = self._turns.untold([_notice(sighting) for sighting in seen])
         due = [sighting for sighting in seen if _notice(sighting) in untold]
         if not due:

@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 
 from spanlane.features.problems.tables import PROBLEM_NOTICES
 from spanlane.store import cursors
+from spanlane.store.cursors import SECOND
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 
-SECOND = 1_000_000
 _TURN_SECONDS = 60
 """After this long, a turn that has no outcome is taken to have died with its process."""
 _RECENT_SECONDS = 600
