@@ -21,6 +21,10 @@ ERRORS = [
     ("MCP error -32602: bad id", "MCP error -32602: bad id"),
     ("Failed to connect to the database", "Failed to connect to the database"),
     ("错误\uff1a订单不存在", "错误\uff1a订单不存在"),
+    ("Error: 2.5 is not a whole number", "Error: 2.5 is not a whole number"),
+    ({"result": "Error: no seats"}, "Error: no seats"),
+    ({"output": {"error": "No such order"}}, "No such order"),
+    ({"content": [{"type": "text", "text": "Error: no seats"}]}, "Error: no seats"),
     ("KeyError: 0", "KeyError: 0"),
     ("ValueError('bad date')", "ValueError: bad date"),
     ("java.io.IOException: closed", "java.io.IOException: closed"),
@@ -112,6 +116,17 @@ def test_what_the_sender_stated_stands():
     for root in agent, step:
         died = Sketch(root("shop", 0, 9, agent("clerk", 0, 9, tool("find", 2, 9, result="Error: busy")), error="Limit"))
         assert died.run["error"] == "Limit: it broke"
+
+
+def test_a_failure_with_no_reason_takes_that_of_its_result():
+    failed = tool("find", 0, 1, result=TRACEBACK)
+    failed[0]["status"] = {"code": 2}
+    assert tools_of(Sketch(failed)) == [("error", "db.Locked: table 7", False)]
+
+
+def test_a_status_on_the_message_is_a_flag():
+    sketch = Sketch(agent("shop", 0, 9, asking(0), tool("find", 2, 3), told(4, "Nope", status="error")))
+    assert tools_of(sketch) == [("error", "Nope", True)]
 
 
 def test_an_exception_that_a_tool_caught_and_returned_is_one_failure():

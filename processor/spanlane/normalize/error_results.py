@@ -31,14 +31,16 @@ _announces_error = re.compile(
     )""",
     re.I | re.X,
 ).match
+_NUMBER = r"[±+-]?\d*\.\d+(?:e-?\d+)? ?%?"
 _is_all_clear = re.compile(
-    r"\s*(?:(?:none|null|nil|false|ok|success|n/a|no(?: errors?)?|0|-)\.?[ \t]*(?:[\r\n,;]|\Z)"
-    r"|[±+-]?\d*\.\d+(?![.\d]))",
-    re.I,
+    rf"\s*(?:none|null|nil|false|ok|success|n/a|no(?: errors?)?|0|-|{_NUMBER})\.?[ \t]*(?:[\r\n,;]|\Z)", re.I
 ).match
+_is_measurement = re.compile(rf"{_NUMBER}\s*$", re.M).match
 """What follows the word "error" may say that there was none, or be a measurement."""
-_may_hold_error = re.compile(r"rror|RROR|alse|fail|FAIL").search
+_CLUES = ("rror", "RROR", "alse", "ailed", "xception", "Traceback")
+"""An object with none of these is not parsed. Most lack their first letter, which may be in either case."""
 
+_WRAPPERS = ({"result"}, {"output"}, {"content"})
 _REASONS = ("error", "errormessage", "errormsg")
 _WORDING = ("message", "msg", "detail", "details", "reason", "description", "errordescription")
 _PAYLOADS = ("data", "result", "results", "output", "items")
@@ -84,7 +86,7 @@ def _in_text(text: str) -> Failure | None:
         message = text[raised.end() :]
         if raised[0].endswith("("):
             message = message.rstrip().removesuffix(")").strip("'\"")
-        elif re.match(r"\d*\.\d+\s*$", opening[raised.end() :].partition("\n")[0]):
+        elif _is_measurement(opening, raised.end()):
             return None  # "StandardError: 0.3" is a measurement.
         return _failure(raised[1], message)
     announced = _announces_error(opening)
@@ -92,12 +94,17 @@ def _in_text(text: str) -> Failure | None:
 
 
 def _in_object(text: str) -> Failure | None:
-    value = literal(text) if len(text) <= _MAX_OBJECT and _may_hold_error(text) else None
+    value = literal(text) if len(text) <= _MAX_OBJECT and any(map(text.__contains__, _CLUES)) else None
     if type(value) is not dict:
         return None
     if _is_flagged(value):
         said = plain(pick(value, "content", "message", "error") or value)
         return _in_text(said) or _failure(None, said)
+    if value.keys() in _WRAPPERS:
+        [inner] = value.values()
+        if type(inner) is not dict:
+            return _in_text(plain(inner))
+        value = inner
     fields = {fold(key): item for key, item in value.items() if item or item is False}
     if "data" in value and fields.keys() <= {"errors", "extensions"} and type(value.get("errors")) is list:
         fields = {"error": next(iter(value["errors"]), None)}  # This is how GraphQL fails.

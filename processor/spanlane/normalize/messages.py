@@ -238,6 +238,6 @@ def _result(raw: Json) -> Json:
         "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id", "ref"),
         "response": pick(raw, "response", "result", "output", "content"),
     }
-    if raw.get("is_error") is True:
+    if raw.get("is_error") is True or raw.get("status") == "error":
         result["is_error"] = True
     return result

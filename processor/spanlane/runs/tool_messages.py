@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from operator import itemgetter
 
+from msgspec.structs import replace
+
 from spanlane.normalize.model import FAILED, FINE, LLM, PAUSED, TOOL, Call, Facts
 from spanlane.runs.tree import Agent, Node, Tree
 
@@ -37,6 +39,10 @@ def infer_failures(messages: ToolMessages) -> None:
             failure = answer.error
         if failure and node.outcome == FINE:
             node.outcome, node.failure = FAILED, failure
+        elif failure and node.outcome == FAILED and not node.error:
+            # The span says only that it failed, and the result says why.
+            stack = node.failure.stack if node.failure else None
+            node.failure = replace(failure, stack=stack or failure.stack, inferred=False)
 
 
 def _take_request(requests: list[Call], tool: Facts) -> Call | None:
