@@ -1,7 +1,7 @@
 """The content of a step that counts in a comparison, and a digest of it that is small enough to keep for every step."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from itertools import dropwhile, groupby, takewhile
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
@@ -25,6 +25,7 @@ _CAPTURED = REQUESTS | {"system", "reply", "result", "output", "documents"}
 """The parts that are left out when content capture is off."""
 _DROPPED = "dropped"
 """This stands among the parts of a span whose sender dropped attributes or events. It is never compared."""
+_WITH_CALLS = frozenset(("messages", "reply"))
 _BORROWED = ("system", "messages", "arguments", "tools", "reply", "result")
 
 
@@ -45,8 +46,8 @@ class Digest(NamedTuple):
     output: int
     parts: dict[str, int]
     """See `fingerprints`."""
-    asked: tuple[tuple[str, int | None], ...]
-    """The name of each tool that the step's reply calls, with a hash of its arguments if they were recorded."""
+    calls: dict[str, list[tuple[str, int | None]]]
+    """The `tool_calls` of the reply and of the messages, each as a name and a hash of any recorded arguments."""
 
 
 class Verdict(NamedTuple):
@@ -168,10 +169,13 @@ def _sorted(items: Iterable[Json]) -> list[Json]:
     return sorted(items, key=canonical)
 
 
-def tool_calls(parts: Parts) -> list[Json]:
-    """The tool calls in a step's reply, masked."""
-    reply = parts["reply"].masked if "reply" in parts else ()
-    return [part for message in reply for part in message["parts"] if part.get("type") == "tool_call"]
+def tool_calls(parts: Parts, name: str) -> list[Json]:
+    """The masked tool calls in a step's `reply`, or in the model's last turn among its `messages`."""
+    messages = parts[name].masked if name in parts else []
+    if name == "messages":
+        earlier = dropwhile(lambda message: message["role"] != "assistant", reversed(messages))
+        messages = list(takewhile(lambda message: message["role"] == "assistant", earlier))
+    return [part for message in messages for part in message["parts"] if part.get("type") == "tool_call"]
 
 
 def _asked(call: Json) -> tuple[str, int | None]:
@@ -191,8 +195,7 @@ def digests(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> list[D
         for n in places.get(span_id, ()):
             content = _own(run.steps[n], run.sources[n], records, masker)
             own[n] = fingerprints(content)
-            if "reply" in content:
-                calls[n] = {"reply": tuple(map(_asked, tool_calls(content)))}
+            calls[n] = {name: [*map(_asked, tool_calls(content, name))] for name in content.keys() & _WITH_CALLS}
     found = []
     for n, step in enumerate(run.steps):
         parts = _filled(run, n, lambda place: own.get(place, {}))
@@ -200,6 +203,6 @@ def digests(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> list[D
             tuple((name, parts[name] >> 33) for name in names if name in parts) for names in (INPUT_PARTS, OUTPUT_PARTS)
         )
         given, made = (hash(side) if side else 0 for side in sides)
-        asked = _filled(run, n, lambda place: calls.get(place, {})).get("reply", ())
+        asked = _filled(run, n, lambda place: calls.get(place, {}))
         found.append(Digest(masker.text(step.tool or step.name), given, made, parts, asked))
     return found

@@ -12,7 +12,7 @@ from spanlane.analysis.compare import called, sample
 from spanlane.analysis.diff import diff_json
 from spanlane.normalize.model import AGENT, LLM, TOOL
 from spanlane.normalize.values import clip, dumps
-from spanlane.runs.model import ERROR
+from spanlane.runs.model import ERROR, OK
 
 _SYSTEM = "system"
 _MAX_LEVELS = 64
@@ -43,6 +43,10 @@ class _Choice(NamedTuple):
     asked_by: Branch | None = None
 
     @property
+    def lacks_span(self) -> bool:
+        return self.kind == TOOL and self.branch.step.kind == LLM
+
+    @property
     def what(self) -> Hashable:
         return self.kind, self.branch.step.agent, self.name
 
@@ -67,12 +71,15 @@ def _choices(side: Side, from_replies: bool) -> Iterator[_Choice]:
         if step.kind == TOOL:
             yield _Choice(each, TOOL, each.digest.name, hashes.get("arguments"), last_call.get(step.agent_run))
         elif step.kind == LLM:
-            last_call[step.agent_run] = each
+            asker, last_call[step.agent_run] = last_call.get(step.agent_run), each
+            # What an unrecorded reply asked for is in the next prompt.
+            if from_replies and asker and asker.step.status == OK and "reply" not in asker.digest.parts:
+                yield from (_Choice(each, TOOL, *call, asker) for call in each.digest.calls.get("messages", ()))
             if _SYSTEM in hashes and (prompt := _Choice(each, _SYSTEM, "", hashes[_SYSTEM])).whole not in prompts:
                 prompts.add(prompt.whole)
                 yield prompt
-            for name, arguments in each.digest.asked if from_replies else ():
-                yield _Choice(each, TOOL, name, arguments, each)
+            if from_replies:
+                yield from (_Choice(each, TOOL, *call, each) for call in each.digest.calls.get("reply", ()))
 
 
 class _Pending:
@@ -110,7 +117,7 @@ class _Pending:
     def _together(self, one: _Choice, other: _Choice) -> bool:
         """Whether they are in parallel work, or in tool calls that one model call asked for."""
         if one.branch is other.branch:
-            return one.kind == other.kind
+            return one.asked_by is not None and one.asked_by is other.asked_by
         x, y = _lineage(one.branch), _lineage(other.branch)
         x, y = [each for each in x if each not in y], [each for each in y if each not in x]
         if not (x and y):
@@ -120,8 +127,9 @@ class _Pending:
 
     def content(self, choice: _Choice) -> Any:
         parts = self.read(choice.branch.index)
-        if choice.branch is choice.asked_by:
-            calls = zip(choice.branch.digest.asked, tool_calls(parts), strict=False)
+        if choice.lacks_span:
+            name = "reply" if choice.branch is choice.asked_by else "messages"
+            calls = zip(choice.branch.digest.calls[name], tool_calls(parts, name), strict=False)
             return next((call.get("arguments") for key, call in calls if key == (choice.name, choice.content)), None)
         part = parts.get(_SYSTEM if choice.kind == _SYSTEM else "arguments")
         return part and part.masked
@@ -238,7 +246,7 @@ def _changed(choice: _Choice, ids: tuple[str, str], contents: tuple[Any, Any], p
 def _named(choice: _Choice) -> str:
     if choice.kind == AGENT:
         return f"agent {choice.branch.step.agent}"
-    return f"tool {clip(choice.name, 200)}" if choice.branch is choice.asked_by else called(choice.branch.step)
+    return f"tool {clip(choice.name, 200)}" if choice.lacks_span else called(choice.branch.step)
 
 
 def _another_way(x: _Choice | None, y: _Choice | None, passed_over: int) -> Decision:
