@@ -16,7 +16,7 @@ from spanlane.demo.story import AFTER, BEFORE, SCENES
 _RUNS_PER_REQUEST = 50
 _LONGEST_SCENARIO = 180 * SECOND
 _SPREAD = 6 * 3600 * SECOND
-_STORY_RUNS = 160
+_STORY_RUNS = 320
 _STORY_ENDS = 1200 * SECOND
 """How long ago, which puts the runs of every kind at the top of the list."""
 

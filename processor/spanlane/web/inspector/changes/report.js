@@ -18,23 +18,25 @@ const share = new Intl.NumberFormat("en", { style: "percent", maximumFractionDig
 const sentence = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? el("code", {}, part) : part));
 
 /**
- * @param {string} side
+ * @param {"a" | "b"} side
+ * @param {string} label
  * @param {number} value
  */
-function shareBar(side, value) {
-  const bar = svg("svg", { class: `meter side-${side.toLowerCase()}`, "aria-hidden": "true" }, svg("rect", { width: percent(value), height: "100%" }));
-  return [el("span", {}, side), bar, el("span", "number", share.format(value))];
+function shareBar(side, label, value) {
+  const bar = svg("svg", { class: `meter side-${side}`, "aria-hidden": "true" }, svg("rect", { width: percent(value), height: "100%" }));
+  return [el("span", {}, label), bar, el("span", "number", share.format(value))];
 }
 
-/** @param {Difference} difference */
-function differenceRow({ text = "", worse, filter = "", field, term, a = 0, b = 0, before }) {
+/** @param {Difference} difference @param {string[]} labels */
+function differenceRow({ text = "", worse, filter = "", field, term, a = 0, b = 0, before }, labels) {
   const problem = field === "problem" && el("a", { href: href(["problems", term.replace("problem:", "")]) }, "Open the problem");
   const words = el("div", "said", worse && badge("worse", "red"), " ", el("a", { href: runsLink(filter) }, ...sentence(text)), " ", problem);
-  return el("li", {}, words, before == null && el("div", "shares muted", ...shareBar("A", a), ...shareBar("B", b)));
+  return el("li", {}, words, before == null && el("div", "shares muted", ...shareBar("a", labels[0], a), ...shareBar("b", labels[1], b)));
 }
 
-/** @param {Difference[]} differences */
-export const differenceList = (differences) => el("ol", "differences", ...differences.map(differenceRow));
+/** @param {Difference[]} differences @param {string[]} labels What to call the two sides. */
+export const differenceList = (differences, labels) =>
+  el("ol", "differences", ...differences.map((difference) => differenceRow(difference, labels)));
 
 /**
  * What there is to say when the list of differences doesn't speak for itself.
@@ -89,7 +91,7 @@ export function report(changes) {
   const caution = el("p", "muted", "These things differ between the two sides. That doesn't make one the cause of another.");
   return [
     totalsTable(changes),
-    el("section", {}, el("h2", {}, "How B differs from A"), ...remark(changes), ...(differences.length ? [differenceList(differences), caution] : [])),
+    el("section", {}, el("h2", {}, "How B differs from A"), ...remark(changes), ...(differences.length ? [differenceList(differences, ["A", "B"]), caution] : [])),
     ...(prompts.length ? [el("section", {}, el("h2", {}, "Prompts"), ...prompts.map(promptSection))] : []),
   ];
 }

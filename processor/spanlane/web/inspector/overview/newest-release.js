@@ -20,7 +20,7 @@ function brief(changes, filter) {
   const more = differences.length > SHOWN ? `See all ${differences.length} differences` : "See the comparison";
   const edits = prompts.slice(0, SHOWN).map((prompt) => el("p", {}, ...promptSentence(prompt), " ", prompt.diff && el("a", { href: whole }, "See the diff")));
   const head = el("div", "toolbar", el("h2", {}, `What changed from ${releases[0]} to ${releases[1]}`), el("a", { href: whole }, more));
-  return [el("section", {}, head, ...remark(changes), differences.length && differenceList(differences.slice(0, SHOWN)), ...edits)];
+  return [el("section", {}, head, ...remark(changes), differences.length && differenceList(differences.slice(0, SHOWN), ["Before", "After"]), ...edits)];
 }
 
 /** @param {AbortSignal} signal */
