@@ -68,7 +68,7 @@ def select(engine: Engine, reader: Reader, selection: Selection, apps: Apps, lim
     examples = _examples(reader, apps, wanted)
     agents: defaultdict[str, list[Version]] = defaultdict(list)
     for agent, version, run_id in smallest:
-        stated = {name: value for name, value in asdict(groups[version]).items() if name not in ("key", "agents")}
+        stated = {name: value for name, value in asdict(groups[version]).items() if name in Version.__struct_fields__}
         agents[agent].append(Version(id=version, example=examples.get((run_id, agent)), **stated))
     for versions in agents.values():
         versions.sort(key=lambda each: (each.first_seen, each.id), reverse=True)
