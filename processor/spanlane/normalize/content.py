@@ -1,5 +1,6 @@
 """Find a span's input and output, whether they came as attributes, span events or log records."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
@@ -9,12 +10,13 @@ from spanlane.normalize.messages import Json, message, raw_messages
 from spanlane.normalize.plan import PLANS, Plan
 from spanlane.normalize.pointers import Pointed
 from spanlane.normalize.record import BODY, Part, Record
-from spanlane.normalize.values import first, label, literal, loads, loads_object
+from spanlane.normalize.values import dumps, first, label, literal, loads, loads_object, pruned
 
 _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _AS_USER = repeat("user")
 _ATTRIBUTE_LIMIT = 128
 """By default, OpenTelemetry's SDKs keep this many attributes of a span."""
+_encoded_media = re.compile(r"[A-Za-z0-9+/]{256,}").sub
 _CHOICE = "gen_ai.choice"
 _CARRIERS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
 """Events whose attributes are as good as the span's own."""
@@ -28,14 +30,14 @@ def as_event(log: Record) -> Part:
 class Content:
     """A span's attributes and events, read through its plan. Rules are given one as their `Reading`."""
 
-    __slots__ = ("_may_be_cut", "_metadata", "_raws", "attributes", "events", "name", "plan")
+    __slots__ = ("_metadata", "_raws", "attributes", "events", "may_be_cut", "name", "plan")
 
     def __init__(self, record: Record, events: Sequence[Part]) -> None:
         attributes = record.attributes
         for event in events:
             if event.name in _CARRIERS:
                 attributes = event.attributes | attributes
-        self._may_be_cut = record.dropped_attributes > 0 or len(attributes) >= _ATTRIBUTE_LIMIT
+        self.may_be_cut = record.dropped_attributes > 0 or len(attributes) >= _ATTRIBUTE_LIMIT
         self._raws: list[Any] | None = None
         self.plan: Plan = PLANS[record.origin.scope.name, tuple(attributes)]
         self.attributes = Pointed(attributes) if self.plan.has_pointers else attributes
@@ -83,7 +85,7 @@ class Content:
             self._raws = self._listed(fields.input_messages, output=False) if fields.input_messages else []
             if not self._raws and not self.plan.flat_input:
                 self._raws = self._from_events(output=False) or self._listed(fields.input, output=False)
-            elif not self._raws and self._may_be_cut:
+            elif not self._raws and self.may_be_cut:
                 self._raws = self._uncut_input()
         return self._raws
 
@@ -100,6 +102,15 @@ class Content:
 
     def input_count(self) -> int:
         return len(self._raw_input() or self.plan.flat_input)
+
+    def input_size(self) -> int:
+        """The characters of the prompt as it was recorded. Inline media are left out, as they take few tokens."""
+        text = self.field("input_messages")
+        if not text and self.input_count():
+            text = dumps(pruned(self._raw_input() or list(map(self.unflatten, self.plan.flat_input))))
+        if text and ("base64" in text or "mime" in text):
+            text = _encoded_media("", text)
+        return len(text or "")
 
     def output_messages(self) -> list[Json]:
         fields = self.plan.fields

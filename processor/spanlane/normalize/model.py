@@ -14,6 +14,11 @@ FINISHED, STARTED, NOTE, EVENT = 0, 1, 2, 3
 FINE, FAILED, PAUSED, DIVERTED = 0, 1, 2, 3
 """How a span ended. DIVERTED is an exception used as control flow."""
 
+BY_LENGTH, BY_FILTER = "length", "filter"
+"""What cut a model's reply off."""
+
+NOT_OFFERED = "not offered"
+
 NAME_LIMIT = 256
 
 REDACTED_SCOPE = "spanlane.export"
@@ -57,6 +62,8 @@ class Call(Struct, array_like=True, frozen=True, gc=False):
     """The message itself flags the result as an error."""
     error: Failure | None = None
     """The error that the result is, flagged or not."""
+    fault: str | None = None
+    """A request's tool was NOT_OFFERED, or else this says how its arguments break the tool's schema."""
 
 
 class Stated(Struct, array_like=True, frozen=True, gc=False):
@@ -180,6 +187,9 @@ class Facts(Struct, omit_defaults=True, gc=False):
     system_hash: int | None = None
     """This hashes the system prompt without what is filled in for each call."""
     tools_hash: int | None = None
+    prompt_characters: int | None = None
+    """Only a model call with no count of input tokens is measured."""
+    cut_off_by: str | None = None
 
 
 class Span(Struct, array_like=True, gc=False):

@@ -30,6 +30,7 @@ from spanlane.normalize.model import (
     Span,
     Stated,
 )
+from spanlane.normalize.offered_tools import offered_tools
 from spanlane.normalize.outcome import read_outcome
 from spanlane.normalize.plan import Plan
 from spanlane.normalize.prompts import read_prompt
@@ -113,9 +114,10 @@ def _read(record: Record, events: Sequence[Part], facts: Facts, recorder: RuleRe
     if kind in (LLM, EMBEDDING, AGENT) or plan.has_count_keys:
         _read_model(content, facts)
     if kind in (LLM, AGENT):
-        read_prompt(content, facts)
+        tools = offered_tools(content)
+        read_prompt(content, tools, facts)
     if kind == LLM:
-        summarize_exchange(content, facts)
+        summarize_exchange(content, tools, facts)
     elif kind == TOOL:
         _read_tool(record, content, facts)
     elif kind == HANDOFF:

@@ -4,12 +4,15 @@ import re
 from itertools import islice
 from typing import Any
 
+from spanlane.normalize.arguments import schema_violation
 from spanlane.normalize.content import Content
 from spanlane.normalize.digests import CACHEABLE_TOKENS, digest, prefix_of
 from spanlane.normalize.error_results import error_in, result_in_prompt
 from spanlane.normalize.evidence import HandedBack
+from spanlane.normalize.finish import cut_off_by
 from spanlane.normalize.messages import Json, message, plain, raw_messages, text_of
-from spanlane.normalize.model import PAUSED, Call, Facts
+from spanlane.normalize.model import NOT_OFFERED, PAUSED, REDACTED_SCOPE, Call, Facts
+from spanlane.normalize.offered_tools import OfferedTools
 from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, literal, loads, shrink
 
 _MAX_CALLS = 200
@@ -32,7 +35,7 @@ _is_repr = re.compile(r"""[A-Za-z_.]+\((?:\w+=|\))|<[\w.]+ object|[\[{]+["']""")
 _tool_message_repr = re.compile(r"""content=(['"])(.{0,2000}?)\1 name=""").match
 
 
-def summarize_exchange(content: Content, facts: Facts) -> None:
+def summarize_exchange(content: Content, tools: OfferedTools | None, facts: Facts) -> None:
     """A model call: the latest request, the tool results that came since its last reply, and what it answered."""
     calls: list[Call] = []
     newest = bare = True
@@ -54,14 +57,26 @@ def summarize_exchange(content: Content, facts: Facts) -> None:
                 calls.append(result_in_prompt(part))
     replies = content.output_messages()
     _summarize_replies(replies, facts)
+    facts.cut_off_by = cut_off_by(content, replies)
     for reply in replies:
         for part in reply["parts"]:
             if part["type"] == "tool_call" and (name := label(part["name"])):
                 asked = part["arguments"]
-                calls.append(Call(label(part["id"]), name, None if asked is None else _bounded(asked)))
+                # A redacted export keeps only the shape of what was said.
+                fault = _fault(name, asked, tools, content) if tools and facts.library != REDACTED_SCOPE else None
+                calls.append(Call(label(part["id"]), name, None if asked is None else _bounded(asked), fault=fault))
     facts.calls = tuple(calls[:_MAX_CALLS])
-    if facts.usage and (facts.usage.input or 0) >= CACHEABLE_TOKENS:
+    if not (facts.usage and facts.usage.input):
+        facts.prompt_characters = content.input_size() or None
+    elif facts.usage.input >= CACHEABLE_TOKENS:
         facts.prefix = prefix_of(content)
+
+
+def _fault(name: str, arguments: Any, tools: OfferedTools, content: Content) -> str | None:
+    if name not in tools.schemas:
+        return None if content.may_be_cut else NOT_OFFERED
+    violation = schema_violation(arguments, schema) if (schema := tools.schemas[name]) else None
+    return violation and clip(violation)
 
 
 def summarize_task(content: Content, facts: Facts) -> None:

@@ -80,6 +80,10 @@ class Node:
         return bool(self.failure and self.failure.inferred)
 
     @property
+    def cancelled(self) -> bool:
+        return "Cancel" in str(self.failure and self.failure.type)
+
+    @property
     def running(self) -> bool:
         return self.facts.form == STARTED
 
@@ -277,6 +281,7 @@ def fill_prompt(facts: Facts, other: Facts) -> None:
     facts.prompt_version = facts.prompt_version or other.prompt_version
     facts.system_hash = facts.system_hash or other.system_hash
     facts.tools_hash = facts.tools_hash or other.tools_hash
+    facts.prompt_characters = facts.prompt_characters or other.prompt_characters
 
 
 def _with_notes(span: Span, notes: list[Span]) -> Span:
@@ -296,6 +301,7 @@ def _with_notes(span: Span, notes: list[Span]) -> Span:
             facts.output = own.output or note.output or facts.output
             facts.error_result = facts.error_result or note.error_result
             facts.usage, facts.model = facts.usage or note.usage, facts.model or note.model
+            facts.cut_off_by = facts.cut_off_by or note.cut_off_by
             calls += note.calls if not own.calls else ()
             if facts.outcome != FAILED:
                 facts.outcome = facts.outcome or note.outcome

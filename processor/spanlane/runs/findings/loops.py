@@ -34,7 +34,7 @@ def _cycles(keys: Sequence[Hashable]) -> Iterator[tuple[int, int, int]]:
         start += 1
 
 
-def _call_key(use: ToolUse) -> Hashable:
+def call_key(use: ToolUse) -> Hashable:
     """Two calls have equal keys only if they are known to be the same."""
     arguments, result = use.arguments, use.result
     # With capture off, some instrumentations write an empty object for both.
@@ -46,9 +46,16 @@ def _call_key(use: ToolUse) -> Hashable:
     return use.tool, arguments, result, use.ok, digest
 
 
-def find_tool_loops(tree: Tree, uses: list[ToolUse], running: bool) -> None:
+def one_after_another(calls: list[ToolUse]) -> list[ToolUse]:
+    """Calls made at once could not have learned from each other, so only the first of them is kept."""
+    return calls[:1] + [b for a, b in pairwise(calls) if a.node is not b.node and a.node.end <= b.node.start]
+
+
+def find_tool_loops(tree: Tree, uses: list[ToolUse], running: bool) -> set[Hashable]:
+    """Return the keys of the calls that are in a loop."""
+    looping: set[Hashable] = set()
     if len(uses) < _CALLS:
-        return
+        return looping
     turns: defaultdict[object, list[ToolUse]] = defaultdict(list)
     for use in uses:
         turns[use.node.owner or use.node.parent].append(use)
@@ -56,7 +63,7 @@ def find_tool_loops(tree: Tree, uses: list[ToolUse], running: bool) -> None:
         if len(calls) < _CALLS:
             continue
         calls.sort(key=lambda use: use.node.rank)
-        keys = list(map(_call_key, calls))
+        keys = list(map(call_key, calls))
         latest: dict[tuple[str, str | None], int] = {}
         for start, end, period in _cycles(keys):
             repeats, use = calls[start:end:period], calls[start]
@@ -65,11 +72,11 @@ def find_tool_loops(tree: Tree, uses: list[ToolUse], running: bool) -> None:
             answers = ((latest[calls[at].tool, calls[at].arguments], at) for at in range(start, start + period))
             if any(last >= end and calls[last].ok and keys[last] != keys[at] for last, at in answers):
                 continue
-            # Calls made at once could not have learned from each other.
-            times = 1 + sum(a.node is not b.node and a.node.end <= b.node.start for a, b in pairwise(repeats))
+            times = len(one_after_another(repeats))
             known = use.result is not None or not use.ok
             if times < (_CALLS_WHILE_RUNNING if running else _CALLS):
                 continue
+            looping.update(keys[start:end])
             outcome = "" if not known else " and got the same result" if use.ok else " and it failed each time"
             tree.find(
                 "tool_loop",
@@ -77,6 +84,7 @@ def find_tool_loops(tree: Tree, uses: list[ToolUse], running: bool) -> None:
                 f"{use.node.actor} called {use.tool} {times} times with {clip(use.arguments or '', 80)}{outcome}. "
                 "This is the first repeat. Make the result say what to do next, or limit the repeats.",
             )
+    return looping
 
 
 def find_handoff_loops(tree: Tree, handoffs: list[Handoff], uses: list[ToolUse]) -> None:
@@ -85,7 +93,7 @@ def find_handoff_loops(tree: Tree, handoffs: list[Handoff], uses: list[ToolUse])
     times = [handoff.time for handoff in handoffs]
     work: list[list[Hashable]] = [[] for _ in range(len(handoffs) + 1)]
     for use in uses:
-        work[bisect_right(times, use.node.start - 1)].append(_call_key(use))
+        work[bisect_right(times, use.node.start - 1)].append(call_key(use))
     for node in tree.timeline:
         if (said := _said(node)) is not None:
             work[bisect_right(times, node.start - 1)].append(said)

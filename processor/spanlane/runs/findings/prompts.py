@@ -8,6 +8,7 @@ from spanlane.normalize.model import FAILED, LLM
 from spanlane.runs.tree import Node, Tree
 
 _RISES = 3
+_CHARACTERS_PER_TOKEN = 4
 _STEEP_TOKENS, _STEEP_RATIO = 4000, 1.5
 _LARGE, _LARGE_RATIO = 16_000, 5
 _HUGE, _HUGE_RATIO = 100_000, 10
@@ -18,21 +19,25 @@ _NO_REQUEST = digest("")
 
 
 def find_prompt_faults(tree: Tree) -> None:
-    counted = [node for node in tree.timeline if node.kind == LLM and node.usage and node.usage.input]
-    if len(counted) < 2 or max(map(_size, counted)) < CACHEABLE_TOKENS:
+    calls = [node for node in tree.timeline if node.kind == LLM and node.outcome != FAILED]
+    if len(calls) < 2 or max(map(_size, calls)) < CACHEABLE_TOKENS:
         return
     threads: defaultdict[object, list[Node]] = defaultdict(list)
-    for node in counted:
-        if node.outcome != FAILED:
-            threads[node.owner or node.parent, node.facts.agent, node.facts.model].append(node)
+    for node in filter(_size, calls):
+        threads[node.owner or node.parent, node.facts.agent, node.facts.model, _is_counted(node)].append(node)
     for calls in threads.values():
         if len(calls) > 1:
             _find_growth(tree, calls)
             _find_cache_break(tree, calls)
 
 
+def _is_counted(call: Node) -> bool:
+    return bool(call.usage and call.usage.input)
+
+
 def _size(call: Node) -> int:
-    return (call.usage and call.usage.input) or 0
+    """The prompt's tokens, which are estimated from its characters if the sender didn't count them."""
+    return (call.usage and call.usage.input) or (call.facts.prompt_characters or 0) // _CHARACTERS_PER_TOKEN
 
 
 def _find_growth(tree: Tree, calls: list[Node]) -> None:
@@ -51,10 +56,13 @@ def _find_growth(tree: Tree, calls: list[Node]) -> None:
     if found:
         start, end = found
         worst = max(range(start + 1, end + 1), key=lambda at: sizes[at] - sizes[at - 1])
+        unit = "tokens"
+        if not _is_counted(calls[0]):
+            unit, sizes = "characters", [call.facts.prompt_characters or 0 for call in calls]
         tree.find(
             "context_growth",
             calls[worst].span.span_id,
-            f"{calls[worst].actor}'s prompt grew from {sizes[start]:,} to {sizes[end]:,} tokens over "
+            f"{calls[worst].actor}'s prompt grew from {sizes[start]:,} to {sizes[end]:,} {unit} over "
             f"{end - start + 1} model calls, most of all at this one (+{sizes[worst] - sizes[worst - 1]:,}). "
             "Shorten tool results, or summarize older messages.",
         )

@@ -28,7 +28,7 @@ def find_swallowed(tree: Tree, origins: list[Node], answer: str | None) -> None:
         # A later success is a retry or a way round, and a cancelled call was given up on purpose.
         if node.kind not in _CALLS or last_success.get((node.owner, node.kind), -1) >= node.start:
             continue
-        if "Cancel" in str(node.failure and node.failure.type) or _passed_on(node):
+        if node.cancelled or _passed_on(node):
             continue
         calls = models[node.owner]
         at = bisect_left(calls, node.end, key=lambda call: call.start)

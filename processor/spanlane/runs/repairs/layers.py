@@ -67,6 +67,7 @@ def _absorb(kept: Node, layer: Node) -> None:
             setattr(facts, name, getattr(other, name))
     fill_prompt(facts, other)
     facts.error_result = facts.error_result or other.error_result
+    facts.cut_off_by = facts.cut_off_by or other.cut_off_by
     facts.prefix = facts.prefix or other.prefix
     facts.digest = other.digest if facts.digest is None else facts.digest
     if isinstance(other.handoff_evidence, HandedBack):

@@ -4,7 +4,21 @@ import { badge } from "./ui.js";
 
 /** @typedef {{ kind: string, span_id: string, message: string }} Finding */
 
-const ABOUT_THE_AGENT = ["failure_origin", "tool_loop", "handoff_loop", "swallowed_error", "context_growth", "cache_break"];
+const ABOUT_THE_AGENT = [
+  "failure_origin",
+  "tool_loop",
+  "handoff_loop",
+  "swallowed_error",
+  "context_growth",
+  "cache_break",
+  "repeated_error",
+  "redundant_call",
+  "unrecovered_tool",
+  "invalid_arguments",
+  "unknown_tool",
+  "truncated_reply",
+  "filtered_reply",
+];
 
 /** @param {Finding} finding */
 export const isNote = (finding) => !ABOUT_THE_AGENT.includes(finding.kind);
