@@ -22,10 +22,15 @@ _OF_AN_AGENT = {
     "handoff_loop": "{} hands off in a circle",
     "context_growth": "The prompt of {} keeps growing",
     "cache_break": "The prompt of {} changes in a way that spoils the cache",
+    "truncated_reply": "A reply of {} hit its length limit",
+    "filtered_reply": "A reply of {} was stopped by a filter",
 }
 """The titles of findings that are problems of their own, whatever became of the step that they are on."""
 _OF_A_CALL = {
     "tool_loop": "{} is called in a loop",
+    "redundant_call": "{} is called again for the same result",
+    "invalid_arguments": "{}: a call's arguments break the tool's schema",
+    "unknown_tool": "{}: a tool is asked for that was not offered",
 }
 """The titles of findings about a call. If the call failed, they belong to its problem instead."""
 
