@@ -124,7 +124,7 @@ def test_every_tool_says_that_it_only_reads(session):
 
 
 def test_stats_keep_to_the_key_and_lead_to_their_runs(call):
-    answer = call("run_stats", "what_changed", by="status")
+    answer = call("run_stats", by="status")
     [failed] = [group for group in answer["groups"] if group["key"] == "error"]
     assert answer["totals"]["runs"] == call("search_runs")["count"]
     assert failed["runs"] == call("search_runs", filter=failed["term"])["count"] > 0
@@ -165,6 +165,9 @@ def test_text_search_keeps_to_the_key(call):
 def test_compare_gives_the_first_divergence(call):
     answer = call("compare_runs", run_id=GOOD, other_run_id=BAD)
     assert (int(answer["first_divergence"]["b"], 16), answer["b"]["status"]) == (3, "error")
+    assert answer["lead"] in answer
+    alone = call("compare_runs", run_id=BAD)
+    assert (alone["a"]["status"], alone["b"]["id"]) == ("ok", BAD)
     assert {"masked_count", "unrecorded_count"} <= answer.keys()
     assert {row["b"]["name"] for row in answer["steps"]} == {"clerk", "book"}
 

@@ -225,16 +225,26 @@ def build(get: Get) -> MCPServer:
         return compact(only(step, f"{_STEP} model tool started_at cached_input_tokens cost_usd cost_source") | parts)
 
     @tool
-    async def compare_runs(context: Context, run_id: RunId, other_run_id: RunId, cursor: Cursor = None) -> str:
-        """Where two runs, such as a good one (a) and a failed one (b), first diverge, and the steps that differ."""
-        run_id, other_run_id = await whole_run_id(context, run_id), await whole_run_id(context, other_run_id)
+    async def compare_runs(
+        context: Context, run_id: RunId, other_run_id: RunId | None = None, cursor: Cursor = None
+    ) -> str:
+        """Where a good run (a) and a bad one (b) first differ. With only run_id, a is its nearest successful run."""
+        run_id, note = await whole_run_id(context, run_id), None
+        if other_run_id:
+            other_run_id = await whole_run_id(context, other_run_id)
+        else:
+            nearest = await read(context, f"/{run_id}/nearest-success")
+            if not nearest["run"]:
+                raise ToolError(f"{nearest['note']} Give other_run_id.")
+            run_id, other_run_id, note = nearest["run"]["id"], run_id, nearest["note"]
         page = await read(context, f"/{run_id}/compare/{other_run_id}", different=True, limit=20, cursor=cursor)
         steps = [
             {side: row[side] and only(row[side], _STEP) for side in "ab"} | only(row, "differences unrecorded")
             for row in page["steps"]
         ]
+        firsts = "note lead inputs_differ first_decision first_divergence"
         counts = "step_count different_count masked_count unrecorded_count"
-        summary = only(page, f"first_divergence {counts} content_recorded next")
+        summary = only(page | {"note": note}, f"{firsts} {counts} content_recorded next")
         return compact({side: only(page[side], _LISTED) for side in "ab"} | summary | {"steps": steps})
 
     return server
