@@ -84,7 +84,7 @@ CASES = {
     "arguments that the sender cut": (asks("book", '{"id": 1, "no'), {}),
     "unrecorded arguments": (asks("book", None), {}),
     "bad arguments that failed": (
-        asks("book", {"id": "x"}, ran("book", "Error: sold out")),
+        asks("book", {"id": "x"}, ran("book", "Error: sold out"), chat(4, 5)),
         {"invalid_arguments": 3, "unrecovered_tool": 3},
     ),
     "Bedrock's schema": (

@@ -11,7 +11,7 @@ from spanlane.normalize.error_results import error_in, result_in_prompt
 from spanlane.normalize.evidence import HandedBack
 from spanlane.normalize.finish import cut_off_by
 from spanlane.normalize.messages import Json, message, plain, raw_messages, text_of
-from spanlane.normalize.model import NOT_OFFERED, PAUSED, REDACTED_SCOPE, Call, Facts
+from spanlane.normalize.model import NOT_OFFERED, PAUSED, Call, Facts
 from spanlane.normalize.offered_tools import OfferedTools
 from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, literal, loads, shrink
 
@@ -62,8 +62,7 @@ def summarize_exchange(content: Content, tools: OfferedTools | None, facts: Fact
         for part in reply["parts"]:
             if part["type"] == "tool_call" and (name := label(part["name"])):
                 asked = part["arguments"]
-                # A redacted export keeps only the shape of what was said.
-                fault = _fault(name, asked, tools, content) if tools and facts.library != REDACTED_SCOPE else None
+                fault = _fault(name, asked, tools, content) if tools else None
                 calls.append(Call(label(part["id"]), name, None if asked is None else _bounded(asked), fault=fault))
     facts.calls = tuple(calls[:_MAX_CALLS])
     if not (facts.usage and facts.usage.input):
