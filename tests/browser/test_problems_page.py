@@ -50,6 +50,8 @@ def test_resolving_undoing_and_regressing(page, server):
     expect(page.locator(".problem-examples")).to_contain_text(MARKUP)
     page.get_by_role("button", name="Resolve").click()
     expect(page.locator(".problem-title .badge")).to_have_text("resolved")
+    page.get_by_role("link", name="What sets these runs apart").click()
+    expect(page.get_by_role("combobox", name="Side B")).to_have_value(re.compile(r"^problem:\w+$"))
 
 
 def test_a_wrong_filter_or_id_is_explained(page, server, expected_errors):

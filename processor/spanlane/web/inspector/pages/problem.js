@@ -21,6 +21,9 @@ export const styles = ["pages/lists.css", "overview/overview.css", "problems/pro
 const MAX_RELEASES = 6;
 
 /** @param {ProblemDetail} problem @param {string} filter */
+const ofItsApp = ({ app }, filter) => (app ? narrowed(filter, term("app", app)) : filter);
+
+/** @param {ProblemDetail} problem @param {string} filter */
 function figures(problem, filter) {
   /** @param {string} text @param {string} more @param {string} [sort] */
   const link = (text, more, sort) => el("a", { href: runsLink(filter, `${problem.term} ${more}`, sort) }, text);
@@ -79,7 +82,7 @@ function releaseTable({ affected, all }, filter) {
  * @returns {Promise<{affected: Stats, all: Stats, starts: Stats["groups"]}>}
  */
 async function loadSpread(problem, filter, signal) {
-  const ofApp = problem.app ? narrowed(filter, term("app", problem.app)) : filter;
+  const ofApp = ofItsApp(problem, filter);
   const byRelease = { by: "release", sort: "-first_seen" };
   const [all, starts] = await Promise.all([
     get("stats", { ...byRelease, filter: ofApp, every: "auto", limit: MAX_RELEASES }, signal),
@@ -117,7 +120,9 @@ export default function problemPage(page) {
   function draw({ problem, spread }, filter) {
     page.setTitle(problem.title);
     const title = el("div", "toolbar problem-title", el("h1", { dir: "auto" }, problem.title), stateBadge(problem));
-    const top = el("div", "problem-top", title, me.role === "admin" && stateButtons(problem, update));
+    const sides = { filter: ofItsApp(problem, filter), by: "problem", a: `-${problem.term}`, b: problem.term };
+    const contrast = el("a", { class: "button", href: href(["changes"], sides) }, "What sets these runs apart");
+    const top = el("div", "problem-top", title, el("div", "toolbar", contrast, me.role === "admin" && stateButtons(problem, update)));
     if (!spread.all.series.length) return [top, empty("No run that matches has this problem")];
     const own = narrowed(filter, problem.term);
     const chart = timeChart({ ...MEASURES.runs, title: "Runs with this problem", tone: "red" }, overTime(spread), spread.starts, own, (chosen) => {
