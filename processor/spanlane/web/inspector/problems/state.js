@@ -41,5 +41,7 @@ export function stateButtons(problem, changed) {
     }
   }
 
-  return el("div", "toolbar problem-actions", ...STATES[problem.state].next.map((state) => button(VERBS[state], () => choose(state))), refusal);
+  // The second click of a double click may land on another problem's button, which has just moved into place.
+  const buttons = STATES[problem.state].next.map((state) => button(VERBS[state], (/** @type {MouseEvent} */ { detail }) => detail > 1 || choose(state)));
+  return el("div", "toolbar problem-actions", ...buttons, refusal);
 }
