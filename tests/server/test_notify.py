@@ -106,7 +106,7 @@ def test_a_server_posts_each_event_once_across_a_restart(tmp_path, receiver):
         problem = fail(server, "shop")
         [post] = eventually(lambda: receiver.posts)
         assert f"New in shop: tool error in refund (1 run). spanlane problems show {problem}" in post["text"]
-        assert "Maria" not in json.dumps(post)
+        assert "declined" not in json.dumps(post)
         choose(server, problem, "resolved").raise_for_status()
         server.stop()
         server.env |= {"SPANLANE_NOTIFY_TEXT": "1", "SPANLANE_PUBLIC_URL": "https://example.com/lane/"}
@@ -117,7 +117,8 @@ def test_a_server_posts_each_event_once_across_a_restart(tmp_path, receiver):
         eventually(lambda: receiver.posts[1:])
         assert receiver.heard("shop") == [("new", problem), ("regressed", problem)]
         text = receiver.posts[1]["text"]
-        assert "Maria" in text and "<" not in text and f"https://example.com/lane/#/problems/{problem}" in text
+        assert "declined" in text and "&amp; sons" in text
+        assert f"https://example.com/lane/#/problems/{problem}" in text
         assert "HTTP 503" in server.log() and SECRET not in server.log()
 
 
