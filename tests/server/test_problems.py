@@ -1,7 +1,10 @@
 """Problems through the API, the filter language and SQL."""
 
+from hashlib import sha256
+
 import pytest
-from spans import agent, new_id, send, span_id, tool
+from serving import Server
+from spans import JSON, agent, as_json, new_id, request, send, span_id, tool
 
 
 def failing(message, user="u", start=0, name="pay"):
@@ -67,6 +70,19 @@ def test_an_erased_run_leaves_no_text_in_its_problem(either):
     [problem] = either.get("/api/problems", filter=f"app:{app}")["problems"]
     assert problem["runs"] == 1
     assert "NO SUCH" not in str(either.get(f"/api/problems/{problem['id']}"))
+
+
+def test_an_id_follows_from_the_app_and_the_cause_alone(tmp_path):
+    """The states that people have set are kept under these ids, so a release must not change them."""
+    pinned = sha256(b"shop\x1ftool_error\x1fpay\x1fLookupError\x1forder wa not found").hexdigest()[:12]
+    spans = failing("LookupError: Order 17 was not found")
+    with Server(tmp_path, key="the-admin-key") as server:
+        key = server.http.post("/api/keys", json={"role": "ingest", "apps": ["shop"]}).json()["key"]
+        headers = JSON | {"Authorization": f"Bearer {key}"}
+        server.http.post("/v1/traces", content=as_json(request(spans, app="other")), headers=headers)
+        server.settle()
+        assert server.get(f"/api/runs/{spans[0]['traceId']}")["problems"] == [pinned]
+        assert [each["id"] for each in server.get("/api/problems")["problems"]] == [pinned]
 
 
 def test_a_filter_narrows_the_figures_and_not_the_history(either, shop):

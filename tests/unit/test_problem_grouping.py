@@ -4,6 +4,8 @@ import random
 
 import pytest
 from recorded import each_case, run_of, traces_of
+from spanlane.common.finding_kinds import ABOUT_THE_AGENT
+from spanlane.runs.problems import occurrences
 from spanlane.runs.problems.key_line import key_line
 from spanlane.runs.problems.masking import masked, wording
 
@@ -104,6 +106,11 @@ def test_any_text_has_a_short_key_line():
     for _ in range(3000):
         _, line = key_line(None, "".join(chance.choices(pieces, k=chance.randrange(12) ** 2)))
         assert "\n" not in line and len(masked(line)) <= len(line) <= 300
+
+
+def test_every_kind_of_finding_has_a_title_or_is_about_a_failure():
+    about_a_failure = {"failure_origin", "swallowed_error", "repeated_error", "unrecovered_tool"}
+    assert set(ABOUT_THE_AGENT) == {*occurrences._OF_AN_AGENT, *occurrences._OF_A_CALL, *about_a_failure}
 
 
 @each_case

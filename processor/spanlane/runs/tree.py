@@ -134,6 +134,8 @@ class Agent:
 class Tree:
     def __init__(self, records: Iterable[Span], limit: int = MAX_SPANS) -> None:
         self.findings: list[Finding] = []
+        self.tool_in_finding: dict[tuple[str, str], str] = {}
+        """The tool that a finding is about, by its span and message. One model call may ask for several."""
         self._found: defaultdict[str, int] = defaultdict(int)
         distinct: dict[tuple[str, int], Span] = {}
         for record in records:
@@ -160,10 +162,12 @@ class Tree:
             self._repair_times()
             self._link()
 
-    def find(self, kind: str, span_id: str, message: str) -> None:
+    def find(self, kind: str, span_id: str, message: str, tool: str | None = None) -> None:
         self._found[kind] += 1
         if self._found[kind] <= MAX_FINDINGS:
             self.findings.append(Finding(kind, span_id, message))
+            if tool:
+                self.tool_in_finding[span_id, message] = tool
 
     def _join(self, records: list[Span]) -> list[Span]:
         spans = [record for record in records if record.facts.form == FINISHED]

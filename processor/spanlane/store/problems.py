@@ -10,7 +10,7 @@ from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import FilterError
 from spanlane.store.problem_states import OCCURRED, State, state_of
 from spanlane.store.records import rows
-from spanlane.store.run_filters import LATEST, Apps, visible_to
+from spanlane.store.run_filters import ANY_GENERATION, LATEST, Apps, visible_to
 from spanlane.store.stats import buckets
 from spanlane.store.stats.selection import Selection
 
@@ -174,19 +174,20 @@ def find(engine: Engine, selection: Selection, apps: Apps, prefix: str) -> Probl
     if page.total > 1:
         raise FilterError(f"The ids of {page.total} problems begin with {prefix}. Give more of the id.")
     [problem] = page.problems
-    having = selection.runs("has(problems, {problem:String})")
-    params = {**selection.params, "problem": problem.id}
-    newest = engine.query(f"SELECT id FROM {having} ORDER BY started_at DESC, id DESC LIMIT {MAX_EXAMPLES}", params)
-    run_ids = [run_id for (run_id,) in rows(newest)]
-    described = _occurrences(engine, run_ids, apps)
-    releases = engine.query(
-        f"SELECT release, count() FROM {having} GROUP BY release ORDER BY min(started_at) DESC LIMIT {MAX_RELEASES}",
-        params,
+    table = engine.query(
+        f"SELECT release, count(), groupArraySorted({MAX_EXAMPLES})((-toUnixTimestamp64Micro(started_at), id)) "
+        f"FROM {selection.runs('has(problems, {problem:String})')} GROUP BY release "
+        f"ORDER BY max(started_at) DESC LIMIT {MAX_RELEASES}",
+        {**selection.params, "problem": problem.id},
     )
+    releases = list(rows(table))
+    newest = sorted(tuple(run.values()) for *_, runs in releases for run in runs)
+    run_ids = [run_id for _, run_id in newest[:MAX_EXAMPLES]]
+    described = _occurrences(engine, run_ids, apps)
     return ProblemDetail(
         **asdict(problem),
         examples=[described[run_id, problem.id][2] for run_id in run_ids if (run_id, problem.id) in described],
-        releases=[ProblemRelease(*row) for row in rows(releases)],
+        releases=[ProblemRelease(release, runs) for release, runs, _ in releases],
         since=page.since,
         until=page.until,
         every=page.every,
@@ -198,11 +199,10 @@ def titles(engine: Engine, problem_ids: list[str], apps: Apps) -> dict[str, str]
     if not problem_ids:
         return {}
     visible, params = visible_to(apps)
+    # An earlier generation of a run has as good a title, and telling them apart would cost far more.
     table = engine.query(
-        f"SELECT problem_id, argMax(id, (started_at, id)) FROM (SELECT * FROM {LATEST} WHERE {visible}) "
-        "ARRAY JOIN problems AS problem_id WHERE problem_id IN {ids:Array(String)} GROUP BY problem_id",
+        f"SELECT o.id, argMax(o.title, started_at) FROM (SELECT * FROM {ANY_GENERATION} WHERE {visible}) "
+        "ARRAY JOIN occurrences AS o WHERE o.id IN {ids:Array(String)} GROUP BY o.id",
         params | {"ids": problem_ids},
     )
-    latest = [(run_id, problem_id) for problem_id, run_id in rows(table)]
-    described = _occurrences(engine, [run_id for run_id, _ in latest], apps)
-    return {key[1]: described[key][1].title for key in latest if key in described}
+    return dict(rows(table))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from spanlane.normalize.model import FINISHED, STARTED, Span
 from spanlane.runs.model import Assembled
+from spanlane.runs.problems.occurrences import move_to_app
 from spanlane.store.records import Stored
 
 MAX_APPS = 5
@@ -111,7 +112,7 @@ class Trace:
         joined.tenants = [tenant for tenant in tenants if tenant or has_all_services]
         joined.services = sorted(services)
         if len(apps := self.apps(pieces)) == 1:
-            joined.run.app = apps[0]
+            move_to_app(joined.run, apps[0])
         elif joined.sources and any(tenants):
             ids = {span.span_id for span in joined.sources}
             # Of the spans with no parent here, assembly has chosen one to name the run. It may not be the earliest.
@@ -119,5 +120,5 @@ class Trace:
             named = joined.run.name, joined.run.app
             top = min(tops, key=lambda s: ((s.facts.title or s.name, s.facts.service) != named, bool(s.parent_id)))
             owner = next(t for t, s in parts.items() if any(span.fingerprint == top.fingerprint for span in s.spans))
-            joined.run.app = owner or top.facts.service
+            move_to_app(joined.run, owner or top.facts.service)
         return joined, together.last_batch

@@ -83,6 +83,7 @@ def find_tool_loops(tree: Tree, uses: list[ToolUse], running: bool) -> set[Hasha
                 repeats[1].node.span.span_id,
                 f"{use.node.actor} called {use.tool} {times} times with {clip(use.arguments or '', 80)}{outcome}. "
                 "This is the first repeat. Make the result say what to do next, or limit the repeats.",
+                use.tool,
             )
     return looping
 

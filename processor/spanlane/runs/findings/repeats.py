@@ -34,6 +34,7 @@ def find_repeats(tree: Tree, uses: list[ToolUse], looping: set[Hashable]) -> Non
                 use.node.span.span_id,
                 f"{use.node.actor} called {use.tool} again with {clip(use.arguments or '', 80)} after other work, and "
                 "got the same result. Check that the earlier result is still in the prompt.",
+                use.tool,
             )
 
 
@@ -45,6 +46,7 @@ def _report_error(tree: Tree, calls: list[ToolUse]) -> None:
             use.node.span.span_id,
             f"{use.node.actor} got the same error from {use.tool} {len(calls)} times ({_error(use)}). "
             "This is the first repeat. Make the error say what to change.",
+            use.tool,
         )
 
 
@@ -92,6 +94,7 @@ def find_unrecovered_tools(tree: Tree, uses: list[ToolUse]) -> None:
                 use.node.span.span_id,
                 f"{tool} failed ({_error(use) or 'no reason given'}) and never succeeded afterwards, yet the run ended "
                 "as a success. Check that the answer doesn't claim what the tool didn't do.",
+                tool,
             )
 
 

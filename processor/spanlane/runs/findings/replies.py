@@ -45,6 +45,7 @@ def find_bad_requests(tree: Tree, uses: list[ToolUse]) -> None:
                 span_id,
                 f"{node.actor} called {name} with arguments that break its schema: {call.fault}. "
                 "Describe the parameter better, or turn on the provider's strict mode.",
+                name,
             )
         elif fold(name) not in existing and transfer_target(name, None) is None:
             tree.find(
@@ -52,6 +53,7 @@ def find_bad_requests(tree: Tree, uses: list[ToolUse]) -> None:
                 span_id,
                 f"{node.actor} asked for {name}, which is not among the tools that it was offered. "
                 "Offer the tool, or take it out of the instructions.",
+                name,
             )
 
 

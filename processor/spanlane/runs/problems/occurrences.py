@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 
 from spanlane.common.finding_kinds import ABOUT_THE_AGENT
-from spanlane.normalize.model import EMBEDDING, FAILED, LLM, TOOL, Failure
+from spanlane.normalize.model import EMBEDDING, LLM, TOOL, Failure
 from spanlane.normalize.values import clip
 from spanlane.runs.events import ToolUse
 from spanlane.runs.model import Occurrence, Run
@@ -29,10 +29,13 @@ _OF_AN_AGENT = {
 _OF_A_CALL = {
     "tool_loop": "{} is called in a loop",
     "redundant_call": "{} is called again for the same result",
-    "invalid_arguments": "{}: a call's arguments break the tool's schema",
-    "unknown_tool": "{}: a tool is asked for that was not offered",
+    "invalid_arguments": "{} is called with arguments that break its schema",
+    "unknown_tool": "{} is asked for, but was not offered",
 }
-"""The titles of findings about a call. If the call failed, they belong to its problem instead."""
+"""The titles of findings about a call. If the call failed, they belong to its problem instead.
+
+The remaining kinds are only ever about a failure, which has its problem already.
+"""
 
 
 def add_problems(tree: Tree, run: Run, uses: list[ToolUse], origins: list[Node]) -> None:
@@ -49,8 +52,19 @@ def add_problems(tree: Tree, run: Run, uses: list[ToolUse], origins: list[Node])
     run.problems, run.occurrences = list(found), list(found.values())
 
 
-def _id(*parts: str) -> str:
-    return sha256("\x1f".join(parts).encode()).hexdigest()[:ID_LENGTH]
+def move_to_app(run: Run, app: str) -> None:
+    """Make this the run's app. Its problems become that app's too."""
+    if app != run.app:
+        run.app = app
+        for each in run.occurrences:
+            each.id = _id(app, each.kind, each.place, each.type, each.message)
+        run.problems = [each.id for each in run.occurrences]
+
+
+def _id(app: str, kind: str, place: str, error_type: str = "", message: str = "") -> str:
+    """A finding's message is left out, so that rewording it changes no id."""
+    words = "" if kind in ABOUT_THE_AGENT else wording(masked(message))
+    return sha256("\x1f".join((app, kind, place, error_type, words)).encode()).hexdigest()[:ID_LENGTH]
 
 
 def _failures(app: str, uses: list[ToolUse], origins: list[Node]) -> Iterator[tuple[tuple[int, int], Occurrence]]:
@@ -84,7 +98,7 @@ def _failure(app: str, kind: str, node: Node, place: str, error_type: str, line:
     shown = masked(line)
     reason = ": ".join(part for part in dict.fromkeys((error_type, shown)) if part.strip(MASK))
     title = clip(f"{place} failed: {reason}" if reason else f"{place} failed", _TITLE_LIMIT)
-    problem_id = _id(app, kind, place, error_type, wording(shown))
+    problem_id = _id(app, kind, place, error_type, line)
     return Occurrence(problem_id, kind, node.span.span_id, place, error_type, title, line)
 
 
@@ -93,16 +107,15 @@ def _findings(tree: Tree, run: Run, uses: list[ToolUse]) -> Iterator[Occurrence]
     if not findings:
         return
     nodes = {node.span.span_id: node for node in tree.nodes}
-    tools = {use.node: use.tool for use in uses}
-    failed = {use.node for use in uses if not use.ok}
+    failed = {(use.node.span.span_id, use.tool) for use in uses if not use.ok}
     for finding in findings:
-        kind, node = finding.kind, nodes[finding.span_id]
+        kind, span_id = finding.kind, finding.span_id
+        node, tool = nodes[span_id], tree.tool_in_finding.get((span_id, finding.message))
         if kind in _OF_AN_AGENT:
-            place, title = node.owner.label if node.owner else run.app, _OF_AN_AGENT[kind]
-        elif node.outcome == FAILED or node in failed:
-            continue
+            place, title = node.owner.label if node.owner else "the app", _OF_AN_AGENT[kind]
+        elif kind in _OF_A_CALL and tool and (span_id, tool) not in failed:
+            place, title = tool, _OF_A_CALL[kind]
         else:
-            place = tools.get(node) or (node.owner.label if node.owner else run.app)
-            title = _OF_A_CALL.get(kind, f"{{}}: {kind.replace('_', ' ')}")
+            continue
         title = clip(title.format(place), _TITLE_LIMIT)
-        yield Occurrence(_id(run.app, kind, place), kind, finding.span_id, place, "", title, finding.message)
+        yield Occurrence(_id(run.app, kind, place), kind, span_id, place, "", title, finding.message)
