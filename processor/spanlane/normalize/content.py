@@ -16,6 +16,8 @@ _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", 
 _AS_USER = repeat("user")
 _ATTRIBUTE_LIMIT = 128
 """By default, OpenTelemetry's SDKs keep this many attributes of a span."""
+_LARGE_PROMPT = 32_000
+"""A shorter prompt is too small to count as growth, so it is not searched for media."""
 _encoded_media = re.compile(r"[A-Za-z0-9+/]{256,}").sub
 _CHOICE = "gen_ai.choice"
 _CARRIERS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
@@ -104,11 +106,11 @@ class Content:
         return len(self._raw_input() or self.plan.flat_input)
 
     def input_size(self) -> int:
-        """The characters of the prompt as it was recorded. Inline media are left out, as they take few tokens."""
+        """The characters of the prompt as it was recorded. A large one's media are left out: they take few tokens."""
         text = self.field("input_messages")
         if not text and self.input_count():
             text = dumps(pruned(self._raw_input() or list(map(self.unflatten, self.plan.flat_input))))
-        if text and ("base64" in text or "mime" in text):
+        if text and len(text) > _LARGE_PROMPT and ("base64" in text or "mime" in text):
             text = _encoded_media("", text)
         return len(text or "")
 
