@@ -128,7 +128,7 @@ def test_stats_keep_to_the_key_and_lead_to_their_runs(call):
     [failed] = [group for group in answer["groups"] if group["key"] == "error"]
     assert answer["totals"]["runs"] == call("search_runs")["count"]
     assert failed["runs"] == call("search_runs", filter=failed["term"])["count"] > 0
-    assert "Did you mean release?" in call("run_stats", "what_changed", fails=True, by="relase")
+    assert "Did you mean release?" in call("run_stats", fails=True, by="relase")
 
 
 def test_from_a_problem_to_its_step_and_its_runs(call):

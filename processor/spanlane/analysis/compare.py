@@ -87,15 +87,12 @@ class Alignment:
 
     def side_by_side(self, a: str | None, b: str | None) -> tuple[int, AlignedStep]:
         """Set a step of each run, or of only one, side by side. The number is the first row that holds either."""
-        in_a, in_b = (
-            next(
-                ((n, each) for n, row in enumerate(self._rows) if (each := row[side]) and each.step.span_id == id_),
-                None,
-            )
-            for side, id_ in enumerate((a, b))
+        x, y = (
+            next((each for each in side.branches if each.step.span_id == span_id), None)
+            for side, span_id in ((self._a, a), (self._b, b))
         )
-        first = min(found[0] for found in (in_a, in_b) if found)
-        return first, _aligned(in_a[1] if in_a else None, in_b[1] if in_b else None, self.steps[first].depth, False)
+        first = next(n for n, row in enumerate(self._rows) if (x and row[0] is x) or (y and row[1] is y))
+        return first, _aligned(x, y, self.steps[first].depth, False)
 
 
 def _aligned(x: Branch | None, y: Branch | None, depth: int, moved: bool) -> AlignedStep:
