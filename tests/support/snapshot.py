@@ -95,9 +95,11 @@ def run_lines(case, truth):
         return f"@{(instant - whole.run.started_at) / 1e6:.1f}"
 
     yield f"## {truth['scenario']} {run['id'][:8]}"
-    yield f"run {fields(run, 'id', 'findings', 'started_at', width=60)}"
+    yield f"run {fields(run, 'id', 'findings', 'problems', 'occurrences', 'started_at', width=60)}"
     for finding in run["findings"]:
         yield f"finding {finding['kind']} {short(finding['span_id'])} {short(finding['message'], 100)}"
+    for problem in run["occurrences"]:
+        yield f"problem {problem['id']} {problem['kind']} {short(problem['span_id'])} {short(problem['title'], 100)}"
     for turn in whole.agent_runs:
         rest = fields(plain(turn), "index", "agent", "started_at")
         yield f"turn {turn.index} {turn.agent} {at(turn.started_at)} {rest}"
