@@ -114,7 +114,7 @@ def select(
         f"HAVING problem_runs > 0 AND {'problem_state IN {states:Array(String)}' if states else 1} "
         f"ORDER BY {_SORTS[figure]} {'DESC' if sort.startswith('-') else 'ASC'} NULLS LAST, problem_runs DESC, "
         f"problem_id LIMIT {offset:d}, {limit:d}",
-        {**selection.params, **params, "prefix": prefix, "states": list(states)},
+        {**selection.params, **params, "prefix": prefix, "states": list[str](states)},
     )
     found = table.to_pylist()
     described = _occurrences(engine, [row["example_run"] for row in found], apps)
