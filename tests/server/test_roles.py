@@ -75,6 +75,7 @@ RULES = {
     "GET /api/map": READ,
     "GET /api/fields": READ,
     "GET /api/prompts": READ,
+    "GET /api/changes": READ,
     "GET /api/bad-scores": READ,
     "GET /api/runs/{run_id}/spans/{span_id}/prompt": READ_RUN,
     "GET /api/runs/{run_id}": READ_RUN,

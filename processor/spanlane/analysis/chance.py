@@ -15,7 +15,6 @@ Keys = NDArray[np.int64]
 
 FALSE_ALARM_RATE = 0.005
 """The chance that any test of one comparison passes when nothing differs. The tests share it equally."""
-_MIN_RUNS_ON_EACH_SIDE = 5
 _MAX_IMBALANCE = 3
 """In standard deviations."""
 
@@ -42,7 +41,7 @@ class Sample:
         share = self.runs_b / max(len(in_b), 1)
         variance = share * (1 - share) * np.bincount(user, np.bincount(visit)[visit])
         fewer = np.minimum(later, runs - later)
-        even = (fewer >= _MIN_RUNS_ON_EACH_SIDE) & ((later - share * runs) ** 2 <= _MAX_IMBALANCE**2 * variance)
+        even = (fewer > 0) & ((later - share * runs) ** 2 <= _MAX_IMBALANCE**2 * variance)
         self.on_both_sides: Flags = (fewer > 0)[user] & (users != 0)
         """For each run, whether its user has runs on both sides."""
         self._clusters = _numbered(np.where(even[user] | (users == 0), visit, -1 - user))

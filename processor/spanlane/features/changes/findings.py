@@ -9,7 +9,7 @@ from spanlane.analysis.chance import FALSE_ALARM_RATE
 from spanlane.analysis.shifts import Shift, Trait
 from spanlane.features.changes import measures, prompts, traits
 from spanlane.features.changes.model import Difference, SideTotals
-from spanlane.store.filter_language import Term
+from spanlane.store.filter_language import Term, write_term
 from spanlane.store.stats import sides as store
 
 MIN_RUNS = 20
@@ -59,6 +59,8 @@ def examine(
         if test.from_one_user and (moved or passed) and found.field not in passed:
             found.worse = False
             passed[found.field] = found
+    said = {found.term for found in passed.values()}
+    moved = [each for each in moved if write_term(*each.trait) not in said]
     # Between releases or prompt versions, a new prompt is a fact that needs no test.
     is_stated = bool(left_out & {"release", "prompt"}) and min(sample.runs_a, sample.runs_b) < MIN_RUNS
     swaps = [each for each in swaps if each.p <= threshold or (each.is_whole and is_stated)]
