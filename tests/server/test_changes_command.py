@@ -1,6 +1,7 @@
 """`spanlane changes`, and the terms for badly scored runs."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -22,7 +23,7 @@ def test_it_prints_each_difference_with_a_filter_for_its_runs(server, changes):
     said = next(n for n, line in enumerate(lines) if MARKUP in line)
     assert done.returncode == 0
     assert server.get("/api/runs", filter=lines[said + 1])["total"] == CANCELLING
-    assert "[-Ask" in done.stdout
+    assert re.search(r"Sell hats.*\[-.*first.*-\]\{\+.*once", done.stdout)
 
 
 def test_the_check_fails_only_when_things_got_worse(changes):

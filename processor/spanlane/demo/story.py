@@ -61,7 +61,7 @@ def _return(stage: Stage) -> None:
 
 def _price_list(stage: Stage) -> None:
     rows = "\n".join(
-        f"SKU-{n},{_ITEMS[n % len(_ITEMS)]},{20 + n % 180}.00" for n in range(stage.rng.randint(1500, 2500))
+        f"SKU-{n},{_ITEMS[n % len(_ITEMS)]},{20 + n % 180}.00" for n in range(stage.rng.randint(2000, 3000))
     )
     with stage.agent(_concierge(stage.release), f"Which of these prices have changed?\n{rows}") as concierge:
         _close(concierge, "Three have changed: SKU-12, SKU-340 and SKU-1077.", 0.8)
