@@ -53,6 +53,7 @@ _COST_SOURCES = {
     "billed": "billed",
     "estimated": "estimated",
     "price_file": "at your prices",
+    "replayed": "replayed",
     "mixed": "from mixed sources",
     "unknown": "no price",
 }

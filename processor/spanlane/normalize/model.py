@@ -114,6 +114,18 @@ class Logged(Struct, array_like=True, frozen=True, gc=False):
     aside: bool
 
 
+class Rerun(Struct, array_like=True, frozen=True, gc=False):
+    """The marks on all that a program sends while it reruns a recorded run."""
+
+    of: str
+    """The id of the original run."""
+    id: str | None
+    app: str | None
+    """The app of the original run, which a program on a laptop may not know by the same name."""
+    live: bool
+    """Some model calls may have reached a provider. The others were then served with no usage."""
+
+
 class Facts(Struct, omit_defaults=True, gc=False):
     """These facts are stored beside each record."""
 
@@ -190,6 +202,7 @@ class Facts(Struct, omit_defaults=True, gc=False):
     prompt_characters: int | None = None
     """Only a model call with no count of input tokens is measured."""
     cut_off_by: str | None = None
+    rerun: Rerun | None = None
 
 
 class Span(Struct, array_like=True, gc=False):

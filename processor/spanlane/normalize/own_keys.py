@@ -3,3 +3,5 @@
 PREFIX = "spanlane.handler."
 BEFORE, AFTER, LIMIT, HAS_SNAPSHOTS = (PREFIX + name for name in ("before", "after", "limit", "snapshots"))
 SKILL, OUTCOME = "agent.skill", "spanlane.skill.outcome"
+RERUN_OF, RERUN_ID, RERUN_APP, RERUN_LIVE = (f"spanlane.rerun.{name}" for name in ("of", "id", "app", "live"))
+"""`spanlane rerun` puts these on the resource of the program that it runs."""

@@ -6,6 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from spanlane.normalize.model import Rerun
+from spanlane.normalize.own_keys import RERUN_APP, RERUN_ID, RERUN_LIVE, RERUN_OF
+
 NO_TRACE = "0" * 32
 BODY = "spanlane.log.body"
 """The attribute that holds a log record's body."""
@@ -45,7 +48,7 @@ class Part(Struct, omit_defaults=True, gc=False):
 class Origin:
     """The resource and scope that many records share, with their stored forms."""
 
-    __slots__ = ("environment", "release", "resource", "resource_json", "scope", "scope_json", "service")
+    __slots__ = ("environment", "release", "rerun", "resource", "resource_json", "scope", "scope_json", "service")
 
     def __init__(self, resource: Part, scope: Part) -> None:
         self.resource, self.scope = resource, scope
@@ -54,6 +57,12 @@ class Origin:
         self.service = found.get("service.name", "")[:256] or "unknown_service"
         self.environment = (found.get("deployment.environment.name") or found.get("deployment.environment", ""))[:256]
         self.release = (found.get("service.version") or found.get("langfuse.release", ""))[:256] or None
+        self.rerun = _rerun(found) if found.get(RERUN_OF) else None
+
+
+def _rerun(resource: dict[str, str]) -> Rerun:
+    rerun_id, app = (resource.get(key, "")[:256] or None for key in (RERUN_ID, RERUN_APP))
+    return Rerun(resource[RERUN_OF][:32].lower(), rerun_id, app, resource.get(RERUN_LIVE) == "true")
 
 
 class Record(Struct, gc=False):

@@ -56,6 +56,7 @@ _lowered: Memo[str, str] = Memo(lambda text: text.strip('"').lower(), len)
 def normalize(record: Record, recorder: RuleRecorder | None = None) -> Span:
     origin = record.origin
     facts = Facts(origin.service, origin.environment, origin.scope.name[:NAME_LIMIT], release=origin.release)
+    facts.rerun = origin.rerun
     try:
         if SENDER_OF_SCOPE[origin.scope.name] and (restated := restate(record)):
             if record.is_log:

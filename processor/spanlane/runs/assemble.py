@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from spanlane.normalize.model import FAILED, LLM, PAUSED, SKILL_TEST, STEP, TOOL, Span
+from spanlane.normalize.model import EMBEDDING, FAILED, LLM, PAUSED, SKILL_TEST, STEP, TOOL, Span
 from spanlane.runs import model
 from spanlane.runs.agents.handoffs import find_handoffs
 from spanlane.runs.agents.nesting import find_callers, find_parallel
@@ -75,7 +75,9 @@ def assemble(
         run.error = fatal_origin(origins).error or "failed"
     find_faults(tree, run, events.uses, handoffs, origins)
     check_data_quality(tree, run, agents, events.uses)
-    add_problems(tree, run, events.uses, origins)
+    if rerun := next((node.facts.rerun for node in tree.nodes if node.facts.rerun), None):
+        run.rerun_of, run.rerun_id = rerun.of, rerun.id
+    add_problems(tree, run, (rerun and rerun.app) or run.app, events.uses, origins)
     add_dimensions(tree, run)
     run.path = find_path(tree, agents, events.uses)
     sources = [node.span for node in tree.timeline]
@@ -136,6 +138,9 @@ def _step(node: Node, prices: Prices) -> Step:
     if usage:
         step.input_tokens, step.output_tokens, step.cached_input_tokens = usage.input, usage.output, usage.cache_read
         step.cost_usd, step.cost_source = prices.cost(facts, usage, node.start)
+        # The stand-in refuses embeddings, so any that a rerun made were paid for.
+        if facts.rerun and not facts.rerun.live and node.kind != EMBEDDING:
+            step.cost_usd, step.cost_source = 0.0, model.REPLAYED
     if facts.handler and facts.handler.skipped:
         step.status = model.SKIPPED
     if node.failure:

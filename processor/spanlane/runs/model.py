@@ -13,6 +13,8 @@ SKIPPED = "skipped"
 
 BILLED, ESTIMATED, PRICE_FILE, MIXED, UNKNOWN_COST = "billed", "estimated", "price_file", "mixed", "unknown"
 """Where a cost comes from."""
+REPLAYED = "replayed"
+"""The source of the cost of a rerun's model call that was answered from the recording, and so cost nothing."""
 
 PATIENCE_SECONDS = 600
 """How long after its last arrival a run with no root still reads as running."""
@@ -174,6 +176,10 @@ class Run(Struct):
     """The ids of its problems."""
     occurrences: list[Occurrence] = []
     """Where each of those first shows, in the same order."""
+    rerun_of: str | None = None
+    """The id of the run that this is a rerun of. Lists, totals and problems leave reruns out."""
+    rerun_id: str | None = None
+    """The runs that one start of the program sent have this in common."""
 
 
 class Assembled(Struct):

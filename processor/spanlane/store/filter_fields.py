@@ -52,6 +52,7 @@ class Field:
 
 _SKILL = "arrayExists((n, v) -> n = {value} OR concat(n, '@', v) = {value}, `skill_calls.skill`, `skill_calls.version`)"
 _PROBLEM = "arrayExists(each -> startsWith(each, lower({value})), problems)"
+_RERUN_OF = "ifNull(startsWith(rerun_of, lower({value})), 0)"
 _EDGES = "arrayMap((a, b) -> concat(a, ' > ', b), arrayPopBack(path), arrayPopFront(path))"
 _TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
 
@@ -89,6 +90,8 @@ FIELDS = {
             "({value} = 'all' OR has_ai_step = ({value} = 'ai'))",
             ("ai", "other", "all"),
         ),
+        Field("rerun_of", "text", "rerun_of", "The id of the run that it is a rerun of, or the start of it", _RERUN_OF),
+        Field("rerun", "text", "rerun_id", "The id that spanlane rerun gave to one start of the program"),
         Field("score", "score", "", "The name of a score that the run has"),
         Field("score.NAME", "score", "", "A score's value or label"),
         Field("cost", "number", "cost_usd", "The cost in US dollars"),

@@ -6,7 +6,7 @@ from spanlane.runs.model import PATIENCE_SECONDS, RUNNING
 from spanlane.store.engines.engine import Engine
 from spanlane.store.problem_states import OCCURRED, RESOLVED_AT, State, state_of
 from spanlane.store.records import rows
-from spanlane.store.run_filters import LATEST, Apps, of_apps, passing
+from spanlane.store.run_filters import LATEST, NOT_A_RERUN, Apps, of_apps, passing
 from spanlane.store.schema import RUNS, STATUS
 
 
@@ -41,7 +41,7 @@ def app_of(engine: Engine, problem_id: str, apps: Apps) -> str | None:
     visible, params = passing({"traces": "all"}, apps)
     found = engine.query(
         f"SELECT app FROM {LATEST} WHERE has(problems, {{problem:String}}) AND {visible} AND {of_apps(apps)[0]} "
-        "LIMIT 1",
+        f"AND {NOT_A_RERUN} LIMIT 1",
         params | {"problem": problem_id},
     )
     return next((app for (app,) in rows(found)), None)
@@ -57,11 +57,12 @@ def ended_since(engine: Engine, micros: int) -> list[Sighting]:
     lately = f"assembled_at >= {since} - INTERVAL {PATIENCE_SECONDS} SECOND"
     troubled = (
         f"SELECT id FROM {RUNS} PREWHERE {lately} "
-        f"WHERE notEmpty(problems) AND (assembled_at >= {since} OR status = '{RUNNING}')"
+        f"WHERE notEmpty(problems) AND {NOT_A_RERUN} AND (assembled_at >= {since} OR status = '{RUNNING}')"
     )
+    counts = f"whole AND has_ai_step AND {NOT_A_RERUN} AND {STATUS} != '{RUNNING}'"
     # A run's newest generation is among the recent ones, so the whole table need not be merged to find it.
     recent = (
-        f"SELECT argMax((whole AND has_ai_step AND {STATUS} != '{RUNNING}', problems, {OCCURRED}), generation) AS run "
+        f"SELECT argMax(({counts}, problems, {OCCURRED}), generation) AS run "
         f"FROM {RUNS} AS r PREWHERE {lately} AND id IN ({troubled}) GROUP BY id, tenant"
     )
     found = engine.query(

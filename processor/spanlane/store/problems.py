@@ -10,7 +10,7 @@ from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import FilterError
 from spanlane.store.problem_states import OCCURRED, State, state_of
 from spanlane.store.records import rows
-from spanlane.store.run_filters import ANY_GENERATION, LATEST, Apps, visible_to
+from spanlane.store.run_filters import ANY_GENERATION, LATEST, NOT_A_RERUN, Apps, visible_to
 from spanlane.store.stats import buckets
 from spanlane.store.stats.selection import Selection
 
@@ -109,7 +109,8 @@ def select(
     table = engine.query(
         f"SELECT problem_id, argMaxIf(id, (started_at, id), chosen) AS example_run, {columns}, "
         f"sumMapIf([intDiv({buckets.SECONDS}, {width:d})], [toUInt64(1)], chosen) AS trend, count() OVER () AS total "
-        f"FROM (SELECT *, ({selection.where}) AS chosen FROM {LATEST} WHERE notEmpty(problems) AND {visible}) "
+        f"FROM (SELECT *, ({selection.where}) AS chosen FROM {LATEST} "
+        f"WHERE notEmpty(problems) AND {visible} AND ({NOT_A_RERUN} OR chosen)) "
         "ARRAY JOIN problems AS problem_id WHERE startsWith(problem_id, {prefix:String}) GROUP BY problem_id "
         f"HAVING problem_runs > 0 AND {'problem_state IN {states:Array(String)}' if states else 1} "
         f"ORDER BY {_SORTS[figure]} {'DESC' if sort.startswith('-') else 'ASC'} NULLS LAST, problem_runs DESC, "

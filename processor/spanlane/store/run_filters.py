@@ -16,6 +16,7 @@ ANY_GENERATION = f"(SELECT * REPLACE ({STATUS} AS status) FROM {RUNS} AS r)"
 LATEST = f"(SELECT * REPLACE ({STATUS} AS status) FROM {RUNS} AS r FINAL)"
 """With the condition from `passing`, this is the runs that a caller sees, one row each. Every figure comes from it."""
 PLACE = "(toUnixTimestamp64Micro(started_at), id)"
+NOT_A_RERUN = "rerun_of IS NULL"
 
 FILTERS = {
     "app": "app = {app:String}",
@@ -87,12 +88,25 @@ def leaves_out(filters: Params) -> bool:
     return filters.get("traces", "all" if by_id else "ai") == "ai"
 
 
+def _asks_for_reruns(filters: Params) -> bool:
+    """Reruns are left out, unless a filter names them, asks for all traces, or looks for a run by its id."""
+    wanted = [(term.field.name, term.value) for term in terms_of(filters) if term.field and not term.negated]
+    return (
+        "id_prefix" in filters
+        or filters.get("traces") == "all"
+        or ("traces", "all") in wanted
+        or any(name in ("id", "rerun", "rerun_of") for name, _ in wanted)
+    )
+
+
 def passing(filters: Params, apps: Apps, after: Place | None = None) -> tuple[str, dict[str, Any]]:
     """The condition for a visible run that passes these `FILTERS` and their `filter`, and is older than `after`."""
     visible, params = visible_to(apps)
     conditions = ["span_count > 0", visible, *(FILTERS[name] for name in filters if name != "filter")]
     if leaves_out(filters):
         conditions.append("has_ai_step")
+    if not _asks_for_reruns(filters):
+        conditions.append(NOT_A_RERUN)
     if after:
         conditions.append(f"started_at <= fromUnixTimestamp64Micro({after[0]:d})")  # This uses the index.
         conditions.append(f"{PLACE} < ({after[0]:d}, {{after:String}})")

@@ -7,7 +7,7 @@ from msgspec import Struct
 from spanlane.runs.model import Finding, Instant, Occurrence, Run
 from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.records import Key, rows
-from spanlane.store.run_filters import ANY_GENERATION, LATEST, PLACE, Apps, Place, passing, visible_to
+from spanlane.store.run_filters import ANY_GENERATION, LATEST, NOT_A_RERUN, PLACE, Apps, Place, passing, visible_to
 from spanlane.store.run_rows import IS_PART
 from spanlane.store.schema import RUNS
 
@@ -17,7 +17,7 @@ _NESTED: dict[str, type[Struct]] = {"findings": Finding, "occurrences": Occurren
 def apps(engine: Engine, among: Apps) -> list[tuple[str, int, int]]:
     """Each app, its count of runs, and the start of its latest trace."""
     visible, params = visible_to(among)
-    columns = "app, countIf(has_ai_step), toUnixTimestamp64Nano(max(started_at))"
+    columns = f"app, countIf(has_ai_step AND {NOT_A_RERUN}), toUnixTimestamp64Nano(max(started_at))"
     return list(
         rows(engine.query(f"SELECT {columns} FROM {LATEST} WHERE span_count > 0 AND {visible} GROUP BY app", params))
     )

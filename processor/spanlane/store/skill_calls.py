@@ -6,7 +6,7 @@ from spanlane.normalize.model import SKILL_TEST
 from spanlane.runs.model import Instant
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
-from spanlane.store.run_filters import Apps, visible_to
+from spanlane.store.run_filters import NOT_A_RERUN, Apps, visible_to
 from spanlane.store.schema import RUNS
 
 _CALLS = f"""SELECT c.skill AS skill, c.version AS version, c.outcome AS outcome, c.agent AS agent,
@@ -51,7 +51,7 @@ def totals(engine: Engine, name: str | None, since: Instant | None, apps: Apps, 
             quantileIf(0.95)(toNullable(duration_ms), failed OR outcome = 'ok') AS p95_ms,
             round(sumIf(cost_usd, NOT `recursive`), 12) AS cost, toUnixTimestamp64Nano(max(started_at)) AS last,
             sumIf(unpriced_calls, NOT `recursive`) AS unpriced
-        FROM ({_CALLS} WHERE {visible}) WHERE {" AND ".join(where)}
+        FROM ({_CALLS} WHERE {visible} AND {NOT_A_RERUN}) WHERE {" AND ".join(where)}
         GROUP BY GROUPING SETS ((skill, version), (skill, version, app, agent))
         ORDER BY skill, calls DESC, version, app, agent LIMIT {max_users:d} BY skill, version, overall""",
         params,

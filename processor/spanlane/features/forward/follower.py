@@ -124,7 +124,8 @@ class Follower:
         done, finished = self._done[writer], False
         while not finished:
             try:
-                page = list(batches.read(self._engine, Range(writer, self._logs, after, last)))
+                stored = batches.read(self._engine, Range(writer, self._logs, after, last))
+                page = [(tenant, record) for tenant, record in stored if not record.origin.rerun]
                 finished = self._sender.deliver(page, done)
             finally:
                 ledger.save(self._engine, self._target.id, writer, last if finished else after)

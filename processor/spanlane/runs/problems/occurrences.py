@@ -38,24 +38,25 @@ The remaining kinds are only ever about a failure, which has its problem already
 """
 
 
-def add_problems(tree: Tree, run: Run, uses: list[ToolUse], origins: list[Node]) -> None:
+def add_problems(tree: Tree, run: Run, app: str, uses: list[ToolUse], origins: list[Node]) -> None:
+    """The problems are those of `app`, which for a rerun is the app of its original."""
     if not (origins or run.findings or any(not use.ok for use in uses)):
         return
     found: dict[str, Occurrence] = {}
-    for _, occurrence in sorted(_failures(run.app, uses, origins), key=lambda each: each[0]):
+    for _, occurrence in sorted(_failures(app, uses, origins), key=lambda each: each[0]):
         found.setdefault(occurrence.id, occurrence)
     fatal = {finding.span_id for finding in run.findings if finding.kind == "failure_origin"}
     kept = sorted(found.values(), key=lambda each: each.span_id not in fatal)[:MAX_PROBLEMS]
     found = {each.id: each for each in kept}
-    for occurrence in _findings(tree, run, uses):
+    for occurrence in _findings(tree, run, app, uses):
         found.setdefault(occurrence.id, occurrence)
     run.problems, run.occurrences = list(found), list(found.values())
 
 
 def move_to_app(run: Run, app: str) -> None:
-    """Make this the run's app. Its problems become that app's too."""
-    if app != run.app:
-        run.app = app
+    """Make this the run's app. Its problems become that app's too, unless it is a rerun."""
+    before, run.app = run.app, app
+    if app != before and not run.rerun_of:
         for each in run.occurrences:
             each.id = _id(app, each.kind, each.place, each.type, each.message)
         run.problems = [each.id for each in run.occurrences]
@@ -102,7 +103,7 @@ def _failure(app: str, kind: str, node: Node, place: str, error_type: str, line:
     return Occurrence(problem_id, kind, node.span.span_id, place, error_type, title, line)
 
 
-def _findings(tree: Tree, run: Run, uses: list[ToolUse]) -> Iterator[Occurrence]:
+def _findings(tree: Tree, run: Run, app: str, uses: list[ToolUse]) -> Iterator[Occurrence]:
     findings = [finding for finding in run.findings if finding.kind in ABOUT_THE_AGENT]
     if not findings:
         return
@@ -118,4 +119,4 @@ def _findings(tree: Tree, run: Run, uses: list[ToolUse]) -> Iterator[Occurrence]
         else:
             continue
         title = clip(title.format(place), _TITLE_LIMIT)
-        yield Occurrence(_id(run.app, kind, place), kind, span_id, place, "", title, finding.message)
+        yield Occurrence(_id(app, kind, place), kind, span_id, place, "", title, finding.message)

@@ -1,5 +1,6 @@
 -- A trace that apps share has several stored rows, of which the views show the `whole` one.
 -- A trace of which only log records have arrived has a row with no spans, and is not a run yet.
+-- Of the views of runs and their parts, only all_runs and all_steps have reruns.
 CREATE OR REPLACE VIEW spanlane.all_runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     id AS run_id, id, app, environment, name, session_id, user_id,
@@ -12,12 +13,13 @@ SELECT
     r.root_tenant AS tenant, unpriced_calls, has_ai_step, cost_source,
     CAST(r.release, 'Nullable(String)') AS release, CAST(r.tags, 'Array(String)') AS tags,
     CAST(r.metadata, 'Map(String, String)') AS metadata, CAST(r.path, 'Array(String)') AS path,
-    CAST(r.prompts, 'Map(String, String)') AS prompts, CAST(r.problems, 'Array(String)') AS problems
+    CAST(r.prompts, 'Map(String, String)') AS prompts, CAST(r.problems, 'Array(String)') AS problems,
+    rerun_of
 FROM spanlane_store.runs AS r FINAL
 WHERE r.whole AND span_count > 0;
 
 CREATE OR REPLACE VIEW spanlane.runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
-SELECT * FROM spanlane.all_runs WHERE has_ai_step;
+SELECT * EXCEPT rerun_of FROM spanlane.all_runs WHERE has_ai_step AND rerun_of IS NULL;
 
 CREATE OR REPLACE VIEW spanlane.all_steps DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -33,13 +35,14 @@ SELECT
     toUInt32(s.cost_usd IS NULL AND (
         ifNull(s.input_tokens, 0) > 0 OR ifNull(s.output_tokens, 0) > 0 OR ifNull(s.cost_source, '') = 'unknown'
     )) AS unpriced_calls,
-    r.has_ai_step AS has_ai_step, s.cost_source AS cost_source, s.error_inferred AS error_inferred
+    r.has_ai_step AS has_ai_step, s.cost_source AS cost_source, s.error_inferred AS error_inferred,
+    r.rerun_of AS rerun_of
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN steps AS s
 WHERE r.whole;
 
 CREATE OR REPLACE VIEW spanlane.steps DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
-SELECT * EXCEPT has_ai_step FROM spanlane.all_steps WHERE has_ai_step;
+SELECT * EXCEPT (has_ai_step, rerun_of) FROM spanlane.all_steps WHERE has_ai_step AND rerun_of IS NULL;
 
 CREATE OR REPLACE VIEW spanlane.agent_runs DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -50,7 +53,7 @@ SELECT
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN agent_runs AS a
-WHERE r.whole;
+WHERE r.whole AND r.rerun_of IS NULL;
 
 CREATE OR REPLACE VIEW spanlane.debug_events DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -59,7 +62,7 @@ SELECT
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN events AS e, arrayEnumerate(`events.debug_type`) AS position
-WHERE r.whole AND r.has_ai_step;
+WHERE r.whole AND r.has_ai_step AND r.rerun_of IS NULL;
 
 CREATE OR REPLACE VIEW spanlane.findings DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -71,7 +74,7 @@ SELECT
         'agent', 'data') AS about
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN findings AS f
-WHERE r.whole AND r.has_ai_step;
+WHERE r.whole AND r.has_ai_step AND r.rerun_of IS NULL;
 
 CREATE OR REPLACE VIEW spanlane.occurrences DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -79,7 +82,7 @@ SELECT
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN occurrences AS o
-WHERE r.whole AND r.has_ai_step;
+WHERE r.whole AND r.has_ai_step AND r.rerun_of IS NULL;
 
 CREATE OR REPLACE VIEW spanlane.problems DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -95,7 +98,7 @@ FROM (
         argMax(r.id, (r.started_at, r.id)) AS example_run_id, argMax(o.span_id, (r.started_at, r.id)) AS example_span_id
     FROM spanlane_store.runs AS r FINAL
     ARRAY JOIN occurrences AS o
-    WHERE r.whole AND r.has_ai_step
+    WHERE r.whole AND r.has_ai_step AND r.rerun_of IS NULL
     GROUP BY problem_id
 );
 
@@ -109,7 +112,7 @@ SELECT
     ifNull(c.unpriced_calls, 0) AS unpriced_calls
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN skill_calls AS c
-WHERE r.whole;
+WHERE r.whole AND r.rerun_of IS NULL;
 
 CREATE OR REPLACE VIEW spanlane.skills DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
@@ -126,7 +129,7 @@ SELECT
 FROM spanlane_store.scores AS s FINAL
 INNER JOIN (
     SELECT id, arrayJoin(tenants) AS part, app, environment, started_at FROM spanlane_store.runs FINAL
-    WHERE whole AND span_count > 0 AND id IN (SELECT run_id FROM spanlane_store.scores)
+    WHERE whole AND span_count > 0 AND rerun_of IS NULL AND id IN (SELECT run_id FROM spanlane_store.scores)
 ) AS r ON r.id = s.run_id AND r.part = s.tenant;
 
 CREATE OR REPLACE VIEW spanlane.otel_traces DEFINER = CURRENT_USER SQL SECURITY DEFINER AS

@@ -79,6 +79,7 @@ const COST_SOURCES = {
   billed: ["billed", "The sender reported this charge"],
   estimated: ["estimated", "Worked out from the usage and public list prices"],
   price_file: ["at your prices", "Worked out from the usage and your price file"],
+  replayed: ["replayed", "The replies came from the recording of the original run"],
   mixed: ["from mixed sources", "Each step says whether its cost is billed, estimated or at your prices"],
 };
 
