@@ -62,7 +62,7 @@ def test_it_has_its_originals_problem_without_adding_to_it(either, pair):
     shown = either.get(f"/api/problems/{problem}")
     assert (shown["runs"], shown["state"], len(shown["examples"])) == (1, "resolved", 1)
     assert either.sql(f"SELECT toUInt8(runs) AS n FROM problems WHERE id = '{problem}'") == [{"n": 1}]
-    assert either.get("/api/stats", filter=f"problem:{problem}")["total"]["runs"] == 1
+    assert either.get("/api/stats", filter=f"problem:{problem}")["totals"]["runs"] == 1
 
 
 def test_only_a_fork_costs_anything(either, pair):

@@ -9,9 +9,8 @@ import httpx
 
 from spanlane.client.errors import ClientError
 from spanlane.common import key_format
-from spanlane.common.hosts import is_local
+from spanlane.common.hosts import DEFAULT_URL, is_local
 
-DEFAULT_URL = "http://127.0.0.1:4318"
 PROTOBUF = "application/x-protobuf"
 
 

@@ -2,6 +2,8 @@
 
 import ipaddress
 
+DEFAULT_URL = "http://127.0.0.1:4318"
+
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:

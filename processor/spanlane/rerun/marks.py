@@ -3,11 +3,14 @@
 import secrets
 import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
-from spanlane.client.connection import DEFAULT_URL, Client
-from spanlane.common.hosts import is_local
+from spanlane.common.hosts import DEFAULT_URL, is_local
 from spanlane.normalize.own_keys import RERUN_APP, RERUN_ID, RERUN_LIVE, RERUN_OF
+
+if TYPE_CHECKING:
+    from spanlane.client.connection import Client
 
 _OTLP = "OTEL_EXPORTER_OTLP_"
 _SIGNALS = ("TRACES", "LOGS", "METRICS")
@@ -73,7 +76,7 @@ def _grpc_address(server: str) -> str:
     return f"{server.partition('://')[0]}://{f'[{host}]' if ':' in host else host}:{_GRPC_PORT}"
 
 
-def find(client: Client, rerun_id: str, wait: float) -> list[str]:
+def find(client: "Client", rerun_id: str, wait: float) -> list[str]:
     """The ids of the runs that a finished rerun sent, oldest first. It waits `wait` seconds for the first of them."""
     deadline = time.monotonic() + wait
     sizes: dict[str, int] = {}
