@@ -94,6 +94,7 @@ RULES = {
     "GET /api/runs/{run_id}/agents": READ_RUN,
     "GET /api/runs/{run_id}/tree": READ_RUN,
     "GET /api/runs/{run_id}/breakdown": READ_RUN,
+    "GET /api/runs/{run_id}/recording": READ_RUN,
     "GET /api/runs/{run_id}/spans": READ_RUN,
     "GET /api/runs/{run_id}/spans/{span_id}": READ_RUN,
     "GET /api/runs/{run_id}/links/langfuse": ADMIN_RUN,

@@ -6,6 +6,7 @@ from functools import cache
 import pytest
 from sketch import PRICES
 from spanlane.analysis.detail import step_detail, with_layers
+from spanlane.analysis.recorder import recording_of
 from spanlane.ingest.prepare import prepare
 from spanlane.runs import assemble
 from truth import RECORDINGS, requests_of
@@ -45,3 +46,10 @@ def details_of(case, whole):
         with_layers(step_detail(step, source, read(step.span_id)), whole, n, read)
         for n, (step, source) in enumerate(zip(whole.steps, whole.sources, strict=True))
     ]
+
+
+def recording(case, run_id):
+    """What the API would give a rerun of this run."""
+    records = _read(case)[1]
+    spans = [(span_id, found) for (trace_id, span_id), found in records.items() if trace_id == run_id]
+    return recording_of(run_of(case, run_id), spans)

@@ -89,21 +89,24 @@ def with_layers(detail: StepDetail, run: Assembled, index: int, read: Callable[[
     """Fills in what this span of a call lacks from the call's other layers. `read` gives a span id's records."""
     for place, shares_output in call_layers(run).get(index, ()):
         layer = step_detail(run.steps[place], run.sources[place], read(run.steps[place].span_id))
-        if layer is None:
-            continue
-        detail.input = detail.input or layer.input
-        if shares_output:
-            detail.output = detail.output or layer.output
-        if detail.input_messages is None or layer.input_messages is None:
-            continue
-        (own_system, own), (system, others) = _apart(detail.input_messages), _apart(layer.input_messages)
-        if has_content(others) and not has_content(own):
-            detail.input_messages = layer.input_messages if not has_content(own_system) else own_system + others
-        elif has_content(system) and not has_content(own_system):
-            detail.input_messages = system + own
-        if shares_output and has_content(layer.output_messages or []) and not has_content(detail.output_messages or []):
-            detail.output_messages = layer.output_messages
+        if layer is not None:
+            fill_from_layer(detail, layer, shares_output)
     return detail
+
+
+def fill_from_layer(detail: StepDetail, layer: StepDetail, shares_output: bool) -> None:
+    detail.input = detail.input or layer.input
+    if shares_output:
+        detail.output = detail.output or layer.output
+    if detail.input_messages is None or layer.input_messages is None:
+        return
+    (own_system, own), (system, others) = _apart(detail.input_messages), _apart(layer.input_messages)
+    if has_content(others) and not has_content(own):
+        detail.input_messages = layer.input_messages if not has_content(own_system) else own_system + others
+    elif has_content(system) and not has_content(own_system):
+        detail.input_messages = system + own
+    if shares_output and has_content(layer.output_messages or []) and not has_content(detail.output_messages or []):
+        detail.output_messages = layer.output_messages
 
 
 def _apart(messages: list[Json]) -> tuple[list[Json], list[Json]]:

@@ -150,13 +150,14 @@ def summarize_tool(arguments: Any, result: str | None, facts: Facts) -> None:
     whole = ""
     if result is not None:
         value = loads(result)
-        facts.output = clip(whole := _result_text(value, result))
+        facts.output = clip(whole := result_text(value, result))
         facts.error_result = error_in(whole, value)
     if len(whole) > SUMMARY_LIMIT or "…" in (facts.input or ""):
         facts.digest = digest(dumps(arguments) + whole)
 
 
-def _result_text(value: Any, whole: str) -> str:
+def result_text(value: Any, whole: str) -> str:
+    """Read a tool's result, given parsed and as text, without the envelopes that frameworks put around it."""
     if found := _tool_message_repr(whole):
         return found[2]
     original = value

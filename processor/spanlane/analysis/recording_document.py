@@ -1,0 +1,101 @@
+"""A recording as the API serves it and a file keeps it.
+
+Each request repeats its conversation, so written out whole, a run would grow with the square of its length. Here a
+message is written once, and later requests point back to it.
+"""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
+
+from spanlane.analysis.recording import Json, RecordedCall, Recording
+
+FORMAT = 1
+MAX_MESSAGES = 20_000_000
+"""This counts the messages of all requests, with their repeats."""
+
+_Count = Annotated[int, Meta(ge=0)]
+
+
+class RecordingDocument(Recording, kw_only=True):
+    """A request may hold `{"repeats_call": 0, "start": 0, "count": 2}` in place of messages of an earlier request."""
+
+    spanlane_recording: int
+    """The version of this format."""
+
+
+class _Repeat(Struct):
+    repeats_call: _Count
+    start: _Count
+    count: _Count
+
+
+class _Part(Struct):
+    type: str
+
+
+class _Message(Struct):
+    role: str
+    parts: list[_Part]
+
+
+def pack(recording: Recording) -> RecordingDocument:
+    requests: list[list[bytes]] = []
+    texts: dict[int, bytes] = {}
+    latest: dict[bytes, tuple[int, int]] = {}
+    calls = []
+    for call in recording.calls:
+        messages = call.request or []
+        keys = [texts.get(id(each)) or texts.setdefault(id(each), msgspec.json.encode(each)) for each in messages]
+        items: list[Json] = []
+        at = 0
+        while at < len(keys):
+            if keys[at] not in latest:
+                items.append(messages[at])
+                at += 1
+                continue
+            earlier, start = latest[keys[at]]
+            count = _shared_length(keys, at, requests[earlier], start)
+            items.append(asdict(_Repeat(earlier, start, count)))
+            at += count
+        latest |= {key: (len(requests), at) for at, key in reversed(list(enumerate(keys)))}
+        requests.append(keys)
+        calls.append(replace(call, request=None if call.request is None else items))
+    return RecordingDocument(**asdict(recording) | {"calls": calls}, spanlane_recording=FORMAT)
+
+
+def _shared_length(keys: list[bytes], at: int, earlier: list[bytes], start: int) -> int:
+    most = min(len(keys) - at, len(earlier) - start)
+    return next((n for n in range(most) if keys[at + n] != earlier[start + n]), most)
+
+
+def unpack(document: RecordingDocument) -> Recording:
+    """Raises ValueError, which names the call, if the document contradicts itself."""
+    calls: list[RecordedCall] = []
+    room = MAX_MESSAGES
+    for call in document.calls:
+        request: list[Json] = []
+        try:
+            for item in call.request or ():
+                request += _messages_of(item, calls)
+                if len(request) > room:
+                    raise ValueError(f"the requests have more than {MAX_MESSAGES:,} messages in all")
+            msgspec.convert(call.reply, list[_Message])
+        except (ValueError, msgspec.ValidationError) as error:
+            raise ValueError(f"in call {len(calls)}, {error}") from error
+        room -= len(request)
+        calls.append(replace(call, request=None if call.request is None else request))
+    return Recording(**{name: getattr(document, name) for name in Recording.__struct_fields__} | {"calls": calls})
+
+
+def _messages_of(item: Json, calls: list[RecordedCall]) -> list[Json]:
+    if "repeats_call" not in item:
+        msgspec.convert(item, _Message)
+        return [item]
+    repeat = msgspec.convert(item, _Repeat)
+    earlier = (calls[repeat.repeats_call].request if repeat.repeats_call < len(calls) else None) or []
+    if repeat.start + repeat.count > len(earlier):
+        raise ValueError(f"the request repeats messages that call {repeat.repeats_call} doesn't have before it")
+    return earlier[repeat.start : repeat.start + repeat.count]
