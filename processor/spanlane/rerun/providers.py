@@ -1,6 +1,7 @@
 """The real providers, at the addresses and with the keys that the user's environment gives them."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -62,7 +63,7 @@ class Provider:
         return response.status_code, bytes(content)
 
 
-def configured(environ: Mapping[str, str]) -> dict[str, Provider]:
+def configured(environ: Mapping[str, str] = os.environ) -> dict[str, Provider]:
     """Each provider that has a key, by the key's variable."""
     providers = {}
     for variable, (names, default) in _ADDRESSES.items():
