@@ -11,7 +11,7 @@ from pathlib import Path
 import typer
 
 from spanlane.cli import units
-from spanlane.cli.rerun_input import choose_tools
+from spanlane.cli.rerun_input import Tools, choose_tools
 from spanlane.cli.table import Column, print_table
 from spanlane.cli.terminal import CommandError, complain, line, note, print_json
 from spanlane.client.connection import Client, Refused
@@ -36,18 +36,17 @@ class _Rerun:
 
 
 def rerun_many(
-    filter_: str, limit: int, command: list[str], tools: str | None, live: bool, yes: bool, as_json: bool
+    filter_: str, limit: int, command: list[str], tools: Tools | None, live: bool, yes: bool, as_json: bool
 ) -> None:
     addresses = [provider.address for provider in providers.configured().values()] if live else []
     client = Client()
     runs = list(islice(client.items("/api/runs", "runs", page_size=min(limit, 1000), filter=filter_), limit))
     if not runs:
         raise CommandError("no run matches the filter.")
-    names = sorted({name for run in runs for name in run["tools"]})
-    tools = choose_tools(names, tools) if names else tools
+    names = [name for run in runs for name in run["tools"]]
+    tools = choose_tools(names, tools) if names or live else tools or "recorded"
     if live or tools == "live":
-        _confirm(_stakes(runs, addresses, names if tools == "live" else None), yes)
-    tools = tools or "recorded"
+        _confirm(_stakes(runs, addresses, sorted(set(names)) if tools == "live" else None), yes)
 
     folder = Path(tempfile.mkdtemp(prefix="spanlane-rerun-"))
     note(f"Rerunning {units.counted(len(runs), 'run')}. The command's output goes to {folder}")
@@ -99,7 +98,7 @@ def _confirm(stakes: str, yes: bool) -> None:
     typer.confirm("Go ahead?", abort=True, err=True)
 
 
-def _rerun(client: Client, run: Json, command: list[str], tools: str, live: bool, folder: Path) -> _Rerun:
+def _rerun(client: Client, run: Json, command: list[str], tools: Tools, live: bool, folder: Path) -> _Rerun:
     try:
         recording = saved.fetch(client, run["id"])
     except Refused as error:  # It may have been erased or have expired since it was listed.

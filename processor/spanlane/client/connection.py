@@ -79,11 +79,11 @@ class Client:
     def get(self, path: str, **params: str | float | None) -> Any:
         return self.call("GET", path, params={name: value for name, value in params.items() if value is not None})
 
-    def items(self, path: str, key: str, **params: str) -> Iterator[Any]:
+    def items(self, path: str, key: str, page_size: int = 10_000, **params: str) -> Iterator[Any]:
         """Every item of a paged list."""
         cursor = None
         while True:
-            page = self.get(path, cursor=cursor, limit=10_000, **params)
+            page = self.get(path, cursor=cursor, limit=page_size, **params)
             yield from page[key]
             if not (cursor := page["next"]):
                 return

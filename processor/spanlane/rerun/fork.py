@@ -62,7 +62,7 @@ class Fork:
             self.first_span_id = self.first_span_id or found.span_id
         return True
 
-    def forward(self, api: str, body: Json, headers: Mapping[str, str], allow: Allow | None) -> LiveReply:
+    def forward(self, api: str, body: Json, headers: Mapping[str, str], allow: Allow) -> LiveReply:
         """A stream is read whole, so that no tool call in it reaches the program unchecked."""
         provider = self._providers.get(providers.KEYS[api])
         if provider is None:
@@ -103,10 +103,10 @@ class Fork:
             sentences.append(f"The fork was stopped: {self.refusal}.")
         return " ".join(sentences)
 
-    def _objection(self, calls: list[Json], allow: Allow | None) -> str | None:
+    def _objection(self, calls: list[Json], allow: Allow) -> str | None:
         if not calls or self._tools == "live":
             return None
-        if allow is None:
+        if self._tools is None:
             names = ", ".join(dict.fromkeys(call["name"] for call in calls))
             return f"the live model asked for {names}. Add --tools live to let tools run"
         return allow(calls)
