@@ -8,6 +8,7 @@ import re2
 
 from spanlane.analysis.diff import canonical
 from spanlane.common.memo import Memo
+from spanlane.normalize.generated import SUSPECT
 from spanlane.normalize.values import loads, pruned
 from spanlane.runs.model import Assembled, Instant
 
@@ -18,26 +19,12 @@ MARK = "⟨".encode()
 _MAX_DEPTH = 60
 _MEMO_CHARACTERS = 8 << 20
 _DIGIT = re.compile("[0-9]")
-_SUSPECT = re.compile(
-    r"(?:(?<![A-Za-z0-9])|(?<=\\n))(?:"
-    r"(?P<moment>\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?P<seconds>:\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)"
-    r"|(?P<clock>datetime\((?:\d+, ){4,6}\d+|(?:[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} )?\d\d:\d\d:\d\d(?:\.\d+)?)"
-    r"|(?P<id>[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|(?<=at )0x[0-9a-fA-F]{6,16}"
-    r"|(?:call_|toolu_|tooluse_|chatcmpl-|cmpl-|resp_|msg_|fc_|rs_)(?=[\w-]{0,40}[0-9A-Z])[\w-]++"
-    r"|(?:req|run|thread|span|trace|gen)[_-](?=[\w-]{0,40}[0-9])[\w-]{16,}+)"
-    r"|(?P<label>(?:run|request|response|trace|span|invocation|correlation)_?[iI][dD]"
-    r"\\?['\"]?[=:] ?\\?['\"]?)[\w-]{6,}+"
-    r"|(?P<hex>(?=[0-9]{0,64}[a-f])[0-9a-f]{16,64}(?![A-Za-z0-9]))"
-    r"|(?P<epoch>[12]\d{9}(?:\d{3}){0,3}(?:\.\d+)?(?!\d))"
-    r"|(?P<duration>(?:\d++(?:\.\d++)? ?(?:ms|µs|ns|milliseconds)|\d++\.\d++ ?(?:s|secs?|seconds))\b))",
-    re.ASCII,
-)
 _CLUE = re2.compile(
     rb"\d\d:\d\d|datetime\(\d|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-|at 0x|[iI][dD]\W{0,2}[=:]"
     rb"|(?:call|toolu|tooluse|resp|msg|fc|rs)_|cmpl-"
     rb"|(?:req|run|thread|span|trace|gen)[_-][\w-]{16}|[0-9a-f]{16}|[12]\d{9}|\d ?(?:ms|ns|milli|s|\xb5s)"
 )
-"""Found in any text that has a `_SUSPECT`. RE2 has no lookaround, but rules out prose many times faster."""
+"""Found in any text that has a `SUSPECT`. RE2 has no lookaround, but rules out prose many times faster."""
 _WORTH_A_CLUE = 64
 _ZONE_OFFSETS = range(-12 * 3600, 14 * 3600 + 1, 1800)
 _WORD = re.compile(r"[\w-]{6,}", re.ASCII)
@@ -66,7 +53,7 @@ class Masker:
         ids = {each.call_id for each in facts} | {call.id for each in facts for call in each.calls}
         self._ids = {each for each in ids | {run.run.session_id} if each and _DIGIT.search(each) and not each.isdigit()}
         self._ids = {each for each in self._ids if _WORD.fullmatch(each)}
-        self._plain_ids = any(not _SUSPECT.fullmatch(each) for each in self._ids)
+        self._plain_ids = any(not SUSPECT.fullmatch(each) for each in self._ids)
         self._start = run.run.started_at / 1e9
         self._end = self._start + run.run.duration_ms / 1000
         self._memo: dict[tuple[str, bool], str] = {}
@@ -86,7 +73,7 @@ class Masker:
             text = _WORD.sub(lambda word: ID if word[0] in self._ids else word[0], text)
         if len(text) >= _WORTH_A_CLUE and not _CLUE.search(text.encode(errors="replace")):
             return text
-        return _SUSPECT.sub(lambda match: self._mark(match, asked), text)
+        return SUSPECT.sub(lambda match: self._mark(match, asked), text)
 
     def _during_run(self, seconds: float, slack: float) -> bool:
         return self._start - slack <= seconds <= self._end + slack
@@ -97,7 +84,7 @@ class Masker:
             return ID
         if label := match["label"]:
             rest = found[len(label) :]
-            return label + (_SUSPECT.sub(lambda inner: self._mark(inner, asked), rest) if asked else ID)
+            return label + (SUSPECT.sub(lambda inner: self._mark(inner, asked), rest) if asked else ID)
         if match["epoch"]:
             return TIME if self._during_run(int(found[:10]), 3600) else found
         if match["duration"]:

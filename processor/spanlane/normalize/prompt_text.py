@@ -8,22 +8,22 @@ from spanlane.common.memo import Memo
 _BLANK = "⟨⟩"
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
-_WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:s|nes|rs|ur)?(?:day)?"
+WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:s|nes|rs|ur)?(?:day)?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
-_CLOCK = (
+CLOCK = (
     r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[APap][Mm]\b)?(?: ?(?:Z\b|[A-Z]{2,4}T\b|UTC|GMT))?(?:[+-]\d\d:?\d\d)?"
 )
-_DATE = (
-    rf"(?:{_WEEKDAY},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
-    rf"|{_MONTH} {_DAY}(?: {_CLOCK})?,? \d{{4}}|{_DAY} (?:of )?{_MONTH},? \d{{4}}|\d{{4}}年\d\d?月\d\d?日)"
-    rf"(?:,? \(?{_WEEKDAY}\b\)?)?(?:(?:T|,? | at ){_CLOCK})?"
+DATE = (
+    rf"(?:{WEEKDAY},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
+    rf"|{_MONTH} {_DAY}(?: {CLOCK})?,? \d{{4}}|{_DAY} (?:of )?{_MONTH},? \d{{4}}|\d{{4}}年\d\d?月\d\d?日)"
+    rf"(?:,? \(?{WEEKDAY}\b\)?)?(?:(?:T|,? | at ){CLOCK})?"
 )
 _ID = (
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|0x[0-9a-f]{6,16}|\d{9,}+(?:\.\d++)?|#\d{3,}+\b"
     r"|[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,5}"
     r"|(?=[\w-]{0,40}\d)(?:[A-Za-z]{1,12}[-_]?\d{3,}+[\w-]*+|[0-9a-f]{8,}+(?<!\d{8})\b|(?=\w{0,40}[A-Za-z])\w{16,}+)"
 )
-_GENERATED = re.compile(rf"(?<![A-Za-z0-9_])(?:{_DATE}|\d\d:\d\d:(?!00|59)\d\d(?:\.\d++)?|{_ID})", re.ASCII)
+_GENERATED = re.compile(rf"(?<![A-Za-z0-9_])(?:{DATE}|\d\d:\d\d:(?!00|59)\d\d(?:\.\d++)?|{_ID})", re.ASCII)
 _has_generated_sign = re.compile("[0-9@-]").search
 """Whatever `_GENERATED` matches has one of these characters."""
 _ORDINARY = b"abcdefghijklmnopqrstuvwxyz "
@@ -32,7 +32,7 @@ _PEOPLE = "user|customer|client|caller|patient|guest|member|employee|student"
 _NUMBERED = "order|account|ticket|session|conversation|request|tenant|case|booking|invoice"
 _PERSON = f"(?:{_PEOPLE})"
 _NAME = r"[^\W\da-z][\w'\u2019-]*+(?: (?:(?:van|von|de|der|da|bin|al) ){0,2}[^\W\da-z][\w'\u2019-]*+){0,3}"
-_NOW = rf"(?:(?:{_WEEKDAY}\b|{_MONTH} (?:\d{{4}}|{_DAY})|{_DAY} {_MONTH}|{_CLOCK}|{_BLANK})(?:,? at |,? )?){{1,4}}"
+_NOW = rf"(?:(?:{WEEKDAY}\b|{_MONTH} (?:\d{{4}}|{_DAY})|{_DAY} {_MONTH}|{CLOCK}|{_BLANK})(?:,? at |,? )?){{1,4}}"
 
 
 class _Introduction:
