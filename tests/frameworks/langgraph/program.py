@@ -64,7 +64,11 @@ def openlit():
     vendors.openlit(SERVICE)
 
 
-callbacks = {f.__name__: f for f in (openinference, traceloop, langsmith, langfuse, mlflow, openlit)}[dialect]()
+def bare():
+    """A rerun needs no instrumentation."""
+
+
+callbacks = {f.__name__: f for f in (bare, openinference, traceloop, langsmith, langfuse, mlflow, openlit)}[dialect]()
 if option == "double":
     from opentelemetry.instrumentation.openai_v2 import OpenAIInstrumentor
 

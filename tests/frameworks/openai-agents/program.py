@@ -85,6 +85,7 @@ INSTRUMENTATIONS = {
     "otel-logs": lambda: otel("EVENT_ONLY"),
     "otel-private": lambda: otel("NO_CONTENT"),
     "otel-v2": otel_v2,
+    "bare": lambda: None,
 }
 
 agents.set_trace_processors([])  # nothing goes to OpenAI's trace store
