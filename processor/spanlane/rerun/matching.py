@@ -102,6 +102,12 @@ class Matcher:
             self._take_notes(found, request, body.get("model"))
             return self._calls[found]
 
+    def stop(self, divergence: Divergence) -> Divergence:
+        """Keep a reason to stop that is not in a request, unless an earlier one is kept."""
+        with self._lock:
+            self.divergence = self.divergence or divergence
+            return divergence
+
     def finish(self) -> Outcome:
         """The outcome so far. Calls that were never made are a divergence."""
         with self._lock:
