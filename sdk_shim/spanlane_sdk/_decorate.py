@@ -54,13 +54,13 @@ def decorate(function: Callable[..., Any], opener: Opener) -> Any:
 
     def call(*args: Any, **kwargs: Any) -> Any:
         with opener(args, kwargs) as scope:
-            result = function(*args, **kwargs)
+            result = scope._body(function)(*args, **kwargs)
             scope._returned(result)
             return result
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         with opener(args, kwargs) as scope:
-            result = await function(*args, **kwargs)
+            result = await scope._body(function)(*args, **kwargs)
             scope._returned(result)
             return result
 

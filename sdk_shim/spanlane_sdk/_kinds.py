@@ -1,7 +1,9 @@
 """Runs, agents, steps, model calls and tool calls, in the GenAI conventions."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, overload
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, overload
+from weakref import WeakKeyDictionary
 
 from opentelemetry.trace import SpanKind
 
@@ -63,6 +65,13 @@ class _Llm(_Task):
 class _Tool(Scope):
     _kind = "tool"
     _input_key, _output_key = "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"
+    _decorated: ClassVar[WeakKeyDictionary[Callable[..., Any], object]] = WeakKeyDictionary()
+    """The name of each decorated tool, for a rerun's hook."""
+
+    def _note(self, function: Callable[..., Any], name: object) -> None:
+        function = getattr(function, "__func__", function)
+        if inspect.isfunction(function):
+            self._decorated[function] = name
 
     def _from_arguments(self, arguments: dict[str, Any]) -> object:
         return arguments

@@ -83,7 +83,15 @@ class Scope:
             given = self._from_arguments(read(args, kwargs)) if self._input is None else self._input
             return type(self)(name, given, self._attributes)
 
+        self._note(function, name)
         return cast(F, decorate(function, opener))
+
+    def _note(self, function: Callable[..., Any], name: object) -> None:
+        """Hears of each function that is decorated."""
+
+    def _body(self, function: F) -> F:
+        """What to call for a decorated function. A rerun's hook replaces this, to give a tool its recorded result."""
+        return function
 
     def _default_name(self, function: object) -> str | None:
         return getattr(function, "__name__", type(function).__name__)
