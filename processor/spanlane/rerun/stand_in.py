@@ -27,6 +27,8 @@ _MAX_REFUSALS = 20
 
 
 class ToolGuard(Protocol):
+    refusal: Divergence | None
+
     def check(self, calls: list[Json], /) -> str | None:
         """Why a reply with these tool calls must not be served, if it must not."""
 
@@ -101,7 +103,14 @@ class StandIn:
         return self.matcher
 
     def outcome(self) -> Outcome:
-        return self._matcher().finish()
+        return self._heard().finish()
+
+    def _heard(self) -> Matcher:
+        """The matcher, once it knows of any tool that was stopped inside the program."""
+        matcher = self._matcher()
+        if self.tools and self.tools.refusal:
+            matcher.stop(self.tools.refusal)
+        return matcher
 
     def _matcher(self) -> Matcher:
         if self.matcher is None:
@@ -136,7 +145,7 @@ class StandIn:
         return _json(refusal.status, api.error(refusal.status, str(refusal)))
 
     def _answer(self, name: str, api: ModuleType, body: Json, headers: Mapping[str, str]) -> Response:
-        matcher, stored = self._matcher(), self._stored
+        matcher, stored = self._heard(), self._stored
         with self._lock:
             self.requests += 1
         expanded = stored.expand(body) if api is responses else body

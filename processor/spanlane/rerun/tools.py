@@ -6,22 +6,15 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from spanlane.analysis.recording import RecordedTool, Recording
 from spanlane.rerun.hook import spanlane_tool_hook as hook
+from spanlane.rerun.matching import Divergence
 
 Json = dict[str, Any]
 
-_INSTEAD = "Rerun with live tools to let it run."
-
-
-class Refusal(NamedTuple):
-    """A tool that the program called by itself, and that the hook did not let run."""
-
-    span_id: str | None
-    agent: str | None
-    reason: str
+_INSTEAD = "Rerun with live tools to let it run"
 
 
 def hook_environment(url: str, environment: Mapping[str, str]) -> dict[str, str]:
@@ -49,7 +42,8 @@ class RecordedTools:
     """The tools of one rerun. Each recorded result is given once, and no call runs unless it starts an agent."""
 
     def __init__(self, recording: Recording) -> None:
-        self.refusal: Refusal | None = None
+        self.refusal: Divergence | None = None
+        """The first call that the program made by itself, and that the hook did not let run."""
         self._recording = recording
         self._lock = threading.Lock()
         self._declared: dict[str, set[str]] = defaultdict(set)
@@ -93,7 +87,7 @@ class RecordedTools:
                 return {"run": True}
             if tool is None or not _has_result(tool):
                 reason = _no_result(name)
-                self.refusal = self.refusal or Refusal(tool and tool.span_id, None, reason)
+                self.refusal = self.refusal or Divergence(tool.span_id if tool else None, None, reason)
                 return {"refused": reason}
             return {"result": tool.result, "failed": tool.failed, "raised": tool.failed and not self._was_read(tool)}
 
@@ -140,7 +134,7 @@ class RecordedTools:
             else "The program has no tool of spanlane's SDK, OpenAI Agents, Pydantic AI or LangChain, "
             "or is not a Python that reads PYTHONPATH."
         )
-        return f"The call to the tool {name} was not served, since it could not be intercepted. {cause} {_INSTEAD}"
+        return f"the call to the tool {name} was not served, since it could not be intercepted. {cause} {_INSTEAD}"
 
 
 def _parts(messages: list[Json], kind: str) -> Iterator[Json]:
@@ -152,4 +146,4 @@ def _has_result(tool: RecordedTool) -> bool:
 
 
 def _no_result(name: str) -> str:
-    return f"The tool {name} was not run, since the recording has no result for this call of it. {_INSTEAD}"
+    return f"the tool {name} was not run, since the recording has no result for this call of it. {_INSTEAD}"
