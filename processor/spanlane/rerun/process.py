@@ -1,0 +1,47 @@
+"""Run the user's program to its end, as a shell would."""
+
+import contextlib
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import IO
+
+from spanlane.client.errors import ClientError
+
+Output = IO[bytes] | IO[str] | int | None
+
+
+def run(command: Sequence[str], environment: Mapping[str, str], output: Output, interactive: bool) -> int:
+    """The exit code, which is negative if a signal ended the program. There is no time limit, as it may be paused."""
+    try:
+        process = subprocess.Popen(
+            command, env=environment, stdin=None if interactive else subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    except OSError as error:
+        raise ClientError(f"can't start {command[0]}: {error.strerror}") from error
+
+    def pass_on(number: int) -> None:
+        process.send_signal(number)
+        if not interactive:
+            raise SystemExit(128 + number)
+
+    handlers: dict[int, Callable[[int], None]] = {signal.SIGTERM: pass_on, signal.SIGHUP: pass_on}
+    if interactive:
+        # The terminal sends Ctrl-C to the program too. A debugger takes it as a pause, and still needs the stand-in.
+        handlers[signal.SIGINT] = lambda _: None
+    with process, handling(handlers):
+        try:
+            return process.wait()
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def handling(handlers: Mapping[int, Callable[[int], None]]) -> Iterator[None]:
+    """Handle these signals during the block. Only the main thread can."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in handlers:
+                stack.callback(signal.signal, number, signal.signal(number, lambda got, _: handlers[got](got)))
+        yield
