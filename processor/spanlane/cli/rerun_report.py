@@ -13,6 +13,7 @@ from spanlane.client.connection import Client
 from spanlane.client.errors import ClientError
 from spanlane.rerun import marks, variables
 from spanlane.rerun.fork import Fork
+from spanlane.rerun.matching import Outcome
 from spanlane.rerun.program import Result
 
 _TRACE_WAIT_SECONDS = 2
@@ -43,8 +44,8 @@ def report(
     for text in _verdict(recording, result, fork):
         err.print(text, soft_wrap=True)
     if result.requests:
-        for label, before, after in _sides(recording, result):
-            _print_pair(label, before, after)
+        if not (fork and fork.calls):
+            _print_served(recording, result.outcome)
         if client:
             _compare(client, recording.run_id, result.rerun_id)
     if as_json:
@@ -84,10 +85,10 @@ def _verdict(recording: Recording, result: Result, fork: Fork | None) -> Iterato
         yield line(remark, "dim")
 
 
-def _sides(recording: Recording, result: Result) -> Iterator[tuple[str, str, str]]:
-    """What the stand-in saw of both runs, which needs no trace of the rerun."""
+def _print_served(recording: Recording, outcome: Outcome) -> None:
+    """Compare what the stand-in served with the recording, which needs no trace of the rerun."""
     if recording.tools:
-        yield "Tools", ", ".join(tool.name for tool in recording.tools), ", ".join(result.outcome.tools_called)
+        _print_pair("Tools", *(", ".join(tool.name for tool in side) for side in (recording.tools, outcome.tools_called)))
 
 
 def _print_pair(label: str, before: str, after: str) -> None:

@@ -66,12 +66,7 @@ def check(recording: Recording) -> None:
 def serving(recording: Recording, options: Options) -> Iterator[Rerun]:
     check(recording)
     base, rerun_id = os.environ, marks.new_id()
-    with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="spanlane-rerun-"))
-        try:
-            stand_in = stack.enter_context(StandIn(options.port))
-        except OSError as error:
-            raise ClientError(f"can't listen on port {options.port}: {error.strerror}") from error
+    with StandIn(options.port) as stand_in, tempfile.TemporaryDirectory(prefix="spanlane-rerun-") as folder:
         stand_in.use(recording)
         stand_in.live = options.fork
         added = variables.without_keys(base) | variables.without_proxy(base) | stand_in.environment()
