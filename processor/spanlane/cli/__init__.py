@@ -21,6 +21,7 @@ from spanlane.cli.mcp import mcp
 from spanlane.cli.open import open_run
 from spanlane.cli.problems import problems
 from spanlane.cli.rebuild import rebuild
+from spanlane.cli.rerun import rerun
 from spanlane.cli.runs import runs
 from spanlane.cli.score import score
 from spanlane.cli.serve import serve
@@ -52,6 +53,7 @@ app.command()(sessions)
 app.command()(show)
 app.command()(compare)
 app.command()(diff)
+app.command()(rerun)
 app.command()(handlers)
 app.command()(tail)
 app.command()(score)

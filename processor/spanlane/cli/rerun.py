@@ -1,7 +1,7 @@
 """`spanlane rerun`: its options, and the rerun of one run."""
 
 import json
-import re
+import os
 import shlex
 import shutil
 import signal
@@ -48,7 +48,9 @@ def rerun(
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option("--limit", "-n", min=1, max=1000, help=f"With --filter, the most runs: {_DEFAULT_LIMIT} if unset."),
+        typer.Option(
+            "--limit", "-n", min=1, max=1000, help=f"With --filter, the most runs: {_DEFAULT_LIMIT} if unset."
+        ),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="With --filter, don't ask before going live.")] = False,
     as_json: JsonFlag = False,
@@ -118,10 +120,14 @@ def _open(name: str) -> "tuple[Recording, Client | None]":
     from spanlane.client.connection import Client
     from spanlane.rerun import saved
 
-    if not re.fullmatch(r"\s*(0x)?[0-9a-f][0-9a-f-]*\s*", name, re.IGNORECASE) or Path(name[:255]).is_file():
+    if os.path.exists(name) and not os.path.isdir(name):
         return saved.load(name), None
+    try:
+        prefix = hex_id(name)
+    except typer.BadParameter:
+        raise CommandError(f"{name} is neither a run's id nor a file. Name one before -- and your program.") from None
     client = Client()
-    return saved.fetch(client, find_run(client, hex_id(name))), client
+    return saved.fetch(client, find_run(client, prefix)), client
 
 
 def _save(recording: "Recording", path: Path, as_json: bool, only_saves: bool) -> None:

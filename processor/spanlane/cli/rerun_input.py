@@ -13,7 +13,7 @@ from spanlane.cli.units import counted
 Tools = Literal["recorded", "live"]
 _SHOWN = 30
 _CHOICES = """\
-  --tools recorded  returns their recorded results, and runs none of them
+  --tools recorded  returns their recorded results. Only handoffs and tools that start an agent run
   --tools live      runs them on this machine, with the arguments that the model gave"""
 
 

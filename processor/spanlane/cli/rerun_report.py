@@ -15,6 +15,7 @@ from spanlane.rerun import marks, variables
 from spanlane.rerun.fork import Fork
 from spanlane.rerun.matching import Outcome
 from spanlane.rerun.program import Result
+from spanlane.rerun.tools import run_for_real
 
 _TRACE_WAIT_SECONDS = 2
 _WIDTH = 200
@@ -28,6 +29,8 @@ def print_start(recording: Recording, tools: str | None, fork: Fork | None) -> N
     sentences = [f"Rerunning {recording.run_id}, which has {units.counted(len(recording.calls), 'model call')}."]
     if tools == "live":
         sentences.append("Tools will run for real.")
+    elif names := run_for_real(recording):
+        sentences.append(f"These tools hand off or start an agent, so they will run: {line(', '.join(names)).plain}.")
     if fork:
         sentences.append(f"Live calls go to {' or '.join(fork.addresses)}.")
     if recording.input is None:
@@ -88,7 +91,9 @@ def _verdict(recording: Recording, result: Result, fork: Fork | None) -> Iterato
 def _print_served(recording: Recording, outcome: Outcome) -> None:
     """Compare what the stand-in served with the recording, which needs no trace of the rerun."""
     if recording.tools:
-        _print_pair("Tools", *(", ".join(tool.name for tool in side) for side in (recording.tools, outcome.tools_called)))
+        _print_pair(
+            "Tools", *(", ".join(tool.name for tool in side) for side in (recording.tools, outcome.tools_called))
+        )
 
 
 def _print_pair(label: str, before: str, after: str) -> None:

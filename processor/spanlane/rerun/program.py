@@ -19,7 +19,7 @@ from spanlane.rerun.stand_in import StandIn
 @dataclass(frozen=True)
 class Options:
     tools: Literal["recorded", "live"] | None = None
-    """With no choice, tools are held back as they are with `recorded`."""
+    """With no choice, no tool call is served."""
     fork: Fork | None = None
     port: int = 0
     output: process.Output = None
@@ -73,8 +73,9 @@ def serving(recording: Recording, options: Options) -> Iterator[Rerun]:
         added |= variables.for_input(recording.input, Path(folder))
         added |= marks.environment(base, recording.run_id, rerun_id, app=recording.app, live=bool(options.fork))
         if options.tools != "live":
-            stand_in.tools = tools.Guard(recording)
-        added |= tools.environment(base, stand_in.url) if options.tools == "recorded" else {}
+            stand_in.tools = tools.RecordedTools(recording)
+            if options.tools or options.fork:
+                added |= tools.hook_environment(stand_in.url, base)
         yield Rerun(rerun_id, stand_in, added)
 
 
