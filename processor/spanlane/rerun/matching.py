@@ -9,7 +9,7 @@ from msgspec import Struct
 from spanlane.analysis.recording import RecordedCall, Recording
 from spanlane.normalize.messages import Json, text_of
 from spanlane.normalize.requests import tool_definitions
-from spanlane.rerun.conversation import ASSISTANT, ATTACHMENT, CALL, RESULT, Conversation, Reader, parts_of
+from spanlane.rerun.conversation import ASSISTANT, ATTACHMENT, CALL, RESULT, Conversation, Part, Reader, parts_of
 from spanlane.rerun.difference import Comparer
 from spanlane.rerun.tolerance import Tolerance
 
@@ -52,6 +52,32 @@ class _Request(Struct):
         return min(self.forms, key=lambda form: abs(len(form.parts) - len(recorded.parts)))
 
 
+class _Place(Struct):
+    """Where a call stands in its run."""
+
+    after: int
+    """The call that led to it: its agent's last, or else the one that started its agent, or else the one before."""
+    is_certain: bool
+    """Agents that no call started may have run side by side, in any order."""
+    answers: frozenset[str]
+    """The tool calls that its agent's last reply asked for."""
+
+
+def _places(recording: Recording, replies: list[list[Part]]) -> list[_Place]:
+    launching = {tool.call_id for tool in recording.tools if tool.runs_agent}
+    issued = [frozenset(part.call_id for part in reply if part.kind is CALL) for reply in replies]
+    last: dict[str | None, int] = {}
+    launcher, places = None, []
+    for n, call in enumerate(recording.calls):
+        if (own := last.get(call.agent)) is not None:
+            places.append(_Place(own, True, issued[own]))
+        else:
+            places.append(_Place(n - 1 if launcher is None else launcher, launcher is not None, frozenset()))
+        last[call.agent] = n
+        launcher = n if issued[n] & launching else launcher
+    return places
+
+
 class Matcher:
     """Serves each recorded call at most once. Any thread may call it. Calls are known by their place in the list."""
 
@@ -61,7 +87,9 @@ class Matcher:
         replies = [[part for said in call.reply for part in parts_of(said)] for call in calls]
         issued = {part.call_id: part for reply in replies for part in reply if part.kind is CALL and part.call_id}
         self._reader = Reader(issued)
-        self._asked = {n: self._reader.recorded(call.request) for n, call in enumerate(calls) if call.request}
+        asked = {n: self._reader.recorded(call.request) for n, call in enumerate(calls) if call.request}
+        # Of a failed call, some senders record only the system prompt.
+        self._asked = {n: each for n, each in asked.items() if each.parts or not calls[n].failure}
 
         # A kind of part that should have come back in a later request, and never did, is one that the sender drops.
         expected = {part.kind for reply in replies[:-1] for part in reply} & {CALL, ASSISTANT}
@@ -70,8 +98,7 @@ class Matcher:
         tolerance = Tolerance(recording.started_at, now or datetime.now(UTC))
         self._comparer = Comparer(tolerance, issued, self._left_out)
 
-        launching = {tool.call_id for tool in recording.tools if tool.runs_agent}
-        self._launchers = [n for n, reply in enumerate(replies) if any(part.call_id in launching for part in reply)]
+        self._places = _places(recording, replies)
         self._lock = threading.Lock()
         self._unserved = dict.fromkeys(range(len(calls)))
         self._served: list[int] = []
@@ -143,8 +170,14 @@ class Matcher:
 
     def _equal(self, request: _Request) -> int | None:
         """Of the equal calls, the one with the same ids, and then the earliest."""
-        ids, asked = [form.ids for form in request.forms], self._asked
-        candidates = sorted((n for n in self._unserved if n in asked), key=lambda n: asked[n].ids not in ids)
+        ids = [form.ids for form in request.forms]
+
+        def rank(n: int) -> tuple[bool, int]:
+            # Where no ids were recorded in requests, those of the agent's last reply still tell its place.
+            answers = self._places[n].answers
+            return self._asked[n].ids not in ids, 1 if not answers else 0 if answers <= ids[0] else 2
+
+        candidates = sorted((n for n in self._unserved if n in self._asked), key=rank)
         return next((n for n in candidates if not self._differs(n, request)), None)
 
     def _differs(self, n: int, request: _Request) -> bool:
@@ -175,12 +208,7 @@ class Matcher:
         return None
 
     def _is_due(self, n: int) -> bool:
-        """Tell whether what led to a call was served: its agent's last call, or the one that started the agent."""
-        own = (m for m in reversed(range(n)) if self._calls[m].agent == self._calls[n].agent)
-        before = next(own, None)
-        if before is None:
-            before = max((m for m in self._launchers if m < n), default=n - 1)
-        return before not in self._unserved
+        return self._places[n].after not in self._unserved
 
     def _closest(self, request: _Request) -> int | None:
         from rapidfuzz.distance.Indel import normalized_similarity
@@ -191,14 +219,17 @@ class Matcher:
             texts = zip(_samples(asked), _samples(live), strict=True)
             similarity = sum(normalized_similarity(a, b) for a, b in texts if a) / 2
             is_due = self._is_due(n)
-            could_be = is_due or n <= min(self._launchers, default=n)
+            could_be = is_due or not self._places[n].is_certain
             return asked.ids == live.ids, could_be + similarity + _IN_TURN * is_due, -n
 
         return max((n for n in self._unserved if n in self._asked), key=closeness, default=None)
 
     def _explain(self, closest: int | None, request: _Request) -> Divergence:
         if closest is not None and (reason := self._difference(closest, request)):
-            call = self._calls[closest]
+            call, asked = self._calls[closest], self._asked[closest]
+            live = request.like(asked)
+            if asked.ids and not live.ids and asked.system != live.system:
+                reason = f"a model call that the run did not make came before this one: {reason}"
             return Divergence(call.span_id, call.agent, reason)
         if not self._served:
             return Divergence(None, None, "the program made a model call that the run did not make")
