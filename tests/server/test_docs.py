@@ -74,7 +74,8 @@ def test_every_view_and_column_is_documented(demo):
     }
     headings = re.findall(r"^## `(\w+)`$", PAGES["docs/sql.md"], re.M)
     documented = {view: first_cells(section("docs/sql.md", f"`{view}`")) for view in headings}
-    assert views == documented | {f"all_{view}": documented[view] | {"has_ai_step"} for view in ("runs", "steps")}
+    more = {"has_ai_step", "rerun_of"}
+    assert views == documented | {f"all_{view}": documented[view] | more for view in ("runs", "steps")}
 
 
 def test_every_metric_is_documented(demo):

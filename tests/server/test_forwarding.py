@@ -157,6 +157,7 @@ def test_each_destination_gets_its_own_signals_and_headers(destination, tmp_path
     run, secret = new_id(), "sk-ant-api03-" + "aB3" * 20
     spans = [span(run, attributes={"n": 1.5, "said": secret}, events=[event("e", {"list": [1, "a"]})])]
     with Server(tmp_path, *flags, env=env) as server:
+        send(server, [span(new_id())], resource={"spanlane.rerun.of": run})  # A rerun goes nowhere.
         send(server, spans)
         send(server, [log(run, 1, "spanlane.span.start"), log(run, 1, "note", {"a": 1})], "logs")
         eventually(lambda: server.metric("spanlane_forwarded_total") == 3)

@@ -118,9 +118,17 @@ def test_every_tool_says_that_it_only_reads(session):
             "show_run",
             "show_step",
             "compare_runs",
+            "how_to_rerun",
         ],
         True,
     )
+
+
+def test_how_to_rerun_says_what_the_run_page_does(call, locked):
+    told = locked[0].get(f"/api/runs/{BAD}/rerun")
+    assert bool(told["command"]) != bool(told["lacks"])
+    assert call("how_to_rerun", run_id=BAD[:8]) == {key: value for key, value in told.items() if value}
+    assert "No run" in call("how_to_rerun", fails=True, run_id=SECRET[:8])
 
 
 def test_stats_keep_to_the_key_and_lead_to_their_runs(call):

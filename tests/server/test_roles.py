@@ -95,6 +95,7 @@ RULES = {
     "GET /api/runs/{run_id}/tree": READ_RUN,
     "GET /api/runs/{run_id}/breakdown": READ_RUN,
     "GET /api/runs/{run_id}/recording": READ_RUN,
+    "GET /api/runs/{run_id}/rerun": READ_RUN,
     "GET /api/runs/{run_id}/spans": READ_RUN,
     "GET /api/runs/{run_id}/spans/{span_id}": READ_RUN,
     "GET /api/runs/{run_id}/links/langfuse": ADMIN_RUN,

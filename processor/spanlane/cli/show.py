@@ -130,6 +130,8 @@ def _print_header(run: dict[str, Any]) -> None:
     where += [f"{noun} {run[f'{noun}_id']}" for noun in ("session", "user") if run[f"{noun}_id"]]
     if run["release"]:
         where.append(f"release {run['release']}")
+    if run["rerun_of"]:
+        where.append(f"rerun of {run['rerun_of']}")
     used = [
         units.duration(run["duration_ms"]),
         units.counted(run["llm_calls"], "model call"),
