@@ -37,7 +37,10 @@ def _turn(path: str, n: int, result: str) -> list[Json]:
         ]
     if path == "messages":
         return [
-            {"role": "assistant", "content": [{"type": "tool_use", "id": call_id, "name": "read", "input": {"page": n}}]},
+            {
+                "role": "assistant",
+                "content": [{"type": "tool_use", "id": call_id, "name": "read", "input": {"page": n}}],
+            },
             {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call_id, "content": result}]},
         ]
     call = {"id": call_id, "type": "function", "function": {"name": "read", "arguments": arguments}}

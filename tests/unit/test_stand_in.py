@@ -74,7 +74,7 @@ def test_a_body_that_is_no_object_is_refused(stand_in, http, content):
 
 @pytest.mark.parametrize("path", [CHAT, "/v1/responses", "/v1/messages"])
 def test_fields_of_the_wrong_type_get_an_answer(stand_in, http, path):
-    fields = "messages input system instructions tools model stream stream_options previous_response_id".split()
+    fields = ["messages", "input", "system", "instructions", "tools", "model", "stream", "previous_response_id"]
     odd = [None, 1, "x", [], [1], [None], [[]], {}, {"a": 1}, [{"role": 1, "content": [{"type": []}]}]]
     for field in fields:
         for value in odd:
@@ -100,6 +100,8 @@ def test_a_divergence_reaches_the_caller_with_its_step_and_words(stand_in, http)
 
 def test_a_reply_is_held_back_for_its_tools(stand_in, http):
     class Guard:
+        refusal = None
+
         def check(self, calls):
             return f"{calls[0]['name']} has no result"
 

@@ -20,7 +20,9 @@ def stand_in():
 
 def chat(client, streamed):
     if streamed:
-        with client.chat.completions.stream(model="m", messages=HELLO, stream_options={"include_usage": True}) as stream:
+        with client.chat.completions.stream(
+            model="m", messages=HELLO, stream_options={"include_usage": True}
+        ) as stream:
             # The helper raises for a reply that was cut off, as it does with OpenAI's.
             try:
                 reply = stream.get_final_completion()

@@ -5,6 +5,7 @@ It is the standard library's server, because that starts at once and adds nothin
 
 import re
 import secrets
+import socket
 import socketserver
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -51,7 +52,23 @@ class LoopbackServer(socketserver.ThreadingTCPServer):
     def __init__(self, port: int, respond: Callable[[Request], Response]) -> None:
         self.key = f"rerun-{secrets.token_urlsafe(18)}"
         self.respond = respond
+        self._connections: set[socket.socket] = set()
         super().__init__((HOST, port), _Handler)
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._connections.add(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        self._connections.discard(request)
+        super().close_request(request)
+
+    def server_close(self) -> None:
+        """End the open connections too, or a process that outlives its rerun could go on asking."""
+        super().server_close()
+        for connection in self._connections.copy():
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A program that is stopped drops its connections, which is no fault."""
