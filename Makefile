@@ -24,7 +24,7 @@ soak: dev
 		sh -ec 'ip link set lo up; exec "$$@"' sh $(BIN)/python -m pytest tests/soak $(ARGS)
 
 # Other people's programs run in a network namespace that has only loopback.
-interop: dev .cache/interop/collector .cache/interop/grafanadriver
+interop: dev node_modules/.package-lock.json .cache/interop/collector .cache/interop/grafanadriver
 	PATH="$$PATH:$(CURDIR)/.cache/interop/compose/bin" unshare --map-root-user --net \
 		sh -ec 'ip link set lo up; exec "$$@"' sh $(BIN)/python -m pytest tests/interop $(ARGS)
 
