@@ -41,7 +41,7 @@ def recorded_tools(
     _results_from_requests(run, calls, asked)
     _join_spans(run, asked, details)
     tools = [each.tool for some in asked.values() for each in some]
-    agents = {fold(name) for name in run.run.agents}
+    agents = {fold(name) for name in run.run.agents} - {""}
     for tool in tools:
         # A name alone proves nothing: `transfer_to_savings` may move money.
         target = transfer_target(tool.name, tool.arguments) or delegate(tool.name, tool.arguments)

@@ -4,7 +4,7 @@ Each request repeats its conversation, so written out whole, a run would grow wi
 message is written once, and later requests point back to it.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -39,6 +39,24 @@ class _Part(Struct):
 class _Message(Struct):
     role: str
     parts: list[_Part]
+
+
+class _Text(Struct, tag="text"):
+    content: str
+
+
+class _Reasoning(_Text, tag="reasoning"):
+    pass
+
+
+class _ToolCall(Struct, tag="tool_call"):
+    name: str
+    arguments: Any
+
+
+class _Reply(Struct):
+    role: str
+    parts: list[_Text | _Reasoning | _ToolCall]
 
 
 def pack(recording: Recording) -> RecordingDocument:
@@ -82,7 +100,7 @@ def unpack(document: RecordingDocument) -> Recording:
                 request += _messages_of(item, calls)
                 if len(request) > room:
                     raise ValueError(f"the requests have more than {MAX_MESSAGES:,} messages in all")
-            msgspec.convert(call.reply, list[_Message])
+            msgspec.convert(call.reply, list[_Reply])
         except (ValueError, msgspec.ValidationError) as error:
             raise ValueError(f"in call {len(calls)}, {error}") from error
         room -= len(request)

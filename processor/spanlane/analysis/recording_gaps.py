@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from spanlane.analysis.recording import RecordedCall, RecordedTool
+from spanlane.analysis.recording import Json, RecordedCall, RecordedTool
+from spanlane.normalize.messages import text_of
 from spanlane.normalize.model import REDACTED_SCOPE, TOOL
+from spanlane.normalize.values import loads
 from spanlane.runs.model import INCOMPLETE, RUNNING, Assembled
 from spanlane.scrub import marks
 
 _has_mark = re.compile(marks.PATTERN.encode()).search
+_opens_messages = re.compile(r'\[\{"(?:role|parts)":|\{"(?:messages|choices|generations)":').match
 _is_other_api = re.compile(r"gemini|google|vertex|bedrock|cohere", re.I).search
 _SWITCHES = {
     "openinference": "Unset the OPENINFERENCE_HIDE_* variables",
@@ -21,7 +24,7 @@ _SWITCHES = {
 }
 """Each is known by a word in the instrumentation's scope."""
 _ANY_SWITCH = (
-    "Turn on content capture in the instrumentation, and export its logs too. OpenTelemetry's read "
+    "Turn on content capture in the instrumentation, and export its logs too. Most of OpenTelemetry's read "
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, and Traceloop's read TRACELOOP_TRACE_CONTENT"
 )
 
@@ -33,6 +36,11 @@ def lacks(run: Assembled, calls: Mapping[int, RecordedCall]) -> Iterator[str]:
     if not calls:
         yield "This run has no finished model call. Instrument the model's client, or the framework that calls it."
     answered = {place: call for place, call in calls.items() if not call.failure}
+    if cut := [call for call in calls.values() if _is_cut(call.request) or _is_cut(call.reply)]:
+        yield (
+            f"The sender cut the messages of {_calls(cut)} short. "
+            "Raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT."
+        )
     for what, missing in (
         ("request or reply", [n for n, call in answered.items() if not call.request and not call.reply]),
         ("request", [n for n, call in answered.items() if not call.request and call.reply]),
@@ -64,6 +72,12 @@ def warnings(run: Assembled, calls: Mapping[int, RecordedCall], tools: Sequence[
         if step.kind == TOOL and source.facts.call_id and step.span_id not in joined:
             yield f"No recorded reply asks for {step.tool} at step {step.span_id}, so a model call may be missing."
             break
+
+
+def _is_cut(messages: list[Json] | None) -> bool:
+    """Messages whose JSON was cut can't be parsed, so they are read as one text."""
+    text = text_of(messages[-1]) if messages else ""
+    return bool(_opens_messages(text)) and loads(text) is text
 
 
 def _calls(calls: Sequence[RecordedCall]) -> str:

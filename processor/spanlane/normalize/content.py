@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import Any
 
 from spanlane.normalize.convention import Keys
-from spanlane.normalize.messages import Json, message, raw_messages
+from spanlane.normalize.messages import Json, message, raw_messages, with_printed_calls
 from spanlane.normalize.plan import PLANS, Plan
 from spanlane.normalize.pointers import Pointed
 from spanlane.normalize.record import BODY, Part, Record
@@ -124,7 +124,7 @@ class Content:
         )
         if fields.output_calls and (calls := loads(first(self.attributes, fields.output_calls) or "[]")):
             raws = [*raws, {"role": "assistant", "tool_calls": calls}]
-        return [message(raw, "assistant") for raw in raws]
+        return [with_printed_calls(message(raw, "assistant")) for raw in raws]
 
     def system_message(self) -> Json | None:
         text = first(self.attributes, self.plan.fields.system)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from spanlane.normalize.reprs import read_repr
 from spanlane.normalize.values import ABSENT, dumps, loads
 
 Json = dict[str, Any]
@@ -60,6 +61,8 @@ def raw_messages(value: Any) -> list[Any]:
                     config = value.get("config")
                     system = pick(value, "system", "instructions") if key != "output" else None
                     system = system or (config.get("system_instruction") if type(config) is dict else None)
+                    if type(latest := inner[-1]) is dict and latest.get("kind") == "request":
+                        system = system or latest.get("instructions")  # Pydantic AI keeps them in each request.
                     listed = raw_messages(inner)
                     return [{"role": "system", "content": system}, *listed] if system else listed
             if _is_response(value) and not any(map(value.get, _LISTS)):
@@ -133,6 +136,15 @@ def message(raw: Any, role: str) -> Json:
     if finish := finish or raw.get("finish_reason"):
         result["finish_reason"] = finish
     return result
+
+
+def with_printed_calls(reply: Json) -> Json:
+    """Read the tool calls that a sender recorded as text, by printing the objects of OpenAI's client."""
+    for at, part in enumerate(reply["parts"]):
+        text = part.get("content")
+        if type(text) is str and text.startswith("ResponseFunctionToolCall(") and type(call := read_repr(text)) is dict:
+            reply["parts"][at] = _call(call)
+    return reply
 
 
 def text_of(message: Json) -> str:
