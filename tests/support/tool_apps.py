@@ -27,7 +27,9 @@ def loop(call_tool):
     def run():
         messages = [{"role": "user", "content": QUESTION}]
         with OpenAI() as client:
-            while (said := client.chat.completions.create(model=MODEL, messages=messages).choices[0].message).tool_calls:
+            while (
+                said := client.chat.completions.create(model=MODEL, messages=messages).choices[0].message
+            ).tool_calls:
                 messages.append(said.model_dump(exclude_none=True))
                 for call in said.tool_calls:
                     result = call_tool(json.loads(call.function.arguments))

@@ -129,7 +129,7 @@ def test_a_langchain_tool_with_its_own_way_in_is_stopped(stand_in):
 
 def test_a_tool_that_the_program_calls_by_itself_is_replaced_or_stopped(stand_in):
     tool = spanlane_sdk.tool(tool_apps.refund)
-    with serve(stand_in, run_with(RecordedTool("", "refund", {"order": 7}, "refunded in May"))):
+    with serve(stand_in, run_with(RecordedTool("", "refund", {"order": 7, "bank": "<Bank>"}, "refunded in May"))):
         assert tool(7) == "refunded in May"
         with pytest.raises(ToolNotRun):
             tool(7)
@@ -149,7 +149,7 @@ class Receipt:
         ("str", "7", "7"),
         (int, "7", 7),
         (None, "7", "7"),
-        (None, '"seven"', "seven"),
+        (None, "null", None),
         (None, '{"order": 7}', {"order": 7}),
         (dict, "{'paid': True}", {"paid": True}),
         (Verdict, '{"order": 7}', Verdict(order=7)),

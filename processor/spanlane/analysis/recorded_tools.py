@@ -14,6 +14,7 @@ from spanlane.normalize.summaries import result_text
 from spanlane.normalize.transfers import delegate, transfer_target
 from spanlane.normalize.values import fold, loads, loads_object
 from spanlane.runs.model import ERROR, OK, Assembled
+from spanlane.runs.tree import SDK_LIBRARY
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
 _MAX_CANDIDATES = 200
@@ -115,16 +116,41 @@ def _join_spans(run: Assembled, asked: dict[int, list[_Asked]], details: Mapping
             *(tool for tool in free if step.kind == HANDOFF and transfer_target(tool.name, tool.arguments) is not None),
         )
         tool = next(filter(None, choices), None)
-        if tool is None:
-            continue
-        tool.span_id = step.span_id
-        tool.failed |= step.status == ERROR
-        tool.runs_agent |= step.kind == HANDOFF or step.called_agent is not None or step.span_id in above_calls
-        output = details[place].output if place in details else None
-        if tool.result is None and output is not None and (step.status == OK or step.error_inferred):
+        if tool is not None:
+            _read_step(tool, run, place, details, above_calls)
+
+
+def direct_tools(run: Assembled, asked: list[RecordedTool], details: Mapping[int, StepDetail]) -> list[RecordedTool]:
+    """The calls that the program made with no reply asking for them."""
+    joined, above_calls = {tool.span_id for tool in asked}, _above_model_calls(run)
+    tools = []
+    for place, (step, source) in enumerate(zip(run.steps, run.sources, strict=True)):
+        if step.kind == TOOL and step.tool and step.span_id not in joined and not source.facts.call_id:
+            given = details[place].input if place in details else None
+            tools.append(RecordedTool("", step.tool, loads_object(given) or given))
+            _read_step(tools[-1], run, place, details, above_calls)
+    return tools
+
+
+def _read_step(
+    tool: RecordedTool, run: Assembled, place: int, details: Mapping[int, StepDetail], above_calls: set[str]
+) -> None:
+    step, facts = run.steps[place], run.sources[place].facts
+    tool.span_id = step.span_id
+    tool.failed |= step.status == ERROR
+    tool.runs_agent |= step.kind == HANDOFF or step.called_agent is not None or step.span_id in above_calls
+    output = details[place].output if place in details else None
+    if step.status == OK or step.error_inferred:
+        if tool.result is None and output is not None:
             tool.result = result_text(loads(output), output)
-        elif tool.result is None and step.status == ERROR and not tool.runs_agent:
-            tool.result = facts.failure.message if facts.failure else None
+        # The SDK records no output for None, and marks with an ellipsis where it cut a long one.
+        if facts.library == SDK_LIBRARY and not tool.runs_agent and (tool.result is None or output is not None):
+            returned = "null" if output is None else output
+            if returned != tool.result and not (tool.result and "…" in returned):
+                tool.returned = returned
+    elif step.status == ERROR and not tool.runs_agent and (failure := facts.failure):
+        tool.error = f"{failure.type or 'Exception'}: {failure.message or ''}"
+        tool.result = failure.message if tool.result is None else tool.result
 
 
 def _above_model_calls(run: Assembled) -> set[str]:

@@ -8,7 +8,7 @@ from spanlane.analysis.call_failure import provider_message, status_of
 from spanlane.analysis.call_layers import call_layers
 from spanlane.analysis.detail import StepDetail, fill_from_layer, step_detail
 from spanlane.analysis.prompt_diff import prompt_of
-from spanlane.analysis.recorded_tools import recorded_tools
+from spanlane.analysis.recorded_tools import direct_tools, recorded_tools
 from spanlane.analysis.recording import CallFailure, FinishReason, Json, RecordedCall, Recording
 from spanlane.normalize.messages import has_content, plain, text_of
 from spanlane.normalize.model import AGENT, BY_FILTER, BY_LENGTH, LLM, TOOL
@@ -63,6 +63,7 @@ def recording_of(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> R
         tools,
         [*recording_gaps.warnings(run, calls, tools), *dict.fromkeys(warnings)],
         list(recording_gaps.lacks(run, calls)),
+        direct_tools(run, tools, details),
     )
 
 

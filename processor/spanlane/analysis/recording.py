@@ -32,9 +32,10 @@ class RecordedCall(Struct, omit_defaults=True):
 
 
 class RecordedTool(Struct, omit_defaults=True):
-    """A tool call that a reply asked for."""
+    """One call of a tool."""
 
     call_id: str
+    """It is empty if no reply asked for the call."""
     name: str
     arguments: Any = None
     result: str | None = None
@@ -43,6 +44,10 @@ class RecordedTool(Struct, omit_defaults=True):
     runs_agent: bool = False
     """It hands over to an agent or makes model calls itself, so a recorded result can't take its place."""
     span_id: str | None = None
+    error: str | None = None
+    """The exception that it raised, as `Type: message`."""
+    returned: str | None = None
+    """What a function of the SDK returned, if the program gave the model something else."""
 
 
 class Recording(Struct):
@@ -59,3 +64,9 @@ class Recording(Struct):
     """Each sentence says how a rerun may differ from the run."""
     lacks: list[str] = []
     """Each sentence says why the run can't be rerun, and what to turn on."""
+    direct_tools: list[RecordedTool] = []
+    """The program made these calls by itself, while those in `tools` are the ones that replies asked for."""
+
+    @property
+    def every_tool(self) -> list[RecordedTool]:
+        return self.tools + self.direct_tools

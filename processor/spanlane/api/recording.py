@@ -25,11 +25,11 @@ class HowToRerun(Struct):
 
 
 def _how_to_rerun(recording: Recording) -> HowToRerun:
-    tools = sorted({tool.name for tool in recording.tools if not tool.runs_agent})
+    tools = sorted({tool.name for tool in recording.every_tool if not tool.runs_agent})
     if recording.lacks:
         return HowToRerun(None, None, tools, recording.warnings, recording.lacks)
     start = f"spanlane rerun {recording.run_id}"
-    command = f"{start}{' --tools recorded' if recording.tools else ''} -- python app.py"
+    command = f"{start}{' --tools recorded' if recording.every_tool else ''} -- python app.py"
     return HowToRerun(command, f"{start} --save run-{recording.run_id[:8]}.json", tools, recording.warnings, [])
 
 

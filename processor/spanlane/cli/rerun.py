@@ -92,8 +92,8 @@ def rerun(
         _save(recording, save, as_json, only_saves)
     if only_saves:
         return
-    if recording.tools:
-        tools = choose_tools((tool.name for tool in recording.tools), tools)
+    if recording.every_tool:
+        tools = choose_tools((tool.name for tool in recording.every_tool), tools)
     fork = Fork(recording, live_from, tools) if live or live_from else None
     rerun_report.print_start(recording, tools, fork)
     options = program.Options(tools, fork, port, output=sys.stderr if as_json else None)

@@ -31,6 +31,11 @@ def print_start(recording: Recording, tools: str | None, fork: Fork | None) -> N
         sentences.append("Tools will run for real.")
     elif names := run_for_real(recording):
         sentences.append(f"These tools hand off or start an agent, so they will run: {line(', '.join(names)).plain}.")
+    if tools != "live" and (direct := sorted({tool.name for tool in recording.direct_tools if not tool.runs_agent})):
+        sentences.append(
+            f"The program calls {line(', '.join(direct)).plain} with no model asking. "
+            "Only function tools of the SDK or LangChain can be kept from running that way."
+        )
     if fork:
         sentences.append(f"Live calls go to {' or '.join(fork.addresses)}.")
     if recording.input is None:

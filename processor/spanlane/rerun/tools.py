@@ -35,7 +35,7 @@ def intercepting(tools: "RecordedTools") -> Iterator[None]:
 
 def run_for_real(recording: Recording) -> list[str]:
     """The tools that hand off or run another agent. Replacing one would leave out that agent's model calls."""
-    return sorted({tool.name for tool in recording.tools if tool.runs_agent})
+    return sorted({tool.name for tool in recording.every_tool if tool.runs_agent})
 
 
 class RecordedTools:
@@ -48,7 +48,7 @@ class RecordedTools:
         self._lock = threading.Lock()
         self._declared: dict[str, set[str]] = defaultdict(set)
         self._unused: dict[str, list[RecordedTool]] = defaultdict(list)
-        for tool in recording.tools:
+        for tool in recording.every_tool:
             self._unused[tool.name].append(tool)
         self._agents = {name for name, tools in self._unused.items() if all(tool.runs_agent for tool in tools)}
         self._served: list[tuple[Json, RecordedTool]] = []
@@ -83,13 +83,20 @@ class RecordedTools:
             if name in self._agents:
                 return {"run": True}
             tool = self._take_served(name, call_id, arguments) or self._take(name, call_id, arguments)
+            tool = tool or self._take_direct(name, arguments)
             if tool and tool.runs_agent:
                 return {"run": True}
             if tool is None or not _has_result(tool):
                 reason = _no_result(name)
                 self.refusal = self.refusal or Divergence(tool.span_id if tool else None, None, reason)
                 return {"refused": reason}
-            return {"result": tool.result, "failed": tool.failed, "raised": tool.failed and not self._was_read(tool)}
+            return {
+                "result": tool.result,
+                "returned": tool.returned,
+                "failed": tool.failed,
+                "error": tool.error,
+                "raised": tool.failed and (tool.result is None or (bool(tool.error) and not self._was_read(tool))),
+            }
 
     def _take(self, name: str, call_id: str | None, arguments: object) -> RecordedTool | None:
         """Ids alone won't do: some providers repeat them, and a live model makes new ones."""
@@ -108,23 +115,27 @@ class RecordedTools:
 
     def _take_served(self, name: str, call_id: str | None, arguments: object) -> RecordedTool | None:
         """A plain function is given no id, and may be given more arguments than the model wrote."""
-        given = arguments if isinstance(arguments, dict) else {}
 
         def likeness(n: int) -> tuple[bool, bool]:
             call = self._served[n][0]
-            written = call.get("arguments")
-            agrees = isinstance(written, dict) and all(given.get(key) == value for key, value in written.items())
-            return call_id is not None and call.get("id") == call_id, agrees
+            return call_id is not None and call.get("id") == call_id, _includes(arguments, call.get("arguments"))
 
         waiting = [n for n, (call, _) in enumerate(self._served) if call["name"] == name]
         return self._served.pop(max(waiting, key=likeness))[1] if waiting else None
+
+    def _take_direct(self, name: str, arguments: object) -> RecordedTool | None:
+        """The hook leaves out arguments that are not JSON, while a span has some text for them."""
+        for n, tool in enumerate(self._unused[name]):
+            if not tool.call_id and _includes(tool.arguments, arguments):
+                return self._unused[name].pop(n)
+        return None
 
     def _was_read(self, tool: RecordedTool) -> bool:
         """Whether the agent went on after the call. If not, a failure was an exception that ended it."""
         calls = self._recording.calls
         for n, call in enumerate(calls):
             if any(part.get("id") == tool.call_id for part in _parts(call.reply, "tool_call")):
-                return tool.result is not None and any(later.agent == call.agent for later in calls[n + 1 :])
+                return any(later.agent == call.agent for later in calls[n + 1 :])
         return False
 
     def _out_of_reach(self, name: str) -> str:
@@ -141,8 +152,12 @@ def _parts(messages: list[Json], kind: str) -> Iterator[Json]:
     return (part for message in messages for part in message.get("parts", ()) if part.get("type") == kind)
 
 
+def _includes(whole: object, part: object) -> bool:
+    return isinstance(whole, dict) and isinstance(part, dict) and part.items() <= whole.items()
+
+
 def _has_result(tool: RecordedTool) -> bool:
-    return tool.result is not None or tool.failed
+    return tool.result is not None or tool.returned is not None or tool.failed
 
 
 def _no_result(name: str) -> str:

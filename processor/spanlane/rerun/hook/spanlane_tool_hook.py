@@ -114,13 +114,12 @@ def _plain(value: Any) -> Any:
 
 def _exception(answer: dict[str, Any]) -> Exception:
     """The recorded exception. Only a built-in type is made again, since the name comes from a trace."""
-    text = answer.get("error") or answer["result"] or "The tool failed in the recorded run."
-    name, _, message = text.partition(": ")
+    name, _, message = (answer["error"] or ": The tool failed in the recorded run.").partition(": ")
     kind = getattr(builtins, name, None)
     if isinstance(kind, type) and issubclass(kind, Exception):
         with contextlib.suppress(TypeError):
             return kind(_parsed(message) if kind is KeyError else message)
-    return RecordedToolError(text)
+    return RecordedToolError(message)
 
 
 def _parsed(text: str) -> Any:
@@ -141,7 +140,7 @@ def _openai_agents(module: Any) -> None:
         if answer is None:
             return await invoke(function_tool=function_tool, context=context, arguments=arguments, **rest)
         if answer["failed"] and (span := module.get_current_span()):
-            data = {"tool_name": function_tool.name, "error": answer.get("error") or answer["result"]}
+            data = {"tool_name": function_tool.name, "error": answer["error"] or answer["result"]}
             span.set_error({"message": "Error running tool (non-fatal)", "data": data})
         # The flag skips the tool's output schema, which the recorded text has already been through.
         return result_type(answer["result"], is_sdk_generated_error=True)
@@ -262,9 +261,9 @@ def _sdk(module: Any) -> None:
         answer = _recorded(str(scope._name), None, scope._input)
         if answer is None:
             return function
-        if answer["failed"]:
+        if answer["error"]:
             raise _exception(answer)
-        result = _as_returned_by(function, answer["result"])
+        result = _as_returned_by(function, answer["result"] if answer["returned"] is None else answer["returned"])
 
         async def async_body(*args: Any, **kwargs: Any) -> Any:
             return result
@@ -285,12 +284,12 @@ def _sdk(module: Any) -> None:
 
 
 def _as_returned_by(function: Callable[..., Any], text: str) -> Any:
-    """Undo the program's own writing of a result for the model, as far as the return annotation tells how."""
+    """A trace holds a result as text. The return annotation tells what it was before."""
     kind, value = inspect.signature(function).return_annotation, _parsed(text)
     if isinstance(kind, str):
         kind = {**vars(builtins), **getattr(function, "__globals__", {})}.get(kind, kind)
-    if kind is str or (kind is inspect.Signature.empty and not isinstance(value, (dict, list))):
-        return value if isinstance(value, str) and text.startswith('"') and kind is not str else text
+    if kind is str or (kind is inspect.Signature.empty and not (value is None or isinstance(value, (dict, list)))):
+        return text
     if isinstance(value, dict) and hasattr(kind, "model_validate"):
         return kind.model_validate(value)
     if isinstance(value, dict) and isinstance(kind, type) and dataclasses.is_dataclass(kind):
