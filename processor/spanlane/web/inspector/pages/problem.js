@@ -11,6 +11,7 @@ import { releaseStarts } from "../overview/releases.js";
 import { timeChart } from "../overview/time-chart.js";
 import { stateBadge, stateButtons } from "../problems/state.js";
 import { kindName } from "../problems/table.js";
+import { rerunManyButton } from "../rerun-button.js";
 import { cost, empty, href, moment, number, stats, table } from "../ui.js";
 
 /** @import { ProblemDetail } from "spanlane-api" */
@@ -122,9 +123,9 @@ export default function problemPage(page) {
     const title = el("div", "toolbar problem-title", el("h1", { dir: "auto" }, problem.title), stateBadge(problem));
     const sides = { filter: ofItsApp(problem, filter), by: "problem", a: `-${problem.term}`, b: problem.term };
     const contrast = el("a", { class: "button", href: href(["changes"], sides) }, "What sets these runs apart");
-    const top = el("div", "problem-top", title, el("div", "toolbar", contrast, me.role === "admin" && stateButtons(problem, update)));
-    if (!spread.all.series.length) return [top, empty("No run that matches has this problem")];
     const own = narrowed(filter, problem.term);
+    const top = el("div", "problem-top", title, el("div", "toolbar", rerunManyButton(own), contrast, me.role === "admin" && stateButtons(problem, update)));
+    if (!spread.all.series.length) return [top, empty("No run that matches has this problem")];
     const chart = timeChart({ ...MEASURES.runs, title: "Runs with this problem", tone: "red" }, overTime(spread), spread.starts, own, (chosen) => {
       page.setQuery({ filter: terms(chosen).filter((each) => each !== problem.term).join(" ") }, { push: true });
       update();

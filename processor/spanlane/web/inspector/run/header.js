@@ -53,6 +53,11 @@ function problems({ occurrences }) {
   return links.length ? [el("span", "muted", "Problems"), ...links] : [];
 }
 
+function original({ id, rerun_of: first }) {
+  const link = (label, parts) => el("a", { class: "badge purple", href: href(parts) }, label);
+  return first ? [link(`Rerun of ${first.slice(0, 8)}`, ["runs", first]), link("Compare the two", ["compare", first, id])] : [];
+}
+
 const runsWith = (field, value, label, kind = "") =>
   el("a", { class: kind, title: label, href: href(["runs"], { filter: withTerm("", field, value) }) }, label);
 
@@ -81,7 +86,7 @@ export function header(state) {
   state.watch(["trouble"], () => Object.assign(trouble, { textContent: state.trouble, hidden: !state.trouble }));
   state.watch(["run"], () => {
     const { run } = state;
-    title.replaceChildren(el("h1", { class: "clip", title: run.name }, run.name || "Run"), status(run.status));
+    title.replaceChildren(el("h1", { class: "clip", title: run.name }, run.name || "Run"), status(run.status), ...original(run));
     const optional = [
       ["Environment", run.environment],
       ["Release", run.release && runsWith("release", run.release, run.release)],
@@ -109,6 +114,7 @@ export function header(state) {
   });
 
   const actions = [
+    later(state, () => import("../rerun-button.js")),
     later(state, () => import("../compare-button.js")),
     later(state, () => import("../export-button.js")),
     ...["Langfuse", "Grafana"].map((place) => linkButton(state, place, say)),
