@@ -5,13 +5,15 @@ import re
 from pathlib import Path
 
 from spanlane.analysis.recording import Recording
+from spanlane.normalize.messages import text_of
 
 _LONGEST_ANSWER = 80
 
 
 def test_to_paste(recording: Recording, path: Path | str) -> str:
     name = re.sub(r"\W+", "_", Path(path).stem, flags=re.ASCII).strip("_").lower().removeprefix("test_")
-    tools = ", ".join(_literal(tool.name) for tool in recording.tools)
+    parts = [part for call in recording.calls for said in call.reply for part in said["parts"]]
+    tools = ", ".join(_literal(part["name"]) for part in parts if part["type"] == "tool_call")
     lines = [
         "import pytest",
         "",
@@ -22,8 +24,7 @@ def test_to_paste(recording: Recording, path: Path | str) -> str:
         f"    assert rerun.tools_called == [{tools}]",
     ]
     # The fixture's answer is the model's own last text, which the app may have changed before the run's span got it.
-    parts = [part for message in recording.calls[-1].reply for part in message["parts"]] if recording.calls else []
-    answer = "".join(part["content"] for part in parts if part["type"] == "text")
+    answer = "\n".join(filter(None, (text_of(said) for call in recording.calls[-1:] for said in call.reply)))
     if len(answer) > _LONGEST_ANSWER:
         lines.append(f"    assert rerun.answer.startswith({_literal(answer[:_LONGEST_ANSWER])})")
     elif answer:

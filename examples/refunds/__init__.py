@@ -1,0 +1,1 @@
+"""A small agent with a bug, for the guide to rerunning."""

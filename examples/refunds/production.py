@@ -1,0 +1,42 @@
+"""Play production: handle five tickets with a scripted model, and send their traces to spanlane."""
+
+import os
+from contextlib import suppress
+
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from pydantic_ai import Agent
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import AgentInfo, FunctionModel
+
+from examples.refunds.app import agent, handle
+
+PLAIN = '{"refunded": true}'
+FENCED = f"```json\n{PLAIN}\n```"
+ANSWERS = {"A-1": PLAIN, "A-2": FENCED, "A-3": FENCED, "A-4": PLAIN, "A-5": FENCED}
+
+
+def scripted(order: str) -> FunctionModel:
+    def reply(messages: list[ModelMessage], _: AgentInfo) -> ModelResponse:
+        first = len(messages) == 1
+        return ModelResponse([ToolCallPart("refund", {"order": order}) if first else TextPart(ANSWERS[order])])
+
+    return FunctionModel(reply, model_name="gpt-4o-mini")
+
+
+def main() -> None:
+    url = os.environ.get("SPANLANE_URL", "http://127.0.0.1:4318")
+    provider = TracerProvider(resource=Resource({"service.name": "refunds"}))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{url}/v1/traces")))
+    trace.set_tracer_provider(provider)
+    Agent.instrument_all()
+    for order in ANSWERS:
+        with agent.override(model=scripted(order)), suppress(ValueError):
+            handle(f"My order {order} arrived broken.")
+
+
+if __name__ == "__main__":
+    main()
