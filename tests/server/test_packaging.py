@@ -71,7 +71,8 @@ def test_the_source_imports_only_run_time_dependencies():
         name for name, owners in packages_distributions().items() if declared & set(map(canonicalize_name, owners))
     }
     zstd = {"backports" if sys.version_info >= (3, 14) else "compression"}
-    assert imported - provided - sys.stdlib_module_names - zstd == {"spanlane"}
+    # Only pytest itself loads the plugin.
+    assert imported - provided - sys.stdlib_module_names - zstd == {"spanlane", "pytest"}
 
 
 def test_every_dependency_has_a_pin_that_fits():

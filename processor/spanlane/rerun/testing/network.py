@@ -9,7 +9,7 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
@@ -35,18 +35,14 @@ class Block:
         self._hosts = {host for host, _ in self._allowed} | _LOOPBACK | {"", "0.0.0.0", "::", socket.gethostname()}
 
     def allows(self, host: str, port: int) -> bool:
-        return (host.lower(), port) in self._allowed
-
-    def check(self, host: str, port: int) -> None:
-        if not self.allows(host, port):
-            self._refuse(host, port)
+        return (str(host).lower(), port) in self._allowed
 
     def check_lookup(self, host: str | bytes | None, port: object) -> None:
         name = host.decode() if isinstance(host, bytes) else host or ""
         if name.lower() not in self._hosts:
-            self._refuse(name, port)
+            self.refuse(name, port)
 
-    def _refuse(self, host: str, port: object) -> None:
+    def refuse(self, host: str, port: object) -> NoReturn:
         address = f"{host}:{port}"
         self.blocked[address] = None
         raise BlockedError(f'spanlane blocks the network in this test. To reach it, add allow=["{address}"].')
@@ -63,8 +59,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         block.check_lookup(*arguments[:2])
     elif event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
         connection, address = arguments
-        if address and connection.family in (socket.AF_INET, socket.AF_INET6):
-            block.check(*address[:2])
+        if address and connection.family in (socket.AF_INET, socket.AF_INET6) and not block.allows(*address[:2]):
+            block.refuse(*address[:2])
 
 
 @functools.cache
@@ -82,10 +78,11 @@ def _redirect(httpx: ModuleType, patch: pytest.MonkeyPatch, block: Block, url: s
         host, port = request.url.host, request.url.port or _DEFAULT_PORTS.get(request.url.scheme, 0)
         if (host, port) == (stand_in.host, stand_in.port):
             return str(request.url)
+        if block.allows(host, port):
+            return None
         if request.method == "POST" and (path := _MODEL_PATH.search(request.url.path)):
             return f"{url}/v1/{path[1]}"
-        block.check(host, port)  # A connection that was open before the test makes no call that the hook would see.
-        return None
+        block.refuse(host, port)  # A connection that was open before the test makes no call that the hook would see.
 
     # Each request has a new transport, since the client's own may lead to a proxy. None of the app's keys is passed on.
     def moved(request: Any, to: str, content: bytes) -> Any:

@@ -66,7 +66,7 @@ def _spanlane(request: pytest.FixtureRequest) -> Iterator[None]:
 
 @pytest.fixture
 def rerun(request: pytest.FixtureRequest, _spanlane: None) -> "Rerun":
-    """The saved run that the test's `spanlane` marker names: its `input`, and the `tools_called` and `answer` so far."""
+    """The saved run that the test's `spanlane` marker names, with its `input`, `tools_called` and `answer`."""
     if _RERUN not in request.node.stash:
         pytest.fail(f'Name the saved run above the test: @pytest.mark.{MARKER}("FILE").', pytrace=False)
     running: Rerun = request.node.stash[_RERUN]
