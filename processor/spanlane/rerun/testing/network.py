@@ -9,7 +9,7 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import pytest
 
@@ -40,12 +40,12 @@ class Block:
     def check_lookup(self, host: str | bytes | None, port: object) -> None:
         name = host.decode() if isinstance(host, bytes) else host or ""
         if name.lower() not in self._hosts:
-            self.refuse(name, port)
+            raise self.refusal(name, port)
 
-    def refuse(self, host: str, port: object) -> NoReturn:
+    def refusal(self, host: str, port: object) -> BlockedError:
         address = f"{host}:{port}"
         self.blocked[address] = None
-        raise BlockedError(f'spanlane blocks the network in this test. To reach it, add allow=["{address}"].')
+        return BlockedError(f'spanlane blocks the network in this test. To reach it, add allow=["{address}"].')
 
 
 _block: Block | None = None
@@ -60,7 +60,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     elif event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
         connection, address = arguments
         if address and connection.family in (socket.AF_INET, socket.AF_INET6) and not block.allows(*address[:2]):
-            block.refuse(*address[:2])
+            raise block.refusal(*address[:2])
 
 
 @functools.cache
@@ -82,7 +82,8 @@ def _redirect(httpx: ModuleType, patch: pytest.MonkeyPatch, block: Block, url: s
             return None
         if request.method == "POST" and (path := _MODEL_PATH.search(request.url.path)):
             return f"{url}/v1/{path[1]}"
-        block.refuse(host, port)  # A connection that was open before the test makes no call that the hook would see.
+        # The audit hook would not see a request on a connection that was open before the test.
+        raise block.refusal(host, port)
 
     # Each request has a new transport, since the client's own may lead to a proxy. None of the app's keys is passed on.
     def moved(request: Any, to: str, content: bytes) -> Any:

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from spanlane.rerun.testing.rerun import Rerun
 
 MARKER = "spanlane"
-_STAND_IN = pytest.StashKey["StandIn"]()
-_RERUN = pytest.StashKey["Rerun"]()
+_STAND_IN: "pytest.StashKey[StandIn]" = pytest.StashKey()
+_RERUN: "pytest.StashKey[Rerun]" = pytest.StashKey()
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -47,9 +47,12 @@ PAYMENT = recording(
 )
 
 
-def run_pytest(python, folder):
+ALONE = "--disable-plugin-autoload", "-p", "spanlane"
+
+
+def run_pytest(python, folder, *flags):
     """What each test failed with, or None."""
-    command = [*python, "-m", "pytest", "--strict-markers", "--junitxml=report.xml"]
+    command = [*python, "-m", "pytest", "--strict-markers", "--junitxml=report.xml", *flags]
     done = subprocess.run(command, cwd=folder, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True)
     assert done.returncode in (0, 1) and (folder / "report.xml").exists(), done.stdout + done.stderr
     return {
@@ -68,7 +71,7 @@ def results(tmp_path_factory, offline):  # noqa: F811
     (folder / "other.json").write_text("{}")
     pasted = paste.test_to_paste(PAYMENT, "payment.json").replace("run_your_app", "agent.run_sync")
     (folder / "test_pasted.py").write_text(f"from test_project import agent\n{pasted}")
-    return run_pytest([*offline, sys.executable], folder)
+    return run_pytest([*offline, sys.executable], folder, *ALONE)
 
 
 FAILURES = {
@@ -107,7 +110,7 @@ def test_a_project_that_does_not_use_it_loads_nothing_more(tmp_path):
         "    assert len(loaded) == 4 and 'spanlane.rerun.testing.plugin' in loaded\n"
         "    assert threading.active_count() == 1 and 'OPENAI_API_KEY' not in os.environ\n"
     )
-    assert run_pytest([sys.executable], tmp_path) == {"test_plain": None}
+    assert run_pytest([sys.executable], tmp_path, *ALONE) == {"test_plain": None}
 
 
 def link_distribution(name, site):
