@@ -67,6 +67,8 @@ class Fork:
         provider = self._providers.get(providers.KEYS[api])
         if provider is None:
             return self._refuse(f"going live with this request needs {providers.KEYS[api]}")
+        if body.get("conversation"):
+            return self._refuse("the request would add to a conversation that the provider keeps, perhaps a user's")
         if self._tools != "live" and (others := _other_tools(body)):
             return self._refuse(f"the request offers tools that a rerun can't hold back: {others}. Use --tools live")
         with self._lock:
@@ -143,12 +145,13 @@ def _other_tools(body: Json) -> str:
 def _as_the_provider_knows_it(api: str, body: Json, issued: set[str]) -> Json:
     """The request without the item ids and the unsigned reasoning of replayed replies, which a provider refuses."""
     if api == "responses" and isinstance(body.get("input"), list):
-        items = [
-            item if item.get("id") in issued else {key: value for key, value in item.items() if key != "id"}
-            for item in _objects(body["input"])
-            if item.get("type") != "reasoning" or item.get("id") in issued
-        ]
-        return {key: value for key, value in body.items() if key != "previous_response_id"} | {"input": items}
+        items = []
+        for item in _objects(body["input"]):
+            if item.get("id") in issued or item.get("type") == "item_reference":
+                items.append(item)
+            elif item.get("type") != "reasoning":
+                items.append({key: value for key, value in item.items() if key != "id"})
+        return body | {"input": items}
     if api == "messages":
         return body | {"messages": [_signed(message, issued) for message in _objects(body.get("messages"))]}
     return body
