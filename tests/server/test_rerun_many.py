@@ -23,9 +23,9 @@ def shop(server, tmp_path_factory):
         env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": server.url, "OTEL_SERVICE_NAME": app}
         env |= {"EFFECTS": str(folder / "effects"), "TMPDIR": str(folder)}
         for order in (1, 2, 3):
-            provider.turns = [("find", {"order": order}), "I can't find it."]
-            command = [*AGENT, f"Where is order {order}?"]
-            subprocess.run(command, env=env | {"VERSION": "broken"}, check=True, capture_output=True)
+            provider.turns += [("find", {"order": order}), "I can't find it."]
+        command = [*AGENT, *(f"Where is order {order}?" for order in (1, 2, 3))]
+        subprocess.run(command, env=env | {"VERSION": "broken"}, check=True, capture_output=True)
         runs = eventually(lambda: len(found := server.get("/api/runs", app=app)["runs"]) == 3 and found)[::-1]
         [problem] = {each["id"] for run in runs for each in run["occurrences"] if each["kind"] == "tool_error"}
 
@@ -49,7 +49,9 @@ def test_each_run_gets_its_verdict(shop, server):
     fixed, still, failed = (rows[run_id] for run_id in shop.ids)
     assert [row["verdict"] for row in (fixed, still, failed)] == ["fixed", "still", "failed"]
     assert (fixed["live_calls"], still["live_calls"], len(shop.provider.requests)) == (1, 0, 1)
-    assert fixed["cost_usd"] == pytest.approx(0, abs=0.001)
+    one_call = server.get(f"/api/runs/{shop.ids[0]}")["cost_usd"] / 2
+    assert fixed["cost_usd"] == pytest.approx(one_call)
+    assert not still["cost_usd"]
     assert done.effects == ["2", "1"]
     assert "[3/3]" in done.stderr
     output = Path(fixed["output"]).read_text()
@@ -73,6 +75,14 @@ def test_a_recorded_failure_of_a_tool_is_not_called_fixed(shop):
     done = shop.rerun("--tools", "recorded", "--limit", "1", version="fixed")
     assert "1 still with the problem" in done.stdout, done.stdout + done.stderr
     assert done.effects == []
+
+
+@pytest.mark.parametrize(("order", "said"), [(3, "1 still with the problem"), (9, "1 failed")])
+def test_a_live_models_tool_call_gets_a_recorded_result_or_stops(shop, order, said):
+    shop.provider.turns = [("find", {"order": order})]
+    done = shop.rerun("--tools", "recorded", "--limit", "1", "--live", "--yes", version="reworded")
+    assert said in done.stdout, done.stdout + done.stderr
+    assert (done.effects, len(shop.provider.requests)) == ([], 2 if order == 3 else 1)
 
 
 @pytest.mark.parametrize(

@@ -33,11 +33,14 @@ def _responses(number, text, call):
         item |= {"type": "message", "role": "assistant"}
         item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
     whole = {"id": f"live_{number}", "object": "response", "created_at": 1, "model": "gpt-4o-mini", "output": [item]}
-    return whole | {"status": "completed"}, [
+    details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
+    whole |= {"status": "completed", "usage": {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}}
+    whole["usage"] |= details
+    return whole, [
         {"type": "response.created", "response": whole | {"output": []}},
         {"type": "response.output_item.added", "output_index": 0, "item": item},
         {"type": "response.output_item.done", "output_index": 0, "item": item},
-        {"type": "response.completed", "response": whole | {"status": "completed"}},
+        {"type": "response.completed", "response": whole},
     ]
 
 

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 VERSION = os.environ["VERSION"]
-question = os.environ.get("SPANLANE_RERUN_INPUT") or sys.argv[1]
+questions = sys.argv[1:] or [os.environ["SPANLANE_RERUN_INPUT"]]
 provider = TracerProvider()
 provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
 OpenAIAgentsInstrumentor().instrument(tracer_provider=provider)
@@ -27,6 +27,10 @@ def find(order: int) -> str:
     return "shipped"
 
 
-if VERSION == "partly fixed" and "3" in question:
+if VERSION == "partly fixed" and "3" in questions[0]:
     sys.exit(3)
-print(Runner.run_sync(Agent("Clerk", instructions="Be brief.", model="gpt-4o-mini", tools=[find]), question))
+clerk = Agent(
+    "Clerk", instructions="Be kind." if VERSION == "reworded" else "Be brief.", model="gpt-4o-mini", tools=[find]
+)
+for question in questions:
+    print(Runner.run_sync(clerk, question))

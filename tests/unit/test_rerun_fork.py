@@ -10,7 +10,6 @@ import openai
 import pytest
 from mock_provider import KEY, MockProvider
 from serving import free_port
-
 from spanlane.analysis.recording import RecordedCall, RecordedTool, Recording
 from spanlane.client.errors import ClientError
 from spanlane.rerun import live_reply

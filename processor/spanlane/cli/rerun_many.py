@@ -19,7 +19,7 @@ from spanlane.normalize.messages import Json
 from spanlane.rerun import marks, providers, saved
 from spanlane.rerun.fork import Fork
 from spanlane.rerun.program import Options, Result, run_once
-from spanlane.rerun.verdict import GOOD, MEANINGS, Verdict, judge, sought
+from spanlane.rerun.verdict import GOOD, MEANINGS, Verdict, judge
 
 _TRACE_WAIT_SECONDS = 5
 _STYLES = {"fixed": "green", "same": "green", "still": "bold red", "failed": "red", "diverged": "yellow"}
@@ -126,8 +126,10 @@ def _progress(each: _Rerun) -> str:
 
 def _row(each: _Rerun, filter_: str, tools: str) -> Json:
     sent = each.sent.result() if each.sent else []
-    problems = sought(filter_, each.run)
-    verdict = judge(problems, each.result, each.fork, tools, sent) if each.result else Verdict("skipped", each.skipped)
+    if each.result:
+        verdict = judge(each.run, filter_, each.result, each.fork, tools, sent)
+    else:
+        verdict = Verdict("skipped", each.skipped)
     return {
         "run_id": each.run["id"],
         "verdict": verdict.kind,
