@@ -1,7 +1,10 @@
 """The trace that a rerun sends is marked, can be found, and stays out of everything that describes production."""
 
+import json
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from serving import clean_environment
@@ -114,3 +117,66 @@ def test_another_collector_gets_no_trace_and_spanlane_none_of_its_headers(given,
     assert child["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] == traces
     assert "collector.example" not in "".join(child.values())
     assert ("k=theirs" in child.values()) == keeps_headers
+
+
+AGENT = """
+import os
+
+import agents
+from agents.tracing.processors import default_exporter
+from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+
+provider = TracerProvider()
+provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter()))
+OpenAIAgentsInstrumentor().instrument(tracer_provider=provider, exclusive_processor=False)
+default_exporter().endpoint = os.environ["TRACE_STORE"]
+print(agents.Runner.run_sync(agents.Agent("greeter", model="gpt-4o"), "Hi").final_output)
+"""
+
+
+def test_openai_agents_sends_a_rerun_to_spanlane_and_not_to_its_own_trace_store(server):
+    posted = []
+
+    class TraceStore(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posted.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(204)
+            self.end_headers()
+
+    def said(role, words):
+        return json.dumps([{"role": role, "parts": [{"type": "text", "content": words}]}])
+
+    original = new_id()
+    messages = {"gen_ai.input.messages": said("user", "Hi"), "gen_ai.output.messages": said("assistant", "Hello")}
+    send(server, [agent(original, 1, None, "greeter"), llm(original, 2, 1, attributes=messages)])
+    server.settle()
+
+    def rerun(*python_flags):
+        command = [
+            sys.executable,
+            "-m",
+            "spanlane",
+            "rerun",
+            original,
+            "--",
+            sys.executable,
+            *python_flags,
+            "-c",
+            AGENT,
+        ]
+        url = f"http://127.0.0.1:{store.server_port}"
+        subprocess.run(command, env=clean_environment(SPANLANE_URL=server.url, TRACE_STORE=url), check=True)
+
+    with HTTPServer(("127.0.0.1", 0), TraceStore) as store:
+        threading.Thread(target=store.serve_forever, daemon=True).start()
+        rerun()
+        assert posted == []
+        server.settle()
+        [run] = server.get("/api/runs", filter=f"rerun_of:{original}")["runs"]
+        assert (run["llm_calls"], run["cost_usd"], run["output_summary"]) == (1, 0, "Hello")
+        rerun("-E")  # This Python ignores the hook, which shows that the store would have been reached.
+        assert posted
+        store.shutdown()

@@ -72,6 +72,7 @@ def serving(recording: Recording, options: Options) -> Iterator[Rerun]:
         added = variables.without_keys(base) | variables.without_proxy(base) | stand_in.environment()
         added |= variables.for_input(recording.input, Path(folder))
         added |= marks.environment(base, recording.run_id, rerun_id, app=recording.app, live=bool(options.fork))
+        added |= tools.hook_path(base)
         if options.tools != "live":
             stand_in.tools = tools.RecordedTools(recording)
             if options.tools or options.fork:

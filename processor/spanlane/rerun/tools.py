@@ -17,10 +17,15 @@ Json = dict[str, Any]
 _INSTEAD = "Rerun with live tools to let it run"
 
 
+def hook_path(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variable that makes a Python program load the hook. With only this, its tools run as usual."""
+    paths = [str(Path(hook.__file__).parent), environment.get("PYTHONPATH")]
+    return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+
 def hook_environment(url: str, environment: Mapping[str, str]) -> dict[str, str]:
     """The variables that make a Python program load the hook, and ask the stand-in at `url` about its tools."""
-    paths = [str(Path(hook.__file__).parent), environment.get("PYTHONPATH")]
-    return {"PYTHONPATH": os.pathsep.join(filter(None, paths)), hook.URL_VARIABLE: f"{url}/spanlane/tool"}
+    return hook_path(environment) | {hook.URL_VARIABLE: f"{url}/spanlane/tool"}
 
 
 @contextlib.contextmanager

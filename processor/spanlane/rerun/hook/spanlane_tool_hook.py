@@ -20,10 +20,11 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 URL_VARIABLE = "SPANLANE_RERUN_TOOLS_URL"
+_OPENAI_TRACES = "agents.tracing.processors"
 
 REPLACED = "replaced"
 INERT = "inert"
@@ -33,6 +34,8 @@ OUT_OF_REACH = "out of reach"
 _Ask = Callable[[dict[str, Any]], dict[str, Any]]
 
 _ask: _Ask | None = None
+_is_rerun = False
+_watched: set[str] = set()
 _told: set[tuple[str, str]] = set()
 _alive: dict[int, tuple[weakref.ref[Any], str, str]] = {}
 """The tools that are declared when they are made, kept so that the next rerun in this process hears of them too."""
@@ -52,16 +55,27 @@ def connect(ask: _Ask | None) -> _Ask | None:
     before, _ask = _ask, ask
     _told.clear()
     if ask:
-        if _FINDER not in sys.meta_path:
-            sys.meta_path.insert(0, _FINDER)
-            for name in _PATCHES.keys() & sys.modules.keys():
-                _patch(sys.modules[name])
+        _watch(_PATCHES.keys())
         for _, name, reach in list(_alive.values()):
             _declare({name: reach})
     return before
 
 
+def _watch(names: Iterable[str]) -> None:
+    """Patch these modules, at once or as they are imported."""
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
+    new = set(names) - _watched
+    _watched.update(new)
+    for name in new & sys.modules.keys():
+        _patch(sys.modules[name])
+
+
 def connect_from_environment() -> None:
+    """This whole process is a rerun. Its tools are replaced only if the environment says whom to ask about them."""
+    global _is_rerun
+    _is_rerun = True
+    _watch([_OPENAI_TRACES])
     if url := os.environ.get(URL_VARIABLE):
         connect(functools.partial(_post, url))
 
@@ -154,6 +168,21 @@ def _openai_agents(module: Any) -> None:
     vars(tools)["_invoke_function_tool_with_metadata"] = invoke_recorded
     vars(execution)["_invoke_function_tool_with_metadata"] = invoke_recorded
     module.AgentBase.get_all_tools = get_all_tools
+
+
+def _openai_traces(module: Any) -> None:
+    """Keep a rerun out of OpenAI's trace store. The framework's own switch would silence OpenTelemetry too."""
+    processor = module.BatchTraceProcessor
+
+    def unless_rerun(enqueue: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
+        def guarded(self: Any, item: Any) -> None:
+            if not ((_is_rerun or _ask) and isinstance(self._exporter, module.BackendSpanExporter)):
+                enqueue(self, item)
+
+        return guarded
+
+    processor.on_trace_start = unless_rerun(processor.on_trace_start)
+    processor.on_span_end = unless_rerun(processor.on_span_end)
 
 
 def _pydantic_ai(module: Any) -> None:
@@ -299,6 +328,7 @@ def _as_returned_by(function: Callable[..., Any], text: str) -> Any:
 
 _PATCHES: dict[str, Callable[[Any], None]] = {
     "agents": _openai_agents,
+    _OPENAI_TRACES: _openai_traces,
     "pydantic_ai": _pydantic_ai,
     "langchain_core.tools.base": _langchain,
     "spanlane_sdk._kinds": _sdk,
@@ -330,7 +360,7 @@ class _Finder(threading.local):
     _searching = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
-        if name not in _PATCHES or self._searching:
+        if name not in _watched or self._searching:
             return None
         self._searching = True
         try:
