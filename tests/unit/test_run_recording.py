@@ -51,12 +51,12 @@ HELLO, DONE = said("user", "Hello"), said("assistant", "Done.")
 
 
 @each_case
-def test_a_run_is_refused_or_every_call_can_be_served(case):
+def test_a_run_is_refused_or_every_call_can_be_served(case, tmp_path):
     for truth in truths_of(case):
         if truth["trace_id"] not in traces_of(case):
             continue
         found = recording(case, truth["trace_id"])
-        assert unpack(pack(found)) == found
+        assert save(found, tmp_path / "run.json") == found
         if found.lacks:
             # Either capture was off, or the sender is known to leave replies out.
             assert case.name in LEAVE_OUT_REPLIES or not any(each.reply for each in found.calls), found.lacks
@@ -183,6 +183,7 @@ def test_a_saved_file_is_scrubbed_and_reads_as_windows_saves_it(tmp_path):
         ('"parts"', '"pieces"', "in call 0.*`parts`"),
         ('"tool_call"', '"other"', "in call 0.*'other'"),
         ('"content": "Done."', '"content": 1', "in call 1.*content"),
+        ('"result_in_call": 1', '"result_in_call": 2', "call 2 holds no result for c"),
         ('"calls": [', '"calls": [[', "malformed"),
         ('"Hello"', "[" * 100_000, "nested too deeply"),
     ],

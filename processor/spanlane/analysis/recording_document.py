@@ -4,13 +4,14 @@ Each request repeats its conversation, so written out whole, a run would grow wi
 message is written once, and later requests point back to it.
 """
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from spanlane.analysis.recording import Json, RecordedCall, Recording
+from spanlane.analysis.recording import Json, RecordedCall, RecordedTool, Recording
 
 FORMAT = 1
 MAX_MESSAGES = 20_000_000
@@ -19,9 +20,15 @@ MAX_MESSAGES = 20_000_000
 _Count = Annotated[int, Meta(ge=0)]
 
 
+class PackedTool(RecordedTool):
+    result_in_call: _Count | None = None
+    """The request of this call holds the result, which is not written again here."""
+
+
 class RecordingDocument(Recording, kw_only=True):
     """A request may hold `{"repeats_call": 0, "start": 0, "count": 2}` in place of messages of an earlier request."""
 
+    tools: list[PackedTool] = []  # type: ignore[assignment]
     spanlane_recording: int
     """The version of this format."""
 
@@ -63,6 +70,7 @@ def pack(recording: Recording) -> RecordingDocument:
     requests: list[list[bytes]] = []
     texts: dict[int, bytes] = {}
     latest: dict[bytes, tuple[int, int]] = {}
+    holders: dict[tuple[str, str], int] = {}
     calls = []
     for call in recording.calls:
         messages = call.request or []
@@ -72,6 +80,7 @@ def pack(recording: Recording) -> RecordingDocument:
         while at < len(keys):
             if keys[at] not in latest:
                 items.append(messages[at])
+                holders |= dict.fromkeys(_results([messages[at]]), len(requests))
                 at += 1
                 continue
             earlier, start = latest[keys[at]]
@@ -81,7 +90,24 @@ def pack(recording: Recording) -> RecordingDocument:
         latest |= {key: (len(requests), at) for at, key in reversed(list(enumerate(keys)))}
         requests.append(keys)
         calls.append(replace(call, request=None if call.request is None else items))
-    return RecordingDocument(**asdict(recording) | {"calls": calls}, spanlane_recording=FORMAT)
+    tools = [PackedTool(**asdict(tool)) for tool in recording.tools]
+    for tool in tools:
+        holder = holders.get((tool.call_id, tool.result or ""))
+        if holder is not None and _result_in(recording.calls[holder], tool.call_id) == tool.result:
+            tool.result, tool.result_in_call = None, holder
+    return RecordingDocument(**asdict(recording) | {"calls": calls, "tools": tools}, spanlane_recording=FORMAT)
+
+
+def _results(messages: list[Json]) -> Iterator[tuple[str, str]]:
+    """The id and text of each tool result, latest first."""
+    for message in reversed(messages):
+        for part in reversed(message["parts"]):
+            if type(part.get("id")) is str and type(part.get("response")) is str:
+                yield part["id"], part["response"]
+
+
+def _result_in(call: RecordedCall, call_id: str) -> str | None:
+    return next((text for answered, text in _results(call.request or []) if answered == call_id), None)
 
 
 def _shared_length(keys: list[bytes], at: int, earlier: list[bytes], start: int) -> int:
@@ -105,7 +131,17 @@ def unpack(document: RecordingDocument) -> Recording:
             raise ValueError(f"in call {len(calls)}, {error}") from error
         room -= len(request)
         calls.append(replace(call, request=None if call.request is None else request))
-    return Recording(**{name: getattr(document, name) for name in Recording.__struct_fields__} | {"calls": calls})
+    fields = {name: getattr(document, name) for name in Recording.__struct_fields__}
+    return Recording(**fields | {"calls": calls, "tools": [_unpacked(tool, calls) for tool in document.tools]})
+
+
+def _unpacked(tool: PackedTool, calls: list[RecordedCall]) -> RecordedTool:
+    fields = asdict(tool)
+    if (holder := fields.pop("result_in_call")) is not None:
+        fields["result"] = _result_in(calls[holder], tool.call_id) if holder < len(calls) else None
+        if fields["result"] is None:
+            raise ValueError(f"call {holder} holds no result for {tool.call_id}")
+    return RecordedTool(**fields)
 
 
 def _messages_of(item: Json, calls: list[RecordedCall]) -> list[Json]:
