@@ -28,7 +28,7 @@ class PackedTool(RecordedTool):
 class RecordingDocument(Recording, kw_only=True):
     """A request may hold `{"repeats_call": 0, "start": 0, "count": 2}` in place of messages of an earlier request."""
 
-    tools: list[PackedTool] = []  # type: ignore[assignment]
+    tools: list[PackedTool] = msgspec.field(default_factory=list)  # type: ignore[assignment]
     spanlane_recording: int
     """The version of this format."""
 
@@ -95,7 +95,9 @@ def pack(recording: Recording) -> RecordingDocument:
         holder = holders.get((tool.call_id, tool.result or ""))
         if holder is not None and _result_in(recording.calls[holder], tool.call_id) == tool.result:
             tool.result, tool.result_in_call = None, holder
-    return RecordingDocument(**asdict(recording) | {"calls": calls, "tools": tools}, spanlane_recording=FORMAT)
+    fields = asdict(recording)
+    fields.update(calls=calls, tools=tools)
+    return RecordingDocument(**fields, spanlane_recording=FORMAT)
 
 
 def _results(messages: list[Json]) -> Iterator[tuple[str, str]]:
@@ -132,7 +134,8 @@ def unpack(document: RecordingDocument) -> Recording:
         room -= len(request)
         calls.append(replace(call, request=None if call.request is None else request))
     fields = {name: getattr(document, name) for name in Recording.__struct_fields__}
-    return Recording(**fields | {"calls": calls, "tools": [_unpacked(tool, calls) for tool in document.tools]})
+    fields.update(calls=calls, tools=[_unpacked(tool, calls) for tool in document.tools])
+    return Recording(**fields)
 
 
 def _unpacked(tool: PackedTool, calls: list[RecordedCall]) -> RecordedTool:

@@ -10,9 +10,8 @@ from spanlane.normalize.messages import text_of
 from spanlane.normalize.model import REDACTED_SCOPE, TOOL
 from spanlane.normalize.values import loads
 from spanlane.runs.model import INCOMPLETE, RUNNING, Assembled
-from spanlane.scrub import marks
 
-_has_mark = re.compile(marks.PATTERN.encode()).search
+_has_mark = re.compile(rb"\[redacted[]:]").search
 _opens_messages = re.compile(r'\[\{"(?:role|parts)":|\{"(?:messages|choices|generations)":').match
 _is_other_api = re.compile(r"gemini|google|vertex|bedrock|cohere", re.I).search
 _SWITCHES = {
