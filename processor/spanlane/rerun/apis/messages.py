@@ -43,7 +43,7 @@ def _block(part: Json) -> Json:
 
 
 def stream(message: Json, _request: Json) -> str:
-    begun = message | {"content": [], "stop_reason": None, "usage": message["usage"] | {"output_tokens": 0}}
+    begun: Json = message | {"content": [], "stop_reason": None, "usage": message["usage"] | {"output_tokens": 0}}
     events: list[Json] = [{"type": "message_start", "message": begun}]
     for index, block in enumerate(message["content"]):
         events += [event | {"index": index} for event in _block_events(block)]

@@ -60,7 +60,7 @@ def _item(part: Json, is_custom: bool) -> Json:
 
 
 def stream(response: Json, _request: Json) -> str:
-    begun = response | {"status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
+    begun: Json = response | {"status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
     events: list[Json] = [{"type": f"response.{stage}", "response": begun} for stage in ("created", "in_progress")]
     for index, item in enumerate(response["output"]):
         events += [event | {"output_index": index} for event in _item_events(item)]
