@@ -12,6 +12,7 @@ import typer
 
 from spanlane.cli import units
 from spanlane.cli.rerun_input import Tools, choose_tools
+from spanlane.cli.rerun_report import print_start
 from spanlane.cli.table import Column, print_table
 from spanlane.cli.terminal import CommandError, complain, line, note, print_json
 from spanlane.client.connection import Client, Refused
@@ -19,6 +20,7 @@ from spanlane.normalize.messages import Json
 from spanlane.rerun import marks, providers, saved
 from spanlane.rerun.fork import Fork
 from spanlane.rerun.program import Options, Result, run_once
+from spanlane.rerun.tools import run_for_real
 from spanlane.rerun.verdict import GOOD, MEANINGS, Verdict, judge
 
 _TRACE_WAIT_SECONDS = 5
@@ -106,6 +108,8 @@ def _rerun(client: Client, run: Json, command: list[str], tools: Tools, live: bo
     if recording.lacks:
         return _Rerun(run, skipped=" ".join(recording.lacks))
     fork = Fork(recording, tools=tools) if live else None
+    if tools != "live" and (run_for_real(recording) or recording.direct_tools):
+        print_start(recording, tools, fork)  # It names the tools that run even so.
     path = folder / f"{run['id']}.log"
     with path.open("wb") as output:
         result = run_once(recording, command, Options(tools=tools, fork=fork, output=output, interactive=False))
