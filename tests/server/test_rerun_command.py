@@ -50,7 +50,7 @@ def python(code):
 def test_an_unchanged_program_reproduces_the_run_and_is_compared(rerun, run_id, tmp_path):
     done = rerun(run_id[:10], "--tools", "recorded", "--json", "--", *SHOP, http_proxy="http://127.0.0.1:1")
     assert json.loads(done.stdout) == {"matched": 2, "recorded": 2, "divergence": None}
-    assert "Refunded." in done.stderr and f"spanlane compare {run_id} " in done.stderr
+    assert "Answer  both   Refunded." in done.stderr and f"spanlane compare {run_id} " in done.stderr
     assert not (tmp_path / "refunded").exists()
 
 
@@ -87,7 +87,7 @@ def test_the_program_gets_the_input_and_no_real_key(rerun, file):
     keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY", "MY_COPY"), key)
     done = rerun(file, "--tools", "live", *python("import json, os; print(json.dumps({**os.environ}))"), code=1, **keys)
     assert json.loads(done.stdout)["SPANLANE_RERUN_INPUT"] == rerun_shop.QUESTION and key not in done.stdout
-    assert "No model request came" in done.stderr
+    assert "takes its address from OPENAI_BASE_URL" in done.stderr
 
 
 @pytest.mark.parametrize("text", ["长" * 50_000, "a\0b"], ids=["long", "nul"])
@@ -106,13 +106,15 @@ def test_a_run_that_lacks_something_is_refused_before_the_program_starts(rerun, 
 
 def test_ctrl_c_in_a_debugger_leaves_the_stand_in_serving(server, file, tmp_path):
     command = [*RERUN, file, "--tools", "recorded", "--", sys.executable, "-m", "pdb", rerun_shop.__file__]
-    options = {"env": server.env, "cwd": tmp_path, "stdin": subprocess.PIPE, "start_new_session": True}
+    options = {"env": server.env | {"PYTHONUNBUFFERED": "1"}, "cwd": tmp_path, "stdin": subprocess.PIPE}
     with subprocess.Popen(command, **options, **PIPES) as process:
         assert "rerun_shop.py" in process.stdout.readline()
         process.stdin.write("p 'ready'\n")
         process.stdin.flush()
         assert any("ready" in text for text in process.stdout)
+        assert process.stdout.read(6) == "(Pdb) "
         process.send_signal(signal.SIGINT)
+        assert any("KeyboardInterrupt" in text for text in process.stdout)
         printed, said = process.communicate("continue\nquit\n")
     assert (process.returncode, "Refunded." in printed) == (0, True), said
 

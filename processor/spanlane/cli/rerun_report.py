@@ -20,8 +20,8 @@ from spanlane.rerun.tools import run_for_real
 _TRACE_WAIT_SECONDS = 2
 _WIDTH = 200
 _NO_REQUEST = (
-    "No model request came. If the program started well, check that its client takes its address from OPENAI_BASE_URL "
-    "or ANTHROPIC_BASE_URL. An address in the code, or a .env file that overrides these, leads to the real model."
+    "If the program started well, check that its client takes its address from OPENAI_BASE_URL or "
+    "ANTHROPIC_BASE_URL. An address in the code, or a .env file that overrides these, leads to the real model."
 )
 
 
@@ -119,6 +119,10 @@ def _compare(client: Client, run_id: str, rerun_id: str) -> None:
         note(f"The traces were not compared: {error}")
         return
     _print_pair("Trace", _totals(compared["a"]), _totals(compared["b"]))
+    if any(answers := [compared[side]["output_summary"] or "" for side in "ab"]):
+        _print_pair("Answer", *answers)
+    if len(found) > 1:
+        note(f"The program sent {len(found):,} runs, and this is the first. For all: spanlane runs rerun:{rerun_id}")
     if lead := compared["lead"]:
         err.print(line(f"The traces first differ here: {compared[lead]['reason']}"), soft_wrap=True)
     note(f"Step by step: spanlane compare {run_id} {found[0]}")

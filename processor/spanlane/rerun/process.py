@@ -1,6 +1,7 @@
 """Run the user's program to its end, as a shell would."""
 
 import contextlib
+import os
 import signal
 import subprocess
 import threading
@@ -29,7 +30,8 @@ def run(command: Sequence[str], environment: Mapping[str, str], output: Output, 
     handlers: dict[int, Callable[[int], None]] = {signal.SIGTERM: pass_on, signal.SIGHUP: pass_on}
     if interactive:
         # The terminal sends Ctrl-C to the program too. A debugger takes it as a pause, and still needs the stand-in.
-        handlers[signal.SIGINT] = lambda _: None
+        # With no terminal, the signal may have come to this process alone.
+        handlers[signal.SIGINT] = (lambda _: None) if any(map(os.isatty, range(3))) else pass_on
     with process, handling(handlers):
         try:
             return process.wait()
