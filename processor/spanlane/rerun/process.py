@@ -27,7 +27,7 @@ def run(command: Sequence[str], environment: Mapping[str, str], output: Output, 
         if not interactive:
             raise SystemExit(128 + number)
 
-    handlers: dict[int, Callable[[int], None]] = {signal.SIGTERM: pass_on, signal.SIGHUP: pass_on}
+    handlers: dict[signal.Signals, Callable[[int], None]] = {signal.SIGTERM: pass_on, signal.SIGHUP: pass_on}
     if interactive:
         # The terminal sends Ctrl-C to the program too. A debugger takes it as a pause, and still needs the stand-in.
         # With no terminal, the signal may have come to this process alone.
@@ -40,10 +40,11 @@ def run(command: Sequence[str], environment: Mapping[str, str], output: Output, 
 
 
 @contextlib.contextmanager
-def handling(handlers: Mapping[int, Callable[[int], None]]) -> Iterator[None]:
+def handling(handlers: Mapping[signal.Signals, Callable[[int], None]]) -> Iterator[None]:
     """Handle these signals during the block. Only the main thread can."""
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in handlers:
-                stack.callback(signal.signal, number, signal.signal(number, lambda got, _: handlers[got](got)))
+                earlier = signal.signal(number, lambda got, _: handlers[signal.Signals(got)](got))
+                stack.callback(signal.signal, number, earlier)
         yield
