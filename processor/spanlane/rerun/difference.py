@@ -43,7 +43,8 @@ class Comparer:
         if old.parts == new.parts:
             return None
         before, after = turns(old.parts, self._left_out), turns(new.parts, self._left_out)
-        for n, (was, now) in enumerate(zip_longest(before, after, fillvalue=[])):
+        nothing: list[Part] = []
+        for n, (was, now) in enumerate(zip_longest(before, after, fillvalue=nothing)):
             if was == now:
                 continue
             if was and now and was[0].kind != now[0].kind:

@@ -63,14 +63,16 @@ class _Place(Struct):
     """The tool calls that its agent's last reply asked for."""
 
 
-def _places(recording: Recording, replies: list[list[Part]]) -> list[_Place]:
+def _places(recording: Recording, replies: list[list[Part]], asked: dict[int, Conversation]) -> list[_Place]:
     launching = {tool.call_id for tool in recording.tools if tool.runs_agent}
     issued = [frozenset(part.call_id for part in reply if part.kind is CALL) for reply in replies]
     last: dict[str | None, int] = {}
     launcher, places = None, []
     for n, call in enumerate(recording.calls):
         if (own := last.get(call.agent)) is not None:
-            places.append(_Place(own, True, issued[own]))
+            # Where a sender names no agents, another prompt may be another agent's.
+            is_same = own not in asked or n not in asked or asked[own].system == asked[n].system
+            places.append(_Place(own, is_same, issued[own]))
         else:
             places.append(_Place(n - 1 if launcher is None else launcher, launcher is not None, frozenset()))
         last[call.agent] = n
@@ -95,10 +97,11 @@ class Matcher:
         expected = {part.kind for reply in replies[:-1] for part in reply} & {CALL, ASSISTANT}
         expected |= {RESULT} if CALL in expected else set()
         self._left_out = frozenset(expected.difference(*(each.kinds for each in self._asked.values())) | {ATTACHMENT})
-        tolerance = Tolerance(recording.started_at, now or datetime.now(UTC))
+        failures = (call.failure.message for call in calls if call.failure and call.failure.message)
+        tolerance = Tolerance(recording.started_at, now or datetime.now(UTC), failures)
         self._comparer = Comparer(tolerance, issued, self._left_out)
 
-        self._places = _places(recording, replies)
+        self._places = _places(recording, replies, asked)
         self._lock = threading.Lock()
         self._unserved = dict.fromkeys(range(len(calls)))
         self._served: list[int] = []
@@ -217,7 +220,7 @@ class Matcher:
             asked = self._asked[n]
             live = request.like(asked)
             texts = zip(_samples(asked), _samples(live), strict=True)
-            similarity = sum(normalized_similarity(a, b) for a, b in texts if a) / 2
+            similarity = sum(normalized_similarity(a, b) for a, b in texts if a)
             is_due = self._is_due(n)
             could_be = is_due or not self._places[n].is_certain
             return asked.ids == live.ids, could_be + similarity + _IN_TURN * is_due, -n

@@ -1,6 +1,7 @@
 """What may differ between a run and its rerun: today's date, readings of the clock, fresh ids and scrubbed values."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -18,6 +19,7 @@ _TIME_OF_DAY = re.compile(CLOCK)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MARK = re.compile(marks.PATTERN)
+_ERROR_BODY = re.compile(r"\{(?:[^{}]++|\{[^{}]*+\})*+\}")
 _BARE_MARK = "[redacted]"
 _SPACE = re.compile(r"(\s+)")
 _MAX_DEPTH = 40
@@ -26,8 +28,9 @@ _RUN_MINUTES = 10
 
 
 class Tolerance:
-    def __init__(self, then: datetime, now: datetime) -> None:
-        self._then, self._now = then, now
+    def __init__(self, then: datetime, now: datetime, failures: Iterable[str]) -> None:
+        """`failures` are the messages of the run's failed model calls."""
+        self._then, self._now, self._failures = then, now, set(failures)
 
     def first_change(self, old: Any, new: Any, measured: bool, depth: int = 0) -> tuple[Any, Any] | None:
         """The innermost values that differ. JSON is compared as values, and text that is `measured` may hold timings.
@@ -49,15 +52,24 @@ class Tolerance:
         if type(old) is str and _MARK.fullmatch(old):
             return None
         if type(old) is type(new) is str:
-            old, new = _without_secrets(old, new)
+            old, new = _without_secrets(self._without_envelopes(old), self._without_envelopes(new))
             new = self._aligned(old, new, measured)
         elif type(old) in (int, float) and type(new) in (int, float):
             return None if old == new or self._aligned(str(old), str(new), measured) == str(old) else (old, new)
         return None if type(old) is type(new) and old == new else (old, new)
 
+    def _without_envelopes(self, text: str) -> str:
+        """Apps quote a model's error in prompts, and the stand-in knows its message but not the rest of its body."""
+        if "message" not in text or not any(failure in text for failure in self._failures):
+            return text
+        return _ERROR_BODY.sub(
+            lambda body: max((each for each in self._failures if each in body[0]), key=len, default=body[0]), text
+        )
+
     def _aligned(self, old: str, new: str, measured: bool) -> str:
         """The new text, with the old one's words for each value that is allowed to vary."""
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for before, after in zip(_VARYING.finditer(old), _VARYING.finditer(new), strict=False):
             if before[0] != after[0] and self._varies(before, after, measured):
                 pieces += new[done : after.start()], before[0]
