@@ -78,7 +78,7 @@ def test_replies_match_the_openapi_document(server):
     send(server, [*a_run(run), *a_run(other), span(run, 5, 1, attributes={"agent.skill": reference})])
     server.settle()
     named = {"run_id": run, "other_id": other, "span_id": span_id(2), "session_id": run}
-    named |= {"ref": reference, "other": "1.0.0"}
+    named |= {"ref": reference, "other": "1.0.0", "problem_id": server.get(f"/api/runs/{run}")["problems"][0]}
     queries = {"/api/runs/{run_id}/compare/{other_id}/diff": {"a": span_id(2), "b": span_id(2)}}
     document = server.get("/openapi.json")
     schemas = document["components"]["schemas"]
@@ -116,7 +116,9 @@ def test_views_agree_with_the_api_and_hold_no_repeats(either):
 
     found = either.get(f"/api/runs/{run}")
     assert either.get("/api/runs", id_prefix=run)["runs"] == [found]
-    agree("runs", [found], ", ".join(found.keys() - {"started_at"}), "id")
+    agree("runs", [found], ", ".join(found.keys() - {"started_at", "occurrences"}), "id")
+    occurrences = sorted(found["occurrences"], key=lambda occurrence: occurrence["span_id"])
+    agree("occurrences", occurrences, "kind, span_id, title", "span_id")
     findings = sorted(found["findings"], key=lambda finding: finding["span_id"])
     agree("findings", findings, "kind, span_id, message", "span_id")
     steps = either.get(f"/api/runs/{run}/spans")["spans"]

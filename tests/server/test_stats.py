@@ -114,7 +114,9 @@ def test_groups_equal_sql_and_their_terms_list_their_runs(filled, shop, by):
         assert_equals_sql(filled, group, runs)
         seen |= {run["id"] for run in runs}
     assert seen == {run["id"] for run in everything}
-    values = [{"value": g["key"], "runs": g["runs"], "term": g["term"]} for g in found["groups"] if g["key"]]
+    values = [
+        {"value": g["key"], "runs": g["runs"], "term": g["term"], "title": None} for g in found["groups"] if g["key"]
+    ]
     assert shop("/api/fields", field=by, limit=50)["values"] == values
 
 

@@ -6,7 +6,7 @@ import { differenceList, promptSentence, remark } from "../changes/report.js";
 import { href } from "../ui.js";
 import { panel } from "./panel.js";
 
-const SHOWN = 4;
+const SHOWN = 5;
 
 /**
  * Gives nothing unless there are two releases.
