@@ -68,6 +68,13 @@ def test_it_has_its_originals_problem_without_adding_to_it(either, pair):
     assert either.get("/api/stats", filter=f"problem:{problem}")["totals"]["runs"] == 1
 
 
+def test_erasing_a_run_erases_its_reruns_and_theirs(either, pair):
+    app, original, rerun = pair
+    second, unrelated = send_rerun(either, rerun, app), send_rerun(either, new_id(), app)
+    assert set(either.http.delete(f"/api/runs/{original}").json()["run_ids"]) == {original, rerun, second}
+    assert listed(either, app=f"{app}-laptop", traces="all") == [unrelated]
+
+
 def test_only_a_fork_costs_anything(either, pair):
     app, original, rerun = pair
     runs = original, rerun, send_rerun(either, original, app, live=True)

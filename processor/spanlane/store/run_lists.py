@@ -76,6 +76,13 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
     return runs[:limit]
 
 
+def originals(engine: Engine, apps: Apps) -> dict[str, str]:
+    """The id of the original of each rerun that the caller sees, by the id of the rerun."""
+    visible, params = visible_to(apps)
+    sql = f"SELECT DISTINCT id, rerun_of FROM {RUNS} WHERE rerun_of IS NOT NULL AND {visible}"
+    return dict(rows(engine.query(sql, params)))
+
+
 class RunPart(NamedTuple):
     """A tenant that sent some of a run, with the run's own app, session and start."""
 

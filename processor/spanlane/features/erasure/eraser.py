@@ -11,7 +11,7 @@ from spanlane.features.erasure.subjects import Subject
 from spanlane.features.erasure.suspects import Suspect
 from spanlane.features.erasure.watchlist import Watch, Watchlist
 from spanlane.normalize.record import NO_TRACE
-from spanlane.store import cursors, mentions
+from spanlane.store import cursors, mentions, run_lists
 from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver
 from spanlane.store.engines.engine import Engine
@@ -77,7 +77,7 @@ class Eraser:
         erasure = Erasure()
         for suspect in self._examine([run_id]):
             erasure.take(suspect, apps)
-        return self._finish(erasure)
+        return self._finish(erasure, apps)
 
     def erase(self, kind: str, ids: Collection[str], apps: Apps) -> Erasure:
         """Erase the runs that name a user or a session, and with a user's, the other runs of their sessions.
@@ -101,7 +101,7 @@ class Eraser:
         logs = [log for log in logs if apps is None or (log.tenant or log.service) in apps]
         self._remover.remove_logs([(log.start, log.fingerprint) for log in logs])
         erasure.logs = len(logs)
-        return self._finish(erasure)
+        return self._finish(erasure, apps)
 
     def count(self, kind: str, stored_id: str, apps: Apps) -> int:
         """How many runs name this user or session."""
@@ -189,8 +189,20 @@ class Eraser:
         if fresh := {key for key in keys if key not in self._tombstones}:
             self._tombstones.add(fresh)
 
-    def _finish(self, erasure: Erasure) -> Erasure:
+    def _take_reruns(self, erasure: Erasure, apps: Apps) -> None:
+        """A rerun repeats its original's text, often without naming the user. It may have reruns of its own."""
+        originals = run_lists.originals(self._engine, apps)
+        erased = erasure.run_ids
+        while due := sorted(rerun for rerun, original in originals.items() if original in erased):
+            for suspect in self._examine(due):
+                erasure.take(suspect, apps)
+            for rerun in due:
+                del originals[rerun]
+            erased = set(due)
+
+    def _finish(self, erasure: Erasure, apps: Apps) -> Erasure:
         if erasure.keys:
+            self._take_reruns(erasure, apps)
             self._tombstones.add(erasure.keys)
             self._let_others_hear()
         self.sweep()
