@@ -20,6 +20,14 @@ async def async_refund(order: int) -> str:
     return refund(order)
 
 
+def connections():
+    """Each run has an event loop of its own, so no connection may be kept for the next."""
+    from httpx2 import Limits
+    from openai import DefaultAsyncHttpxClient
+
+    return DefaultAsyncHttpxClient(limits=Limits(max_keepalive_connections=0))
+
+
 def loop(call_tool):
     """A hand-written agent, as a function that gives its answer."""
     from openai import OpenAI
@@ -58,9 +66,11 @@ def sdk_async():
 
 
 def openai_agents():
-    from agents import Agent, RunConfig, Runner, function_tool
+    from agents import Agent, OpenAIResponsesModel, RunConfig, Runner, function_tool
+    from openai import AsyncOpenAI
 
-    agent = Agent(name="desk", model=MODEL, tools=[function_tool(refund)])
+    model = OpenAIResponsesModel(MODEL, AsyncOpenAI(http_client=connections()))
+    agent = Agent(name="desk", model=model, tools=[function_tool(refund)])
     return lambda: asyncio.run(Runner.run(agent, QUESTION, run_config=RunConfig(tracing_disabled=True))).final_output
 
 
@@ -82,8 +92,9 @@ def langchain(**options):
 def langchain_async():
     from langchain.agents import create_agent
     from langchain_core.tools import tool
+    from langchain_openai import ChatOpenAI
 
-    agent = create_agent(f"openai:{MODEL}", [tool("refund")(async_refund)])
+    agent = create_agent(ChatOpenAI(model=MODEL, http_async_client=connections()), [tool("refund")(async_refund)])
     return lambda: asyncio.run(agent.ainvoke({"messages": [("user", QUESTION)]}))["messages"][-1].content
 
 

@@ -1,5 +1,6 @@
 """With recorded tools, a tool never really runs, whatever the framework and whatever goes wrong."""
 
+import asyncio
 import dataclasses
 import json
 import os
@@ -20,6 +21,15 @@ from spanlane.rerun.stand_in import StandIn
 from spanlane.rerun.tools import RecordedTools, hook_environment, intercepting
 
 APPS = ["sdk", "sdk_async", "openai_agents", "pydantic_ai", "langchain", "langchain_async", "langchain_loop"]
+BANK = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("bank")
+@server.tool()
+def refund(order: int) -> str:
+    open("acted", "w")
+    return "refunded today"
+server.run()
+"""
 
 
 def asked_for(tool):
@@ -100,17 +110,41 @@ class Verdict(BaseModel):
     order: int
 
 
+class Ruling(Verdict):
+    pass
+
+
 def test_a_structured_answer_needs_no_result_but_an_output_function_is_stopped(stand_in):
     from langchain.agents.structured_output import ToolStrategy
+    from langchain_openai import ChatOpenAI
 
     final = run_with(RecordedTool("call_1", "final_result", {"order": 7}), answered=False)
     with serve(stand_in, final):
         assert tool_apps.pydantic_ai(output_type=Verdict)() == Verdict(order=7)
     with serve(stand_in, run_with(RecordedTool("call_1", "Verdict", {"order": 7}), answered=False)):
         assert "order=7" in tool_apps.langchain(response_format=ToolStrategy(Verdict))()
+    with serve(stand_in, run_with(RecordedTool("call_1", "Ruling", {"order": 7}), answered=False)):
+        model = ChatOpenAI(model=tool_apps.MODEL).with_structured_output(Ruling, method="function_calling")
+        assert model.invoke(tool_apps.QUESTION) == Ruling(order=7)
     with serve(stand_in, final), pytest.raises(Exception, match="could not be intercepted"):
         tool_apps.pydantic_ai(output_type=tool_apps.refund)()
     assert tool_apps.acted == []
+
+
+def test_the_tools_of_an_mcp_server_are_replaced_in_openai_agents(stand_in, tmp_path):
+    from agents import Agent, OpenAIResponsesModel, RunConfig, Runner
+    from agents.mcp import MCPServerStdio
+    from openai import AsyncOpenAI
+
+    async def run():
+        command = {"command": sys.executable, "args": ["-c", BANK], "cwd": tmp_path}
+        async with MCPServerStdio(command, client_session_timeout_seconds=60) as bank:
+            agent = Agent("desk", model=OpenAIResponsesModel(tool_apps.MODEL, AsyncOpenAI()), mcp_servers=[bank])
+            return await Runner.run(agent, tool_apps.QUESTION, run_config=RunConfig(tracing_disabled=True))
+
+    with serve(stand_in, run_with(refund())):
+        assert asyncio.run(run()).final_output == "Done."
+    assert not (tmp_path / "acted").exists()
 
 
 def test_a_langchain_tool_with_its_own_way_in_is_stopped(stand_in):

@@ -147,7 +147,9 @@ def _parsed(text: str) -> Any:
 def _openai_agents(module: Any) -> None:
     tools, execution = sys.modules["agents.tool"], sys.modules["agents.run_internal.tool_execution"]
     invoke, list_tools = tools._invoke_function_tool_with_metadata, module.AgentBase.get_all_tools
-    result_type, _ = tools._FunctionToolInvocationResult, execution._invoke_function_tool_with_metadata
+    result_type = tools._FunctionToolInvocationResult
+    if execution._invoke_function_tool_with_metadata is not invoke:
+        return
 
     async def invoke_recorded(*, function_tool: Any, context: Any, arguments: str, **rest: Any) -> Any:
         answer = _recorded(function_tool.name, getattr(context, "tool_call_id", None), _parsed(arguments))
@@ -222,7 +224,7 @@ def _pydantic_ai(module: Any) -> None:
 
 def _langchain(module: Any) -> None:
     base = module.BaseTool
-    init, run, arun = base.__init__, base.run, base.arun
+    run, arun = base.run, base.arun
 
     def replaced(tool: Any, tool_input: Any, call_id: str | None) -> Any:
         """A copy with another body, so that validation, callbacks and tracing go on as usual."""
@@ -267,18 +269,33 @@ def _langchain(module: Any) -> None:
             reach = REPLACED
         _declare_while_alive(tool, tool.name, reach)
 
+    base.run, base.arun = run_recorded, arun_recorded
+    _for_each_instance(base, declare)
+
+
+def _langchain_parsers(module: Any) -> None:
+    """`with_structured_output` may offer its schema as a tool, and then reads the one call with this parser."""
+
+    def declare(parser: Any) -> None:
+        if parser.first_tool_only and len(parser.tools) == 1:
+            _declare_while_alive(parser, parser.tools[0].__name__, INERT)
+
+    _for_each_instance(module.PydanticToolsParser, declare)
+
+
+def _for_each_instance(model: Any, declare: Callable[[Any], None]) -> None:
+    init = model.__init__
+
     @functools.wraps(init)
-    def init_and_declare(self: Any, **kwargs: Any) -> None:
-        init(self, **kwargs)
+    def init_and_declare(self: Any, *args: Any, **kwargs: Any) -> None:
+        init(self, *args, **kwargs)
         declare(self)
 
-    base.run, base.arun = run_recorded, arun_recorded
-    base.__init__ = init_and_declare
-    # In a test, the program is imported before the hook is. LangChain keeps no list of its tools.
-    if base.__subclasses__():
-        for each in gc.get_objects():
-            if base in type(each).__mro__ and "name" in vars(each):
-                declare(each)
+    model.__init__ = init_and_declare
+    # In a test, the program may be imported before the hook is. LangChain keeps no list of what it has made.
+    for each in gc.get_objects():
+        if model in type(each).__mro__ and vars(each):
+            declare(each)
 
 
 def _sdk(module: Any) -> None:
@@ -331,6 +348,7 @@ _PATCHES: dict[str, Callable[[Any], None]] = {
     _OPENAI_TRACES: _openai_traces,
     "pydantic_ai": _pydantic_ai,
     "langchain_core.tools.base": _langchain,
+    "langchain_core.output_parsers.openai_tools": _langchain_parsers,
     "spanlane_sdk._kinds": _sdk,
 }
 
