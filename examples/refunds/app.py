@@ -4,6 +4,10 @@ import json
 import os
 
 from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from pydantic_ai import Agent
 
 agent = Agent(
@@ -27,5 +31,13 @@ def handle(ticket: str) -> bool:
         return bool(json.loads(reply)["refunded"])
 
 
+def start_tracing(endpoint: str | None = None) -> None:
+    provider = TracerProvider(resource=Resource.create({"service.name": "refunds"}))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(endpoint)))
+    trace.set_tracer_provider(provider)
+    Agent.instrument_all()
+
+
 if __name__ == "__main__":
+    start_tracing()
     print(handle(os.environ["SPANLANE_RERUN_INPUT"]))

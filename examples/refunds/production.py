@@ -3,16 +3,10 @@
 import os
 from contextlib import suppress
 
-from opentelemetry import trace
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from pydantic_ai import Agent
 from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import AgentInfo, FunctionModel
 
-from examples.refunds.app import agent, handle
+from examples.refunds.app import agent, handle, start_tracing
 
 PLAIN = '{"refunded": true}'
 FENCED = f"```json\n{PLAIN}\n```"
@@ -29,10 +23,7 @@ def scripted(order: str) -> FunctionModel:
 
 def main() -> None:
     url = os.environ.get("SPANLANE_URL", "http://127.0.0.1:4318")
-    provider = TracerProvider(resource=Resource({"service.name": "refunds"}))
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{url}/v1/traces")))
-    trace.set_tracer_provider(provider)
-    Agent.instrument_all()
+    start_tracing(f"{url}/v1/traces")
     for order in ANSWERS:
         with agent.override(model=scripted(order)), suppress(ValueError):
             handle(f"My order {order} arrived broken.")

@@ -62,7 +62,7 @@ def test_the_guide_leads_from_a_problem_to_a_passing_test(server, offline, tmp_p
         assert "Paying back" not in reproduced
 
         follow(fix, desk)
-        follow(prove, desk)
+        assert "3/3" in follow(prove, desk)
         printed = follow(save, desk)
         assert {line for line in test.splitlines() if "handle" not in line} <= set(printed.splitlines())
         (desk / "test_desk.py").write_text(test)
