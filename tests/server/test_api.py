@@ -75,7 +75,8 @@ def test_replies_match_the_openapi_document(server):
     other, skill = new_id(), {"name": f"s_{run}", "version": "1.0.0", "description": "A skill"}
     reference = f"{skill['name']}@1.0.0"
     server.http.post("/api/skills", json=skill | {"inputs": [], "outputs": []}).raise_for_status()
-    send(server, [*a_run(run), *a_run(other), span(run, 5, 1, attributes={"agent.skill": reference})])
+    failed = span(run, 5, 1, attributes={"agent.skill": reference}, status={"code": 2, "message": "no stock"})
+    send(server, [*a_run(run), *a_run(other), failed])
     server.settle()
     named = {"run_id": run, "other_id": other, "span_id": span_id(2), "session_id": run}
     named |= {"ref": reference, "other": "1.0.0", "problem_id": server.get(f"/api/runs/{run}")["problems"][0]}
@@ -116,9 +117,9 @@ def test_views_agree_with_the_api_and_hold_no_repeats(either):
 
     found = either.get(f"/api/runs/{run}")
     assert either.get("/api/runs", id_prefix=run)["runs"] == [found]
-    agree("runs", [found], ", ".join(found.keys() - {"started_at", "occurrences"}), "id")
-    occurrences = sorted(found["occurrences"], key=lambda occurrence: occurrence["span_id"])
-    agree("occurrences", occurrences, "kind, span_id, title", "span_id")
+    columns = found.keys() - {"started_at", "occurrences", "rerun_id"}
+    agree("all_runs", [found], ", ".join(columns), "id")
+    agree("runs", [found], ", ".join(columns - {"rerun_of"}), "id")
     findings = sorted(found["findings"], key=lambda finding: finding["span_id"])
     agree("findings", findings, "kind, span_id, message", "span_id")
     steps = either.get(f"/api/runs/{run}/spans")["spans"]
