@@ -166,3 +166,5 @@ def _report(rows: list[Json], counts: Counter[str], live: bool) -> None:
         print(f"{units.counted(sum(row['live_calls'] for row in rows), 'model call')} went live{cost}.")
     elif counts["diverged"]:
         note("A run on another path stops there, which proves no fix. Add --live to follow it to its end.")
+    if any(row["verdict"] == "unchecked" and not row["rerun_ids"] for row in rows):
+        note("A problem is looked for in the rerun's trace, so the program must export one, as it does in production.")

@@ -76,7 +76,7 @@ def _responses(documents: list[Json]) -> Said:
             items.update(enumerate(response["output"]))
     said.issued = {item["id"] for item in items.values() if item.get("id")}
     said.tool_calls = [
-        _call(item["call_id"], item.get("name", item["type"]), item.get("arguments", item.get("input")))
+        _call(item["call_id"], item.get("name") or item["type"], item.get("arguments", item.get("input")))
         for item in items.values()
         if "call_id" in item
     ]
