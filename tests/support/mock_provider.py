@@ -85,6 +85,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(**turn)
         text, call = (turn, None) if isinstance(turn, str) else (None, turn)
         whole, events = _APIS[self.path](len(provider.requests), text, call)
+        if "instructions" in body:  # A response repeats them, and instrumentations read them there.
+            whole["instructions"] = body["instructions"]
         if not body.get("stream"):
             return self._send(200, json.dumps(whole))
         named = ((f"event: {event['type']}\r\n" if "type" in event else "", json.dumps(event)) for event in events)
