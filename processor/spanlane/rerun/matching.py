@@ -61,6 +61,8 @@ class _Place(Struct):
     """Agents that no call started may have run side by side, in any order."""
     answers: frozenset[str]
     """The tool calls that its agent's last reply asked for."""
+    inherits: frozenset[str] = frozenset()
+    """For an agent's first call, those that started it. A handoff passes them on, and a sub-agent starts afresh."""
 
 
 def _places(recording: Recording, replies: list[list[Part]], asked: dict[int, Conversation]) -> list[_Place]:
@@ -73,8 +75,10 @@ def _places(recording: Recording, replies: list[list[Part]], asked: dict[int, Co
             # Where a sender names no agents, another prompt may be another agent's.
             is_same = own not in asked or n not in asked or asked[own].system == asked[n].system
             places.append(_Place(own, is_same, issued[own]))
+        elif launcher is not None:
+            places.append(_Place(launcher, True, frozenset(), issued[launcher]))
         else:
-            places.append(_Place(n - 1 if launcher is None else launcher, launcher is not None, frozenset()))
+            places.append(_Place(n - 1, False, frozenset()))
         last[call.agent] = n
         launcher = n if issued[n] & launching else launcher
     return places
@@ -177,8 +181,9 @@ class Matcher:
 
         def rank(n: int) -> tuple[bool, int]:
             # Where no ids were recorded in requests, those of the agent's last reply still tell its place.
-            answers = self._places[n].answers
-            return self._asked[n].ids not in ids, 1 if not answers else 0 if answers <= ids[0] else 2
+            place = self._places[n]
+            follows = (expected := place.answers or place.inherits) and expected <= ids[0]
+            return self._asked[n].ids not in ids, 0 if follows else 2 if place.answers else 1
 
         candidates = sorted((n for n in self._unserved if n in self._asked), key=rank)
         return next((n for n in candidates if not self._differs(n, request)), None)
@@ -204,7 +209,9 @@ class Matcher:
             if n in self._asked or not self._is_due(n):
                 continue
             if equal is not None:
-                if n < equal and self._calls[n].agent == self._calls[equal].agent:
+                is_retry = self._calls[n].agent == self._calls[equal].agent
+                is_too_soon = not self._asked[equal].ids and not self._places[equal].answers <= ids
+                if n < equal and (is_retry or is_too_soon):
                     return n
             elif not (ids and any(m < n and m in self._asked and self._asked[m].ids == ids for m in self._unserved)):
                 return n
