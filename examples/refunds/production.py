@@ -15,8 +15,9 @@ ANSWERS = {"A-1": PLAIN, "A-2": FENCED, "A-3": FENCED, "A-4": PLAIN, "A-5": FENC
 
 def scripted(order: str) -> FunctionModel:
     def reply(messages: list[ModelMessage], _: AgentInfo) -> ModelResponse:
-        first = len(messages) == 1
-        return ModelResponse([ToolCallPart("refund", {"order": order}) if first else TextPart(ANSWERS[order])])
+        if len(messages) == 1:
+            return ModelResponse([ToolCallPart("refund", {"order": order})], finish_reason="tool_call")
+        return ModelResponse([TextPart(ANSWERS[order])], finish_reason="stop")
 
     return FunctionModel(reply, model_name="gpt-4o-mini")
 

@@ -1,6 +1,7 @@
 """The guide to rerunning is followed as it is written, from a problem to a passing test."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -62,7 +63,7 @@ def test_the_guide_leads_from_a_problem_to_a_passing_test(server, offline, tmp_p
         assert "Paying back" not in reproduced
 
         follow(fix, desk)
-        assert "3/3" in follow(prove, desk)
+        assert len(re.findall(r"^\w{8} +\w{8} +fixed", follow(prove, desk), re.M)) == 3
         printed = follow(save, desk)
         assert {line for line in test.splitlines() if "handle" not in line} <= set(printed.splitlines())
         (desk / "test_desk.py").write_text(test)

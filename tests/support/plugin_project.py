@@ -14,6 +14,8 @@ import anthropic
 import httpx
 import openai
 import pytest
+from agents.tracing import trace
+from agents.tracing.processors import BackendSpanExporter, BatchTraceProcessor
 from pydantic_ai import Agent
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -106,6 +108,14 @@ def test_tools_are_recorded(rerun):
 def test_tools_may_be_live(rerun):
     agent.run_sync(rerun.input)
     assert paid == ["A"]
+
+
+@pytest.mark.spanlane("greeting.json", tools="live")
+def test_no_trace_is_queued_for_openai():
+    processor = BatchTraceProcessor(BackendSpanExporter(endpoint=URL))
+    processor.on_trace_start(trace("rerun"))
+    assert processor._worker_thread is None
+    ask()
 
 
 @greeting

@@ -29,9 +29,9 @@ def hook_environment(url: str, environment: Mapping[str, str]) -> dict[str, str]
 
 
 @contextlib.contextmanager
-def intercepting(tools: "RecordedTools") -> Iterator[None]:
-    """Replace this process's own tools for the length of the block."""
-    before = hook.connect(tools.answer)
+def intercepting(tools: "RecordedTools | None") -> Iterator[None]:
+    """Replace this process's own tools for the length of the block. With None they run, but it is still a rerun."""
+    before = hook.connect(tools.answer if tools else lambda _: {"run": True})
     try:
         yield
     finally:

@@ -14,7 +14,7 @@ from spanlane.client.errors import ClientError
 from spanlane.rerun import saved, variables
 from spanlane.rerun.stand_in import StandIn
 from spanlane.rerun.testing.network import Address, Block, confined
-from spanlane.rerun.tools import RecordedTools, hook_environment, intercepting
+from spanlane.rerun.tools import RecordedTools, hook_environment, hook_path, intercepting
 
 
 class Rerun:
@@ -98,11 +98,10 @@ def rerunning(stand_in: StandIn, recording: Recording, tools: str, allowed: Coll
         stack.callback(stand_in.clear)
         environment = variables.without_keys(os.environ) | variables.without_proxy(os.environ)
         environment |= variables.for_input(recording.input, folder) | stand_in.environment()
-        if tools == "recorded":
-            recorded = RecordedTools(recording)
-            patch.setattr(stand_in, "tools", recorded)
-            stack.enter_context(intercepting(recorded))
-            environment |= hook_environment(stand_in.url, os.environ)
+        recorded = RecordedTools(recording) if tools == "recorded" else None
+        patch.setattr(stand_in, "tools", recorded)
+        stack.enter_context(intercepting(recorded))
+        environment |= hook_environment(stand_in.url, os.environ) if recorded else hook_path(os.environ)
         for name, value in environment.items():
             patch.setenv(name, value)
         block = stack.enter_context(confined(stand_in.url, [(stand_in.host, stand_in.port), *allowed]))
