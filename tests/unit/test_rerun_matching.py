@@ -288,5 +288,6 @@ def test_every_recording_matches_its_own_requests(case):
         for each in recorded.calls:
             tools = [{"name": name} for name in each.tool_names or ()]
             found = subject.match({"messages": each.request or [user("Unrecorded")], "tools": tools})
-            assert found.span_id == each.span_id, (run_id, found)
+            # Some senders record so little that several calls have the very same request.
+            assert isinstance(found, RecordedCall) and found.request == each.request, (run_id, found)
         assert subject.finish().divergence is None

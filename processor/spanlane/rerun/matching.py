@@ -179,11 +179,16 @@ class Matcher:
         """Of the equal calls, the one with the same ids, and then the earliest."""
         ids = [form.ids for form in request.forms]
 
-        def rank(n: int) -> tuple[bool, int]:
+        def rank(n: int) -> tuple[bool, ...]:
             # Where no ids were recorded in requests, those of the agent's last reply still tell its place.
             place = self._places[n]
             follows = (expected := place.answers or place.inherits) and expected <= ids[0]
-            return self._asked[n].ids not in ids, 0 if follows else 2 if place.answers else 1
+            return (
+                self._asked[n].ids not in ids,
+                not follows,
+                place.is_certain and not self._is_due(n),
+                bool(place.answers and not follows),
+            )
 
         candidates = sorted((n for n in self._unserved if n in self._asked), key=rank)
         return next((n for n in candidates if not self._differs(n, request)), None)
