@@ -142,6 +142,19 @@ def test_serve_gives_a_shell_its_variables_and_reports_at_ctrl_c(server, file, t
     assert process.returncode == 0 and not (tmp_path / "refunded").exists()
 
 
+def test_serve_does_not_print_the_api_key(server, file, tmp_path):
+    exports = tmp_path / "exports"
+    env = server.env | {"SPANLANE_API_KEY": "my-own-key", "OTEL_EXPORTER_OTLP_ENDPOINT": "https://collector.example"}
+    with exports.open("w") as out, subprocess.Popen([*RERUN, file, "--serve"], env=env, stdout=out) as process:
+        try:
+            assert "my-own-key" not in eventually(exports.read_text)
+        finally:
+            process.send_signal(signal.SIGINT)
+    script = '. ./exports; echo "$OTEL_EXPORTER_OTLP_HEADERS"'
+    shell = subprocess.run(["sh", "-c", script], env=env, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert shell.stdout == "authorization=Bearer%20my-own-key\n"
+
+
 @pytest.mark.parametrize(
     ("args", "code", "words"),
     [

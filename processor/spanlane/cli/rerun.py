@@ -160,7 +160,15 @@ def _serve(recording: "Recording", options: "Options", as_json: bool) -> "Result
 
 
 def _export(name: str, value: str) -> str:
-    """A line for a shell. The input is a user's text, so the shell reads it from its file and never parses it."""
+    """A line for a shell. The input is a user's text, so the shell reads it from its file and never parses it.
+
+    The API key is not printed: the shell takes it from its own variable.
+    """
+    from spanlane.rerun.marks import BEARER
     from spanlane.rerun.variables import INPUT, INPUT_FILE
 
-    return safe(f"export {name}=" + (f'"$(cat "${INPUT_FILE}")"' if name == INPUT else shlex.quote(value)))
+    if name == INPUT:
+        return f'export {name}="$(cat "${INPUT_FILE}")"'
+    if value.startswith(BEARER):
+        return f'export {name}="{BEARER}$SPANLANE_API_KEY"'
+    return safe(f"export {name}={shlex.quote(value)}")

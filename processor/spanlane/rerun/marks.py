@@ -12,6 +12,8 @@ from spanlane.normalize.own_keys import RERUN_APP, RERUN_ID, RERUN_LIVE, RERUN_O
 if TYPE_CHECKING:
     from spanlane.client.connection import Client
 
+BEARER = "authorization=Bearer%20"
+"""How an exporter's header variable starts when it holds the API key."""
 _OTLP = "OTEL_EXPORTER_OTLP_"
 _SIGNALS = ("TRACES", "LOGS", "METRICS")
 _GRPC_PORT = 4317
@@ -60,7 +62,7 @@ def _destinations(base: Mapping[str, str]) -> dict[str, str]:
             continue
         variables[f"{prefix}ENDPOINT"] = _grpc_address(server) if is_grpc else server + path
         # The headers that were set hold another collector's credentials.
-        variables[f"{prefix}HEADERS"] = f"authorization=Bearer%20{key}" if key else "x-spanlane-rerun=true"
+        variables[f"{prefix}HEADERS"] = BEARER + key if key else "x-spanlane-rerun=true"
     return variables
 
 
