@@ -145,7 +145,8 @@ def test_serve_gives_a_shell_its_variables_and_reports_at_ctrl_c(server, file, t
 def test_serve_does_not_print_the_api_key(server, file, tmp_path):
     exports = tmp_path / "exports"
     env = server.env | {"SPANLANE_API_KEY": "my-own-key", "OTEL_EXPORTER_OTLP_ENDPOINT": "https://collector.example"}
-    with exports.open("w") as out, subprocess.Popen([*RERUN, file, "--serve"], env=env, stdout=out) as process:
+    command = [*RERUN, file, "--tools", "recorded", "--serve"]
+    with exports.open("w") as out, subprocess.Popen(command, env=env, stdout=out) as process:
         try:
             assert "my-own-key" not in eventually(exports.read_text)
         finally:
