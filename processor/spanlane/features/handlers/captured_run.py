@@ -27,7 +27,7 @@ class Chain(Struct):
     snapshots_removed: bool
     step_limit_reached: bool
     previous_run_id: str | None
-    """When a handler was skipped, the captured run to compare this one with."""
+    """When a handler was skipped, the newest captured run before this one that skipped nothing."""
 
 
 class Blame(Struct):
@@ -38,8 +38,7 @@ class Blame(Struct):
 def chain_of(engine: Engine, reader: Reader, snapshots: Snapshots, found: Assembled, apps: Apps) -> Chain:
     rounds, removed = _rounds(engine, snapshots, found)
     limited = any(source.facts.handler and source.facts.handler.marker for source in found.sources)
-    skipped = any(step.status == SKIPPED for step in found.steps)
-    previous = _previous(reader, found, apps) if skipped else None
+    previous = _previous(reader, found, apps) if _skipped_any(found) else None
     return Chain([read_round(*key, steps) for key, steps in rounds.items()], removed, limited, previous)
 
 
@@ -61,10 +60,15 @@ def _rounds(engine: Engine, snapshots: Snapshots, found: Assembled) -> tuple[Rou
     return in_rounds(found, attributes, taken), removed
 
 
+def _skipped_any(found: Assembled) -> bool:
+    return any(step.status == SKIPPED for step in found.steps)
+
+
 def _previous(reader: Reader, found: Assembled, apps: Apps) -> str | None:
     run = found.run
     filters: dict[str, Any] = {"app": run.app, "until": run.started_at // 1000} | (
         {"session_id": run.session_id} if run.session_id else {}
     )
     earlier = reader.runs(filters, apps, None, _LOOK_BACK)[0]
-    return next((each.id for each in earlier if each.hooks and each.id != run.id), None)
+    captured = (reader.run(each.id, apps) for each in earlier if each.hooks and each.id != run.id)
+    return next((each.run.id for each in captured if each and not _skipped_any(each)), None)

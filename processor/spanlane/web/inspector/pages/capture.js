@@ -3,6 +3,7 @@
 import { el } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { get, send } from "../api.js";
+import { placed, redraw } from "../redraw.js";
 import { UNKNOWN, badge, button, empty, href, moment, table } from "../ui.js";
 
 export const styles = ["pages/capture.css"];
@@ -11,6 +12,9 @@ const POLL_MS = 1000;
 const NO_APPS = "An app appears here once it has wrapped a handler with the SDK and connected.";
 
 const whose = (session) => (session ? `session ${session}` : "all sessions");
+const notConnected = (app) => ({ app, connected: 0, rules: [], skips: [], handlers: [] });
+/** What the answer to a command describes. When this changes, the answer is out of date. */
+const situation = ({ app, connected, rules, skips }) => JSON.stringify([app, connected, rules.map((rule) => rule.id), skips]);
 const handlersOf = (run) => href(["runs", run], { tab: "handlers" });
 const listed = (columns, rows, none) => (rows.length ? table("", columns, el("tbody", {}, ...rows)) : el("p", "muted", none));
 
@@ -27,30 +31,36 @@ export default async function capturePage({ root, me, query, setQuery, signal, s
   const [session, keyword] = [field("Session", "Session id, or empty for all", "spacer"), field("Find a handler", "Find a handler")];
   const length = field("Duration", "", "short");
   [session.value, keyword.value, length.value] = [query.get("session") ?? "", query.get("q") ?? "", "10m"];
-  const [connection, rules, handlerList, captureList] = [el("span", {}), el("div", "toolbar"), el("div", {}), el("div", {})];
+  const [connection, rules, handlerList, captureList] = [el("span", {}), el("div", "toolbar"), el("div", "handler-list"), el("div", {})];
   const [said, arrived] = [el("div", { class: "said", role: "status" }), el("div", { class: "arrived toolbar", role: "status" })];
   let state = await get("capture", {}, signal);
   let commands = 0;
+  let saidOf = null;
   const seen = new Set(state.captures.map((capture) => capture.run_id));
 
   const drawn = new Map();
   /** Only what changed is drawn again, so that focus stays where it is. */
   function fill(node, inputs, make) {
     const key = JSON.stringify(inputs);
-    if (drawn.get(node) !== key) node.replaceChildren(...make());
+    if (drawn.get(node) !== key) redraw(node, make);
     drawn.set(node, key);
   }
 
   function say(words, refused = false) {
+    saidOf = null;
     said.textContent = words;
     said.classList.toggle("refused", refused);
   }
 
   async function command(words) {
     try {
-      say((await send("POST", "capture/command", { command: words, app: apps.value, session: session.value.trim() || null })).message);
+      const answer = await send("POST", "capture/command", { command: words, app: apps.value, session: session.value.trim() || null });
+      const [after] = answer.state.apps;
       commands++;
       state = await get("capture", {}, signal);
+      // A busy app may have used the rule before the server answered.
+      say(words === "next" && !after.rules.length ? "" : answer.message);
+      saidOf = situation(after);
       draw();
     } catch (error) {
       say(error.message, true);
@@ -62,7 +72,8 @@ export default async function capturePage({ root, me, query, setQuery, signal, s
     const own = skips.filter((skip) => skip.handler === handler.id);
     const toggle = (scope, label) => {
       const on = own.some((skip) => skip.session === scope);
-      return control(`${on ? "Enable" : "Skip"} ${label}`, `${on ? "enable" : "disable"} ${handler.id}${scope ? "" : " global"}`);
+      const words = `${on ? "enable" : "disable"} ${handler.id}${scope ? "" : " global"}`;
+      return placed(control(`${on ? "Enable" : "Skip"} ${label}`, words), handler.id, label);
     };
     const here = session.value.trim();
     return el(
@@ -80,18 +91,21 @@ export default async function capturePage({ root, me, query, setQuery, signal, s
     el(
       "tr",
       { "aria-current": String(capture.run_id === query.get("run")) },
-      el("td", "mono", el("a", { href: handlersOf(capture.run_id) }, capture.run_id.slice(0, 12))),
+      el("td", "mono", placed(el("a", { href: handlersOf(capture.run_id) }, capture.run_id.slice(0, 12)), capture.run_id)),
       el("td", {}, capture.session_id ?? UNKNOWN),
       el("td", {}, !capture.has_snapshots && badge("snapshots removed")),
       el("td", "number", moment(capture.started_at)),
     );
 
   function draw() {
-    const names = state.apps.map((each) => each.app);
+    // The first app that is shown becomes the choice, and stays it while apps come and go.
+    if (!query.get("app") && state.apps.length) setQuery({ app: state.apps[0].app });
+    const names = [...new Set([...state.apps.map((each) => each.app), query.get("app")])].filter(Boolean).sort();
     fill(apps, names, () => names.map((name) => new Option(name, name, false, name === query.get("app"))));
-    const app = state.apps.find((each) => each.app === apps.value);
+    const app = state.apps.find((each) => each.app === apps.value) ?? (apps.value && notConnected(apps.value));
     fill(root, Boolean(app), () => [app ? content : empty("No app has connected", el("p", {}, NO_APPS))]);
     if (!app) return;
+    if (saidOf && saidOf !== situation(app)) say("");
     const captures = state.captures.filter((capture) => capture.app === app.app);
     const here = session.value.trim();
     const fresh = captures.find((capture) => !seen.has(capture.run_id) && (!here || capture.session_id === here));
@@ -129,7 +143,7 @@ export default async function capturePage({ root, me, query, setQuery, signal, s
     el("div", "toolbar", el("h2", "spacer", "Handlers"), keyword, control("Enable all", "enable-all")),
     el("p", "muted", "A skip applies only to captured messages, and ends with the capture."),
     handlerList,
-    el("div", "toolbar", el("h2", "spacer", "Captures"), button("Clear", () => confirm(`Remove the snapshots of ${whose(session.value.trim())}?`) && command("clear"), "danger")),
+    el("div", "toolbar", el("h2", "spacer", "Captures"), button("Clear", () => confirm(`Remove the snapshots of ${whose(session.value.trim())} in ${apps.value}?`) && command("clear"), "danger")),
     captureList,
   );
   apps.onchange = session.oninput = keyword.oninput = () => {

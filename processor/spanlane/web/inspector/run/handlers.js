@@ -4,6 +4,7 @@ import { el } from "../../dom.js";
 import { duration, text } from "../../format.js";
 import { send } from "../api.js";
 import diffView, { pathLabel } from "../diff-view.js";
+import { placed, redraw } from "../redraw.js";
 import { badge, button, failure, href } from "../ui.js";
 import { blameView, tone } from "./blame.js";
 import { inTurn } from "./state.js";
@@ -12,10 +13,11 @@ const notice = (...parts) => el("p", "run-notice", ...parts);
 const aside = (words) => el("p", "muted", words);
 const link = (label, address) => el("a", { class: "button", href: address }, label);
 
-function snapshot(label, value) {
+function snapshot(label, value, { hook, round }) {
   if (value == null) return null;
   const body = value.$omitted ? aside("Not recorded: the run's snapshots were over their size limit.") : el("pre", {}, text(value, 2));
-  return el("details", "chain-state", el("summary", {}, label), body);
+  const summary = placed(el("summary", {}, label), hook, round, label, "summary");
+  return placed(el("details", "chain-state", summary, body), hook, round, label);
 }
 
 function editView({ changed, changes }) {
@@ -33,23 +35,24 @@ function skipControls(state, step, outcome) {
     }
   };
   const capture = () => command("next", () => (location.hash = href(["capture"], { app, session })));
-  const told = (message) => outcome.replaceChildren(notice(message, button("Capture the next message", capture)));
+  const told = (message) => outcome.replaceChildren(notice(message, placed(button("Capture the next message", capture), step.span_id, "capture")));
   const node = button("Skip", () => command(`disable ${step.handler}${session ? "" : " global"}`, told));
   node.title = session ? "In this session's captured messages" : "In all captured messages";
-  return node;
+  return placed(node, step.span_id, "skip");
 }
 
-function stepView(state, round, step) {
+function stepView(state, round, step, outcomes) {
   const name = el("button", { type: "button", class: "clip chain-name", title: "Show this step" }, step.handler);
   name.onclick = () => state.select(step.span_id);
-  const outcome = el("div", { role: "status" });
+  if (!outcomes.has(step.span_id)) outcomes.set(step.span_id, el("div", { role: "status" }));
+  const outcome = outcomes.get(step.span_id);
   const skipped = step.status === "skipped";
   const about = [step.category, step.priority != null && `priority ${step.priority}`].filter(Boolean).join(" · ");
   const head = el(
     "div",
     "toolbar",
     el("i", `chain-dot ${tone(round, step.span_id)}`),
-    name,
+    placed(name, step.span_id, "name"),
     el("span", "muted", about),
     el("span", "spacer"),
     skipped ? badge("skipped", "amber") : !step.edit.changed && badge(step.edit.changed === false ? "no change" : "not recorded"),
@@ -66,8 +69,8 @@ function stepView(state, round, step) {
   ];
 }
 
-function roundView(state, round, blamed, signal) {
-  const steps = el("ol", "chain-steps", ...round.steps.flatMap((step) => stepView(state, round, step)));
+function roundView(state, round, blamed, outcomes, signal) {
+  const steps = el("ol", "chain-steps", ...round.steps.flatMap((step) => stepView(state, round, step, outcomes)));
   const show = (span) => {
     state.select(span);
     [...steps.children].find((node) => node.dataset.span === span).scrollIntoView({ block: "nearest" });
@@ -78,29 +81,31 @@ function roundView(state, round, blamed, signal) {
     "section",
     "chain-round",
     el("div", "toolbar", el("h2", {}, `Round ${round.round}`), el("code", "spacer muted", round.hook), el("span", "toolbar muted", ...summary)),
-    snapshot("Entry state", round.entry),
+    snapshot("Entry state", round.entry, round),
     steps,
     texts.length > 0 && el("h2", {}, "Who wrote what"),
     texts.length > 0 && blameView(round, texts, show, signal),
-    snapshot("Final state", round.final),
+    snapshot("Final state", round.final, round),
   );
 }
 
-function draw(state, chain, { texts }, signal) {
+function draw(state, chain, { texts }, outcomes, signal) {
   const skipped = new Set(chain.rounds.flatMap((round) => round.steps.filter((step) => step.status === "skipped").map((step) => step.handler)));
-  const compare = chain.previous_run_id && link("Compare with the run before", href(["compare", chain.previous_run_id, state.run.id]));
+  const compare = chain.previous_run_id && link("Compare with a run that skipped nothing", href(["compare", chain.previous_run_id, state.run.id]));
   return el(
     "div",
     "chain",
     skipped.size > 0 && notice(`Skipped in this run: ${[...skipped].join(", ")}`, compare),
     chain.snapshots_removed && notice("This run's snapshots were removed: an app keeps only the newest, and an admin can clear them."),
     chain.step_limit_reached && notice("The run reached its limit of steps. Later handlers were not recorded."),
-    ...chain.rounds.map((round) => roundView(state, round, texts, signal)),
+    ...chain.rounds.map((round) => roundView(state, round, texts, outcomes, signal)),
   );
 }
 
 export default async function (state) {
   const node = el("div", "run-scroll");
+  // The answer to each step's Skip outlives the drawings of a run in progress.
+  const outcomes = new Map();
   let latest, drawn, drawing;
   const mark = () => node.querySelectorAll("[data-span]").forEach((each) => (each.ariaCurrent = each.dataset.span === state.selected.span));
   const load = inTurn(async () => {
@@ -110,7 +115,7 @@ export default async function (state) {
       if (drawn === (drawn = JSON.stringify(answers))) return;
       drawing?.abort();
       drawing = new AbortController();
-      node.replaceChildren(draw(state, ...answers, AbortSignal.any([state.signal, drawing.signal])));
+      redraw(node, () => [draw(state, ...answers, outcomes, AbortSignal.any([state.signal, drawing.signal]))]);
       mark();
     } catch (error) {
       drawn = null;
