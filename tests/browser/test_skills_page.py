@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 from serving import Server, eventually
+from spans import new_id, send, span
 
 MARKUP = '<img src=x onerror="alert(1)"><b>'
 ADMIN = "the-admin-key"
@@ -139,6 +140,8 @@ def test_a_skill_is_registered_tested_upgraded_and_watched(registry, page, visit
     upload = {"name": "shorten.yaml", "mimeType": "application/yaml", "buffer": SECOND_VERSION.encode()}
     page.get_by_label("A YAML or JSON file").set_input_files(upload)
     press(page, "Register")
+    expect(page.get_by_role("alert")).to_contain_text("writer in notes: 1 call of 1.0.0")
+    press(page, "Register anyway")
     press(page, "Difference", "tab")
     expect(page.get_by_role("alert")).to_contain_text("Moving from 1.0.0 to 2.0.0 breaks callers")
     press(page, "Usage", "tab")
@@ -227,3 +230,53 @@ def test_a_viewer_searches_and_follows_dependencies_without_an_admins_controls(r
     expect(page.locator(".node")).to_have_count(200)
     page.goto(f"{registry.url}/#/skills/new")
     expect(page.get_by_text("Only an admin can register a skill")).to_be_visible()
+
+
+def call(registry, *refs):
+    run = new_id()
+    spans = [span(run, 1), *(span(run, n, 1, attributes={"agent.skill": ref}) for n, ref in enumerate(refs, 2))]
+    send(registry, spans, app="shop")
+    registry.settle()
+
+
+def test_a_breaking_version_is_registered_only_after_a_warning(registry, page, visit):
+    size = {"name": "size", "type": "string", "default": "5", "enum": ["5", "7"]}
+    register(registry, "crop", "0.9.0")
+    register(registry, "crop", inputs=[size])
+    register(registry, "album", dependencies={"skills": ["crop@1.0.0"]})
+    register(registry, "frame", dependencies={"skills": ["crop@0.9.0"]})
+    call(registry, "crop@1.0.0", "crop@1.0.0", "crop@0.9.0")
+    visit("skills/new?from=crop@1.0.0")
+    posted = []
+    page.on("request", lambda sent: sent.method == "POST" and "/api/skills" in sent.url and posted.append(sent.url))
+    page.get_by_label("Version").fill("1.1.0")
+    page.keyboard.press("Enter")
+    page.get_by_label("Type").select_option("integer")
+    assert posted == []
+
+    press(page, "Register")
+    warning = page.get_by_role("alert")
+    expect(warning).to_contain_text("crop@1.1.0 breaks callers of 1.0.0")
+    # Callers of 0.9.0 pass no size, so the new version suits them.
+    changes = [re.compile("changes type from string to integer"), re.compile("refuses values")]
+    expect(warning.get_by_role("listitem")).to_have_text([*changes, "shop: 2 calls of 1.0.0", "The skill album@1.0.0"])
+    expect(page.get_by_role("button", name="Register anyway")).to_be_in_viewport()
+    assert registry.http.get("/api/skills/crop@1.1.0").status_code == 404
+    page.get_by_label("Version").fill("2.0.0")
+    expect(warning).to_have_count(0)
+    press(page, "Register")
+    press(page, "Register anyway")
+    expect(page).to_have_url(re.compile(r"#/skills/crop@2\.0\.0$"))
+    (stored,) = registry.get("/api/skills/crop@2.0.0")["inputs"]
+    assert (stored["type"], stored["default"], stored["enum"]) == ("integer", 5, [5, 7])
+
+
+def test_a_skill_that_is_called_but_not_registered_is_listed(registry, page, visit):
+    register(registry, "stray_known")
+    call(registry, "stray@1.0.0", "stray@1.0.0", "stray@2.0.0", "stray_known@1.0.0", "elsewhere@1.0.0")
+    visit("skills?q=stray")
+    rows = page.locator("tbody tr")
+    expect(rows).to_have_text([re.compile("stray_known.*function"), re.compile("stray3 calls from shopnot registered")])
+    expect(rows.last.locator(".chips a")).to_have_text(["1.0.0 · 2 calls", "2.0.0 · 1 call"])
+    press(page, "2.0.0 · 1 call", "link")
+    expect(page.locator("td.app")).to_have_text(["shop"])

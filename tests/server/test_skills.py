@@ -252,3 +252,21 @@ def test_the_command_line(server, tmp_path):
     assert "max_words: integer, optional, default 200" in run("show", f"{name}@1.0.0")[1]
     code, said = run("diff", f"{name}@1.0.0", "2.0.0", "--check")
     assert (code, "The input max_words is gone" in said) == (1, True)
+
+
+def test_a_preview_compares_with_the_version_below_and_registers_nothing(server):
+    name, text = f"s{new_id()}", [{"name": "text", "type": "string"}]
+    post(server, name, "1.9.0", inputs=text).raise_for_status()
+    post(server, name, "1.10.0").raise_for_status()
+
+    def preview(version, **more):
+        found = server.http.post("/api/skills/preview", json={"name": name, "version": version, **more}).json()
+        return found["previous"], [change["path"] for change in found["breaking_changes"]]
+
+    assert preview("1.9.1") == ("1.9.0", ["inputs.text"])
+    assert preview("1.9.1", inputs=text) == ("1.9.0", [])
+    assert preview("2.0.0") == ("1.10.0", [])
+    assert preview("1.0.0") == preview("1.10.0") == (None, [])
+    assert len(server.get("/api/skills", q=name)["skills"]) == 2
+    refused = server.http.post("/api/skills/preview", json={"name": name, "version": "soon"})
+    assert (refused.status_code, refused.json()["field"]) == (422, "version")

@@ -9,14 +9,16 @@ from spanlane.access import Principal
 from spanlane.api import sender
 from spanlane.api.auth import Admin, Caller
 from spanlane.api.replies import page, reply, returns
-from spanlane.features.skills import contract
+from spanlane.features.skills import contract, usage
 from spanlane.features.skills.diff import SkillDiff, diff
 from spanlane.features.skills.graph import SkillGraph, graph
+from spanlane.features.skills.impact import SkillImpact, impact
 from spanlane.features.skills.json_schema import json_schema
 from spanlane.features.skills.model import Invalid, Skill, split_ref
 from spanlane.features.skills.registry import Registry
 from spanlane.runs.model import Instant
 from spanlane.scrub import scrub_text
+from spanlane.store.engines.engine import Engine
 
 _FILE = {"requestBody": {"required": True, "content": {"text/plain": {"schema": {"type": "string"}}}}}
 
@@ -56,11 +58,15 @@ def find_skill(registry: Registry, ref: str) -> Skill:
     raise HTTPException(404, scrub_text(f"{ref} is not registered"))
 
 
+def _refusal(error: Invalid) -> Response:
+    return reply({"detail": scrub_text(str(error)), "field": scrub_text(error.field)}, 422)
+
+
 def _register(registry: Registry, caller: Principal, body: bytes) -> Response:
     try:
         skill = contract.read(body)
     except Invalid as error:
-        return reply({"detail": scrub_text(str(error)), "field": scrub_text(error.field)}, 422)
+        return _refusal(error)
     if caller.role != "admin" and not registry.get(skill.name, skill.version):
         raise HTTPException(403, f"{skill.ref} is not registered, and registering needs an admin key")
     stored, is_new = registry.add(skill)
@@ -71,7 +77,7 @@ def _register(registry: Registry, caller: Principal, body: bytes) -> Response:
     return reply(stored, 201 if is_new else 200)
 
 
-def router(registry: Registry) -> APIRouter:
+def router(engine: Engine, registry: Registry) -> APIRouter:
     routes = APIRouter(tags=["Skills"])
     registered = returns(Skill, 201) | returns(Skill)
 
@@ -84,6 +90,15 @@ def router(registry: Registry) -> APIRouter:
     def declare_skill(caller: Caller, body: Body) -> Response:
         """Any sender may check its contract against the registered one. Only an admin key registers a new one."""
         return _register(registry, caller, body)
+
+    @routes.post("/api/skills/preview", responses=returns(SkillImpact), openapi_extra=_FILE)
+    def preview_skill(caller: Admin, body: Body) -> Response:
+        """What this version would break, and for whom. Nothing is registered."""
+        try:
+            skill = contract.read(body)
+        except Invalid as error:
+            return _refusal(error)
+        return reply(impact(skill, registry.all(), usage.select(engine, skill.name, None, caller.apps)))
 
     @routes.get("/api/skills", responses=returns(SkillList))
     def list_skills(

@@ -66,7 +66,7 @@ def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> l
         handler_capture.router(pipeline.handler_rules, pipeline.handler_snapshots),
         handler_capture.sdk_router(pipeline.handler_rules, pipeline.handler_snapshots.limits, hub, guard),
         skill_usage.router(engine, pipeline.skills),
-        skills.router(pipeline.skills),
+        skills.router(engine, pipeline.skills),
         skill_tests.router(pipeline.skills, pipeline.skill_tests, hub),
         skill_tests.sdk_router(pipeline.skill_tests, hub, guard),
         erasure.router(pipeline.eraser),

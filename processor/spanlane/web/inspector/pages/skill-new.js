@@ -2,17 +2,18 @@
 
 import { el } from "../../dom.js";
 import { get, upload } from "../api.js";
+import { breakageWarning } from "../skills/breakage.js";
 import { skillForm } from "../skills/form.js";
 import { highlight, labelled, notice, refOf, skillHref, skillPath, tabs } from "../skills/shared.js";
-import { empty, href } from "../ui.js";
+import { button, empty, href } from "../ui.js";
 
 export const styles = ["skills/skills.css"];
 
 const WAYS = { form: "Form", text: "Paste text", file: "Upload a file" };
 const BLANK = { version: "1.0.0", inputs: [undefined], outputs: [undefined], examples: [], dependencies: {} };
 
-const register = (body, signal) =>
-  upload("skills", body, signal).catch((error) => {
+const post = (path, body, signal) =>
+  upload(path, body, signal).catch((error) => {
     // A browser won't send a file that changed after it was chosen, and reports that as a failure of the network.
     if (body instanceof File && !error.status) {
       throw new Error("The server can't be reached, or the file can't be read. If the file was edited, choose it again.");
@@ -21,24 +22,38 @@ const register = (body, signal) =>
   });
 
 function registration(nodes, body, signal) {
-  const submit = el("button", "button primary", "Register");
-  const form = el("form", "stack", ...nodes, el("div", "toolbar", submit, el("span", "muted", "A version can't be changed once it is registered.")));
-  let refusal;
-  form.onsubmit = async (event) => {
-    event.preventDefault();
+  // A version is for good, so the form has no submit button for Enter in a field to press.
+  const submit = button("Register", () => form.reportValidity() && register(false), "primary");
+  const actions = el("div", "toolbar", submit, el("span", "muted", "A version can't be changed once it is registered."));
+  const form = el("form", "stack", ...nodes, actions);
+  let refusal, warning, warnedOf;
+  form.onsubmit = (event) => event.preventDefault();
+  form.oninput = () => warning?.remove();
+
+  async function register(confirmed) {
     refusal?.remove();
+    warning?.remove();
+    highlight(form);
     submit.disabled = true;
     try {
-      location.hash = skillHref(refOf(await register(body(), signal)));
+      const skill = body();
+      const impact = confirmed && skill === warnedOf ? null : await post("skills/preview", skill, signal);
+      if (impact?.breaking_changes.length) {
+        warnedOf = skill;
+        warning = breakageWarning(impact, () => register(true));
+        actions.after(warning);
+        warning.tabIndex = -1;
+        warning.focus();
+      } else location.hash = skillHref(refOf(await post("skills", skill, signal)));
     } catch (error) {
       refusal = notice("red", error.message);
       const place = highlight(form, error.field);
       if (place) (place.closest(".entry") ?? place).after(refusal);
-      else submit.parentElement.before(refusal);
+      else actions.before(refusal);
       refusal.scrollIntoView({ block: "nearest" });
     }
     submit.disabled = false;
-  };
+  }
   return form;
 }
 

@@ -5,6 +5,7 @@ import { count } from "../../format.js";
 import { get } from "../api.js";
 import { Filters, latest } from "../listing.js";
 import { grid, kindBadge, refOf, skillHref } from "../skills/shared.js";
+import { unregisteredRows } from "../skills/unregistered.js";
 import { button, empty, failure, href, loading } from "../ui.js";
 
 export const styles = ["pages/lists.css", "skills/skills.css"];
@@ -37,10 +38,11 @@ export default function skillsPage(page) {
   const [results, footer] = [el("div", "results"), el("footer", "toolbar muted")];
   const onlyUnused = button("Unused", () => filters.set({ unused: query.has("unused") ? null : 1 }));
   // Asked for once. The list is drawn without waiting for it, as it reads traffic.
-  const usage = get("skills/usage", {}, page.signal).catch((error) => ({ unused: [], error }));
+  const usage = get("skills/usage", {}, page.signal).catch((error) => ({ usage: [], unused: [], error }));
 
-  function draw(skills, unused) {
+  function draw(skills, unused, unregistered = []) {
     const rows = [...Map.groupBy(skills, (skill) => skill.name)].map((group) => row(group, unused));
+    rows.push(...unregistered.slice(0, PAGE));
     const how = el("p", {}, "A skill is a versioned contract for something that an agent calls: its inputs, outputs and examples.");
     const none = query.size ? empty("No skill matches") : empty("No skills yet", how);
     results.replaceChildren(rows.length ? grid("rows skill-list", COLUMNS, rows) : none);
@@ -57,14 +59,16 @@ export default function skillsPage(page) {
         ? unusedPage((await usage).unused, q, cursor)
         : await get("skills", { q, cursor, limit: PAGE }, signal);
       signal.throwIfAborted();
-      draw(skills, new Set());
-      const summary = el("span", "spacer", count(skills.length, "version"));
+      if (skills.length) draw(skills, new Set());
+      const summary = el("span", "spacer", count(skills.length, "registered version"));
       const first = cursor && button("First page", () => filters.set({}));
       footer.append(summary, el("div", "toolbar", first, next && button("Next page", () => filters.set({ cursor: next }))));
-      const { unused, error } = await usage;
+      const { usage: called, unused, error } = await usage;
       signal.throwIfAborted();
+      const unregistered = cursor || query.has("unused") ? [] : unregisteredRows(called, q);
+      draw(skills, new Set(unused), unregistered);
       if (error) return summary.append(` · Usage is unknown: ${error.message}`);
-      draw(skills, new Set(unused));
+      if (unregistered.length > PAGE) summary.append(` · ${PAGE} of ${count(unregistered.length, "unregistered skill")}; search for the rest`);
       onlyUnused.textContent = `Unused (${unused.length.toLocaleString("en")})`;
     } catch (error) {
       if (!signal.aborted) results.replaceChildren(failure(error, reload));

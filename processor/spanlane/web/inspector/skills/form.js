@@ -1,6 +1,7 @@
 // The form that describes a skill. Each control's `data-path` is its place in the skill, as the server's errors name it.
 
 import { el } from "../../dom.js";
+import { text } from "../../format.js";
 import { button } from "../ui.js";
 import { DEPENDENCIES, hold, json, labelled, section, typed } from "./shared.js";
 
@@ -34,6 +35,18 @@ function fieldRow(field = { type: "string", required: true }) {
   fallback.oninput = () => fallback.value && (required.checked = false);
   const listed = (written, path) =>
     written.trim().startsWith("[") ? typed(written, "array", path) : commas(written).map((each) => typed(each, type.value, path));
+  // Values that were left as they came have the old type. After a change of type they are read as if they were typed now.
+  const stale = (value, original) => type.value !== field.type && value != null && value === original;
+  const retyped = (value, path) => typed(text(value), type.value, path);
+  function defaultValue(path) {
+    const value = readDefault((written) => typed(written, type.value, path));
+    if (!stale(value, field.default)) return value;
+    return value === "" ? undefined : retyped(value, path);
+  }
+  function allowedValues(path) {
+    const values = readAllowed((written) => listed(written, path));
+    return stale(values, field.enum) ? values.map((each) => retyped(each, path)) : values;
+  }
   return {
     controls: [
       labelled("Name", name),
@@ -49,8 +62,8 @@ function fieldRow(field = { type: "string", required: true }) {
       type: type.value,
       required: required.checked,
       items: (!of.hidden && items.value) || undefined,
-      default: readDefault((written) => typed(written, type.value, `${path}.default`)),
-      enum: readAllowed((written) => listed(written, `${path}.enum`)),
+      default: defaultValue(`${path}.default`),
+      enum: allowedValues(`${path}.enum`),
       description: description.value || undefined,
     }),
   };
