@@ -8,6 +8,8 @@ from typing import Any
 
 import spanlane_sdk as spanlane
 
+from examples.chat.handlers import prepare
+
 CITIES = ("Lisbon", "Kyoto", "Montreal", "Krakow", "Oslo")
 Notes = spanlane.SharedCache[str, Any]
 
@@ -94,11 +96,18 @@ async def answer(question: str) -> str:
         return f"A room at {held['hotel']} is held for {held['held_hours']} hours."
 
 
+def obey(instructions: str, text: str) -> str:
+    """As a model would follow its system prompt."""
+    opening, closing = (re.findall(f'{verb} with "(.*?)"', instructions) for verb in ("Begin", "End"))
+    return " ".join([*opening, text, *closing])
+
+
 async def reply(conversation: str, question: str) -> AsyncIterator[dict[str, Any]]:
     """The stream that the app would send with no debugger."""
     yield {"type": "thinking", "text": "Asking the travel desk…"}
     with spanlane.run("chat", session_id=conversation, input=question) as run:
-        text = await answer(question)
+        request = prepare(question)
+        text = obey(request["system_prompt"], await answer(request["prompt"]))
         run.output(text)
     for word in re.findall(r"\S+\s*", text):
         yield {"type": "content", "text": word}

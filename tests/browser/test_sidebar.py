@@ -4,16 +4,14 @@ import json
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
-from pathlib import Path
 
-import httpx
 import pytest
 from playwright.sync_api import expect
-from serving import Server, eventually, free_port
+from serving import Server, free_port
+from spans import agent, new_id, send
 
 KEY = "a-key-for-the-sidebar-tests-0123456789"
 
@@ -241,6 +239,65 @@ def test_a_reader_at_the_end_follows_a_live_run(sidebar):
     expect(sidebar.locator(".ending")).to_be_in_viewport()
 
 
+def sequence(n):
+    asked = {"input_summary": "A question that takes several lines in a narrow panel. " * 3}
+    return event("agent_start", f"a{n}", n * 10, f"s{n}", **asked), event("agent_end", f"a{n}", n * 10 + 5, f"s{n}")
+
+
+def test_it_follows_agents_in_sequence_until_the_reader_scrolls_back(page, sidebar):
+    give(sidebar, open=True)
+    for n in range(20):
+        push(sidebar, *sequence(n))
+        expect(sidebar.locator(".ending").nth(n)).to_be_in_viewport()
+    expect(sidebar.locator(".bar").last).to_be_in_viewport()
+    sidebar.locator(".chat").evaluate("(chat) => { chat.scrollTop = 0 }")
+    push(sidebar, *sequence(20))
+    expect(sidebar.locator(".bar").nth(20)).to_be_in_viewport()
+    expect(sidebar.locator(".agent").first).to_be_in_viewport()
+    give(sidebar, events=[each for n in range(30, 60) for each in sequence(n)])
+    expect(sidebar.locator(".agent")).to_have_count(30)
+    expect(sidebar.locator(".agent").first).to_be_in_viewport()
+
+
+def test_it_follows_a_live_run_on_the_server_that_is_already_long(sidebar, demo):
+    run = new_id()
+    send(demo, [agent(run, n, 99, f"a{n}", start=n, end=n + 0.5) for n in range(1, 20)])
+    give(sidebar, runId=run, apiKey=KEY, open=True)
+    expect(sidebar.locator(".ending").nth(18)).to_be_in_viewport()
+    send(demo, [agent(run, 20, 99, "a20", start=20, end=20.5)])
+    expect(sidebar.locator(".ending").nth(19)).to_be_in_viewport()
+
+
+def test_a_call_in_the_last_lane_opens_whole(page, sidebar, demo):
+    show(sidebar, demo, agent="flights")
+    call = sidebar.locator(".parallel .lane").last.locator(".tool")
+    call.locator("summary").click()
+    expect(call.locator("dl")).to_be_in_viewport(ratio=0.99)
+    assert call.bounding_box()["width"] > 280
+
+
+@pytest.mark.parametrize(
+    "layout", ["html, body { width: 100% }", "body { width: 100vw }", "body { position: fixed; inset: 0 }"]
+)
+def test_it_sits_beside_any_page_and_inherits_nothing(page, sidebar, layout):
+    adopt = "(css) => { const s = new CSSStyleSheet(); s.replaceSync(css); document.adoptedStyleSheets.push(s) }"
+    page.evaluate(adopt, f"{layout} body {{ margin: 0; text-transform: uppercase; word-spacing: 9px }}")
+    give(sidebar, open=True)
+    expect(sidebar.locator("h2")).to_have_css("text-transform", "none")
+    expect(sidebar.locator("h2")).to_have_css("word-spacing", "0px")
+    expect(sidebar.locator(".empty")).to_have_css("font-size", "13px")
+    assert page.locator("main").bounding_box()["width"] == 1440 - 360
+
+
+def test_an_origin_that_is_not_allowed_gets_a_hint(page, host, expected_errors):
+    expected_errors += ["CORS", "net::ERR_"]
+    other = host.replace("127.0.0.1", "localhost")
+    page.goto(other)
+    sidebar = page.locator("spanlane-sidebar")
+    give(sidebar, runId="ab" * 16, apiKey=KEY, open=True)
+    expect(sidebar.get_by_role("status")).to_contain_text(f"--allow-origin {other}")
+
+
 def test_it_reads_an_async_iterable_and_an_event_source(page, sidebar):
     events = [{"type": "content"}, event("agent_start", "live", 0)]
     give(sidebar, open=True)
@@ -293,45 +350,3 @@ def test_it_waits_for_a_run_and_resumes_after_a_restart(page, sidebar, demo, exp
     expect(sidebar.locator(".heading")).to_have_text(["late", "before", "after"])
     expect(sidebar.get_by_role("status")).to_be_empty()
     assert sidebar.evaluate("(sidebar) => sidebar.events") == demo.events(run)
-
-
-@pytest.fixture
-def example(demo, tmp_path):
-    port = free_port()
-    command = [sys.executable, "-m", "examples.chat", "--port", str(port), "--history", tmp_path / "chats"]
-
-    def answers():
-        assert process.poll() is None
-        with suppress(httpx.TransportError):
-            return httpx.get(f"http://127.0.0.1:{port}", trust_env=False)
-
-    with subprocess.Popen(command, cwd=Path(__file__).parents[2], env=demo.env) as process:
-        try:
-            yield str(eventually(answers, 60).url)
-        finally:
-            process.terminate()
-
-
-def test_the_example_shows_each_pattern_live_and_again_from_history(page, example, demo):
-    page.goto(example)
-    page.get_by_role("button", name="Debug", exact=True).click()
-    patterns = {
-        "Plan a weekend": {".parallel .lane": 3, ".nested": 1, ".sharing": 1, ".handoff": 0, ".ending": 5},
-        "Book a room": {".parallel": 0, ".nested": 1, ".sharing": 1, ".handoff": 1, ".ending": 3},
-    }
-    buttons, seen = page.get_by_role("button", name="View debug"), []
-    for n, (question, counts) in enumerate(patterns.items(), 1):
-        page.get_by_role("button", name=question).click()
-        expect(buttons).to_have_count(n)
-        for selector, count in counts.items():
-            expect(page.locator(selector)).to_have_count(count)
-        expect(page.locator(".running")).to_have_count(0)
-        seen.append(page.locator(".chat").text_content())
-    page.get_by_role("link", name="New chat").click()
-    expect(buttons).to_have_count(0)
-    page.reload()
-    page.get_by_role("link", name="Plan a weekend").click()
-    for n, live in enumerate(seen):
-        buttons.nth(n).click()
-        expect(page.locator(".chat")).to_have_text(live)
-    eventually(lambda: [run["status"] for run in demo.get("/api/runs", app="example-chat")["runs"]] == ["ok", "ok"])

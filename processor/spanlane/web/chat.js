@@ -12,17 +12,16 @@ export class Chat extends View {
 
   constructor() {
     super("chat.css", el("div", { class: "chat", role: "group", "aria-label": "Group chat", tabindex: 0 }));
+    // Opening a call widens its lane, which may then reach past the edge.
+    this.body.addEventListener("click", ({ target }) => {
+      const details = target.closest(".parallel summary")?.parentElement;
+      requestAnimationFrame(() => details?.scrollIntoView({ block: "nearest", inline: "nearest" }));
+    });
   }
 
   draw(story) {
-    const { body } = this;
-    // A reader at the end of a live run follows it. Any other stays where they are.
-    const following = this.#story?.running && body.scrollHeight - body.scrollTop - body.clientHeight < 8;
-    const another = this.#story?.start !== story.start && !this.#story?.running;
     this.#story = story;
-    arrange(body, this.#items(story.items));
-    if (another) body.scrollTop = 0;
-    else if (following) body.scrollTop = body.scrollHeight;
+    arrange(this.body, this.#items(story.items));
   }
 
   #items(items) {

@@ -7,13 +7,17 @@ import { EventLog } from "./events.js";
 import { count, duration, text } from "./format.js";
 import { icon } from "./icons.js";
 import { followRun, parse } from "./stream.js";
+import { tell } from "./story.js";
 
 const COLUMN = matchMedia("(min-width: 1400px)");
 const PROPERTIES = ["server", "apiKey", "runId", "events", "stream", "open"];
 
 // As a column it takes its width from the page, whatever the page's own layout.
 const room = new CSSStyleSheet();
-room.replaceSync(`@media ${COLUMN.media} { html:has(spanlane-sidebar[open]) { margin-right: 360px } }`);
+room.replaceSync(`@media ${COLUMN.media} {
+  html:has(spanlane-sidebar[open]) { margin-right: 360px !important; width: auto !important; min-width: 0 !important }
+  :where(body:has(spanlane-sidebar[open])) { max-width: calc(100vw - 360px) }
+}`);
 document.adoptedStyleSheets.push(room);
 
 export class Sidebar extends HTMLElement {
@@ -129,7 +133,7 @@ export class Sidebar extends HTMLElement {
   set events(events) {
     this.runId = null;
     this.#restart();
-    for (const event of Array.isArray(events) ? events : []) this.push(event);
+    for (const event of Array.isArray(events) ? events : []) this.#add(event);
   }
 
   get stream() {
@@ -147,6 +151,25 @@ export class Sidebar extends HTMLElement {
 
   /** Add one event, as an object or as JSON. */
   push(event) {
+    this.#setLive(true);
+    this.#add(event);
+  }
+
+  /** Say that no more events will come, and why. Agents that were still working are shown as failed. */
+  interrupt(reason) {
+    const { events } = this.#log;
+    for (const { event } of tell(events).turns.filter((turn) => !turn.closing)) {
+      const end = { id: `interrupted:${event.id}`, debug_type: "agent_end", time: events.at(-1).time };
+      this.#add({ ...event, ...end, data: { success: false } });
+    }
+    this.#notice.textContent = text(reason);
+  }
+
+  #setLive(live) {
+    this.#timeline.follower.live = this.#chat.follower.live = live;
+  }
+
+  #add(event) {
     this.#log.push(typeof event === "string" ? parse(event) : event);
   }
 
@@ -157,7 +180,7 @@ export class Sidebar extends HTMLElement {
         this.push(event);
       }
     } catch (error) {
-      if (!signal.aborted) this.#notice.textContent = `The stream broke: ${error?.message ?? text(error)}`;
+      if (!signal.aborted) this.interrupt(`The stream broke: ${error?.message ?? text(error)}`);
     }
   }
 
@@ -166,6 +189,7 @@ export class Sidebar extends HTMLElement {
     this.#source = new AbortController();
     this.#stream = this.#chat.selected = this.#timeline.selected = null;
     this.#notice.textContent = "";
+    this.#setLive(false);
     this.#log.reset();
   }
 
@@ -176,9 +200,10 @@ export class Sidebar extends HTMLElement {
     // The id, the server and the key may be set one after another.
     await null;
     const onState = (state, cause) => {
-      this.#notice.textContent = state === "reconnecting" ? "Can't reach the server. Reconnecting…" : text(cause);
+      this.#notice.textContent = text(cause) || (state === "reconnecting" ? "Can't reach the server. Reconnecting…" : "");
     };
-    await followRun(this.#log, this.runId, { server: this.server, apiKey: this.#apiKey, signal, onState });
+    const onRun = (run) => this.#setLive(run?.status === "running");
+    await followRun(this.#log, this.runId, { server: this.server, apiKey: this.#apiKey, signal, onState, onRun });
   }
 
   async #dismiss() {

@@ -38,20 +38,21 @@ export async function* messages(body, onBytes = () => {}) {
 /**
  * Read a stream until `signal` aborts or the server refuses, resuming after each break.
  * Calls `onMessage(name, data)`, and `onState(state, cause)` with "connected", "reconnecting" or "refused".
+ * When a request gets no reply at all, `explain()` may find the cause.
  */
-export async function subscribe(url, { apiKey, signal, onMessage, onState = () => {} }) {
+export async function subscribe(url, { apiKey, signal, onMessage, onState = () => {}, explain = () => {} }) {
   let lastId;
   let wait = FIRST_RETRY_MS;
   while (!signal.aborted) {
     const silent = new AbortController();
-    let timer;
+    let timer, reply;
     const heard = () => {
       clearTimeout(timer);
       timer = setTimeout(() => silent.abort(), SILENCE_MS);
     };
     try {
       heard();
-      const reply = await fetch(url, {
+      reply = await fetch(url, {
         headers: { ...(apiKey && { Authorization: `Bearer ${apiKey}` }), ...(lastId && { "Last-Event-ID": lastId }) },
         signal: AbortSignal.any([signal, silent.signal]),
       });
@@ -72,11 +73,22 @@ export async function subscribe(url, { apiKey, signal, onMessage, onState = () =
       clearTimeout(timer);
       silent.abort();
     }
+    const cause = reply || signal.aborted ? undefined : await explain();
     if (signal.aborted) return;
-    onState("reconnecting");
+    onState("reconnecting", cause);
     await new Promise((resolve) => setTimeout(resolve, wait));
     wait = Math.min(wait * 2, LAST_RETRY_MS);
   }
+}
+
+/** A browser hides a refusal from another origin. But any origin may read a static file, if the server is up. */
+async function originHint(base) {
+  const file = new URL(`${base}static/theme.css`, location.href);
+  if (file.origin === location.origin) return undefined;
+  const options = { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(LAST_RETRY_MS) };
+  const reply = await fetch(file, options).catch(() => null);
+  if (!reply?.ok) return undefined;
+  return `The server is up, but this page can't read from it. Start it with --allow-origin ${location.origin}`;
 }
 
 /** Keep an EventLog equal to a run's events, waiting for the run if it has not arrived. `onRun` gets its summary. */
@@ -89,5 +101,6 @@ export function followRun(log, runId, { server, onRun = () => {}, ...options }) 
     else if (name === "reset") log.reset();
     else if (name === "run") onRun(data);
   };
-  return subscribe(`${base}api/runs/${encodeURIComponent(runId)}/stream?wait=true`, { ...options, onMessage });
+  const url = `${base}api/runs/${encodeURIComponent(runId)}/stream?wait=true`;
+  return subscribe(url, { ...options, onMessage, explain: () => originHint(base) });
 }

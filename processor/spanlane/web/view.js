@@ -1,6 +1,7 @@
 // What the timeline and the group chat have in common.
 
 import { Keyed, styledRoot } from "./dom.js";
+import { Follower } from "./follower.js";
 import { tell } from "./story.js";
 
 /**
@@ -20,6 +21,7 @@ export class View extends HTMLElement {
   constructor(sheet, body) {
     super();
     this.body = body;
+    this.follower = new Follower(body);
     this.#ready = styledRoot(this, sheet, body);
     body.addEventListener("click", ({ target }) => {
       const id = target.closest("[data-id]")?.dataset.id;
@@ -69,12 +71,16 @@ export class View extends HTMLElement {
     this.#due = false;
     if (!this.#log) return;
     const focused = this.shadowRoot.activeElement;
-    this.draw(tell(this.#log.events, this.#until));
+    const story = tell(this.#log.events, this.#until);
+    this.follower.around(this.#log.events, story.running, () => this.draw(story));
     this.kept.sweep();
     // A revised event has a new element, and a moved one has lost its focus.
     if (focused && !this.shadowRoot.activeElement) this.#find(focused.dataset.id)?.focus({ preventScroll: true });
     const chosen = this.#mark();
-    if (this.#reveal) chosen?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (this.#reveal && chosen) {
+      this.follower.stop();
+      chosen.scrollIntoView({ block: "nearest", inline: "nearest" });
+    }
     this.#reveal = false;
   };
 
