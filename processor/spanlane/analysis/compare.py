@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from spanlane.analysis.align import Branch, Side, align
 from spanlane.analysis.comparable import INPUT_PARTS, OUTPUT_PARTS, Parts, Verdict, fingerprints, judge
-from spanlane.analysis.diff import Change, diff_json, graphemes
+from spanlane.analysis.diff import Change, diff_json
+from spanlane.common.words import first_words, last_words
 from spanlane.normalize.model import AGENT, LLM, TOOL
 from spanlane.normalize.values import clip, dumps
 from spanlane.runs.model import SKIPPED, Step
@@ -198,10 +199,10 @@ def sample(changes: list[Change]) -> str:
     where = ".".join(str(step) for step in change.path)
     if pieces := change.pieces:
         same = pieces[0].text if pieces[0].op == "same" else ""
-        lead = ("…" if len(same) > 30 else "") + "".join(graphemes(same[-200:])[-30:])
+        lead = last_words(same, 30)
         edited = pieces[1:] if same else pieces
         rests = ("".join(p.text for p in edited if p.op != other) for other in ("added", "removed"))
-        sides = [dumps(lead + clip(rest, 50)) for rest in rests]
+        sides = [dumps(lead + first_words(rest, 50)) for rest in rests]
     else:
-        sides = ["nothing" if side is UNSET else clip(dumps(side), 80) for side in (change.before, change.after)]
+        sides = ["nothing" if side is UNSET else first_words(dumps(side), 80) for side in (change.before, change.after)]
     return (f" at {clip(where, 80)}" if where else "") + f": {' → '.join(sides)}"

@@ -1,4 +1,4 @@
-"""Diffs of text, by line and then by grapheme, and of JSON, by field and by component."""
+"""Diffs of text, by line and then by word, and of JSON, by field and by component."""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
@@ -7,17 +7,14 @@ from typing import Any, Literal
 import msgspec
 from msgspec import UNSET, Struct
 
+from spanlane.common.words import SURE_BOUNDARY, words
+
 _CELLS = 600_000_000
 """The sum of length times length that one diff may align. What is left over is replaced whole."""
-_MAX_GRAPHEMES = 200_000
+_MAX_CHARACTERS = 200_000
 _MAX_DEPTH = 40
-_ALIKE = 0.5
-"""Unrelated prose shares about a quarter of its letters by chance."""
-_GRAPHEME = r"\p{RI}{2}(?=\p{RI})|\X"  # \X alone recounts a row of flags from its start for each one
-_SURE_BOUNDARY = r"[ -~\u4e00-\u9fff]{2}"
-"""No grapheme joins two of these."""
-_MAY_JOIN = r"[^\t\n -~\u2010-\u2027\u3001\u3002\u4e00-\u9fff\uff01-\uff5e]"
-"""In a text with none of these, each character is a grapheme."""
+_ALIKE = 0.6
+"""Unrelated prose matches by chance in its spaces, which are half of what is aligned, and in a few short words."""
 _MARGIN = 8
 
 Path = list[str | int]
@@ -58,15 +55,6 @@ def warm_up() -> None:
     diff_text("é", "è")
 
 
-def graphemes(text: str) -> list[str]:
-    if not re.search(_MAY_JOIN, text):
-        return list(text)
-    import regex
-
-    found: list[str] = regex.findall(_GRAPHEME, text)
-    return found
-
-
 def _lines(text: str) -> list[str]:
     *whole, last = text.split("\n")
     lines = [line + "\n" for line in whole]
@@ -77,7 +65,7 @@ def _trimmed(old: str, new: str) -> tuple[str, str, str, str]:
     """The shared start, the two middles and the shared end, so that one edit in a huge line stays cheap."""
     from rapidfuzz.distance import Postfix, Prefix
 
-    boundary, end = re.compile(_SURE_BOUNDARY), max(0, Prefix.similarity(old, new) - _MARGIN)
+    boundary, end = re.compile(SURE_BOUNDARY), max(0, Prefix.similarity(old, new) - _MARGIN)
     cut = boundary.search(old[:end][::-1])
     head = end - cut.start() - 1 if cut else 0
     shared = Postfix.similarity(old[head:], new[head:])
@@ -90,7 +78,7 @@ class Differ:
     """One diff's budget of work."""
 
     def __init__(self) -> None:
-        self._cells, self._graphemes = _CELLS, _MAX_GRAPHEMES
+        self._cells, self._characters = _CELLS, _MAX_CHARACTERS
 
     def _blocks(self, a: Sequence[Hashable], b: Sequence[Hashable], alike: float = 0) -> Iterator[Block]:
         """Equal and unequal ranges in turn. A middle that is less than `alike` is one unequal range."""
@@ -130,9 +118,9 @@ class Differ:
                 continue
             head, old, new, tail = _trimmed(old, new)
             middle = [(False, old, new)]
-            if len(old) + len(new) <= self._graphemes:
-                self._graphemes -= len(old) + len(new)
-                middle = list(self._inside_lines(graphemes(old), graphemes(new)))
+            if len(old) + len(new) <= self._characters:
+                self._characters -= len(old) + len(new)
+                middle = list(self._inside_lines(words(old), words(new)))
             if head:
                 spans.append((True, head, head))
             spans += middle
@@ -154,7 +142,7 @@ class Differ:
     def _inside_lines(self, a: list[str], b: list[str]) -> Iterator[tuple[bool, str, str]]:
         kept: list[Block] = []
         for block in self._blocks(a, b, _ALIKE):
-            # A letter or two that match by chance between two edits would only shred them.
+            # A space or a short word that matches by chance between two edits would only shred them.
             if not block[0] and len(kept) > 1 and len("".join(a[kept[-1][1] : kept[-1][2]]).encode()) < 4:
                 kept.pop()
                 _, i, _, j, _ = kept.pop()

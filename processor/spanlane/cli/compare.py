@@ -9,6 +9,7 @@ from rich.text import Text
 from spanlane.cli import units
 from spanlane.cli.show import RunOrNewest, find_run, find_span, hex_id
 from spanlane.cli.terminal import CommandError, JsonFlag, block, line, note, out, print_field, print_json, print_lines
+from spanlane.common.words import word_around
 
 _SHOWN = 200
 _CONTEXT = 60
@@ -163,7 +164,10 @@ def marked(pieces: list[dict[str, str]]) -> Text:
     for piece in pieces:
         words = piece["text"]
         if piece["op"] == "same":
-            text += block(words if len(words) < 3 * _CONTEXT else f"{words[:_CONTEXT]} … {words[-_CONTEXT:]}", "dim")
+            if len(words) >= 3 * _CONTEXT:
+                end, start = word_around(words, _CONTEXT)[0], word_around(words, len(words) - _CONTEXT)[1]
+                words = f"{words[:end]} … {words[start:]}"
+            text += block(words, "dim")
         else:
             text += block(f"{{+{words}+}}", "green") if piece["op"] == "added" else block(f"[-{words}-]", "red")
     return text

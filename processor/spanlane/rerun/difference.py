@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from spanlane.normalize.values import clip, dumps, loads
+from spanlane.common.words import first_words, word_around
+from spanlane.normalize.values import dumps, loads
 from spanlane.rerun.conversation import CALL, RESULT, Conversation, Part, turns
 from spanlane.rerun.tolerance import Tolerance, without_secrets
 
@@ -138,14 +139,15 @@ def _excerpts(old: str, new: str) -> tuple[str, str]:
     tail = Postfix.similarity(old[head:], new[head:])
     start = max(0, head - _CONTEXT)
     if start:
-        start = old.find(" ", start, head) + 1 or start
+        start = old.find(" ", start, head) + 1 or min(word_around(text, start)[0] for text in (old, new))
 
     def excerpt(text: str) -> str:
         changed_until = len(text) - tail
         end = changed_until + _CONTEXT
         if end < len(text) and (space := text.rfind(" ", changed_until, end)) > 0:
             end = space
+        end = word_around(text, end)[1]
         words = ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in clip(words, _MOST_QUOTED))
+        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in first_words(words, _MOST_QUOTED))
 
     return excerpt(old), excerpt(new)

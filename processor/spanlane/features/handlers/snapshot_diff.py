@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from spanlane.analysis.diff import Change, Differ, Path, Piece, graphemes
+from spanlane.analysis.diff import Change, Differ, Path, Piece
+from spanlane.common.words import word_around, words
 
 
 class Text(NamedTuple):
@@ -54,7 +55,7 @@ def diff_snapshots(before: Any, after: Any) -> tuple[bool | None, list[Change]]:
 
 def _joins(left: str, right: str) -> bool:
     left, right = left[-64:], right[:64]
-    return graphemes(left + right) != graphemes(left) + graphemes(right)
+    return words(left + right) != words(left) + words(right)
 
 
 def _sure(a: Text, b: Text) -> int:
@@ -108,7 +109,8 @@ class _SnapshotDiffer(Differ):
         if ends := _overlap(a, b):
             pieces = self.text(a.shown[: ends[0]], b.shown[: ends[1]])
         else:
-            start = Prefix.similarity(a.shown, b.shown)
+            shared = Prefix.similarity(a.shown, b.shown)
+            start = min(word_around(each.shown, shared)[0] for each in (a, b))
             pieces = self.text(a.shown[start:], b.shown[start:])
             while pieces and not (pieces[-1].op == "same" and len(pieces[-1].text) >= _sure(a, b)):
                 pieces.pop()

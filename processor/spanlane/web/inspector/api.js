@@ -14,13 +14,21 @@ export function queryString(params) {
 
 export const url = (path, params = {}) => `${SERVER}api/${path}${queryString(params)}`;
 
+/** A change from one long integer to another keeps its digits, which would otherwise be rounded until both look the same. */
+function parseReply(json) {
+  const body = parse(json);
+  if (body === undefined || !/"(before|after)":-?\d{16}/.test(json)) return body;
+  const isRounded = (key, value) => ["before", "after"].includes(key) && Number.isInteger(value) && !Number.isSafeInteger(value);
+  return JSON.parse(json, (key, value, context) => (context && isRounded(key, value) ? context.source : value));
+}
+
 async function request(address, options) {
   const reply = await fetch(address, options).catch((error) => {
     throw error.name === "AbortError" ? error : new Error("The server can't be reached.");
   });
   // The sign-in has lapsed. The server answers a page with its form, and comes back here.
   if (reply.status === 401) location.reload();
-  const body = parse(await reply.text());
+  const body = parseReply(await reply.text());
   if (reply.ok) return body;
   const failure = new Error(body?.detail ?? `The server answered ${reply.status}.`);
   throw Object.assign(failure, { status: reply.status, field: body?.field });

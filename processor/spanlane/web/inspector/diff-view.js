@@ -3,28 +3,34 @@
 import { el } from "../dom.js";
 import { count, text } from "../format.js";
 import { badge, button } from "./ui.js";
+import { inWholeWords } from "./whole-words.js";
 
 const CONTEXT = 160;
 const LONG = 2000;
 const AT_ONCE = 50;
 const TAGS = { added: "ins", removed: "del" };
 const OPS = { added: ["added", "green"], removed: ["removed", "red"], replaced: ["edited", "amber"] };
-const segmenter = new Intl.Segmenter();
+const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
+const graphemes = new Intl.Segmenter();
 
 document.head.append(el("link", { rel: "stylesheet", href: new URL("diff-view.css", import.meta.url) }));
 
-/** The text, with all but about `head` and `tail` characters behind a button. No grapheme is cut. */
+/** The text, with all but about `head` and `tail` characters behind a button. No word is cut, unless it is very long. */
 function folded(whole, head, tail) {
   if (whole.length < head + tail + CONTEXT) return [whole];
   const segments = segmenter.segment(whole);
-  const [from, to] = [head, whole.length - tail].map((at) => segments.containing(at)?.index ?? whole.length);
+  const [from, to] = [head, whole.length - tail].map((at) => {
+    const start = segments.containing(at)?.index ?? whole.length;
+    return at - start < CONTEXT ? start : graphemes.segment(whole).containing(at).index;
+  });
   const more = el("button", { type: "button", class: "diff-fold" }, `${count(to - from, "more character")}`);
   more.onclick = () => more.replaceWith(whole.slice(from, to));
   return [whole.slice(0, from), more, whole.slice(to)];
 }
 
 /** From pieces: {op: "same" | "removed" | "added", text}. */
-export function textDiff(pieces) {
+export function textDiff(given) {
+  const pieces = inWholeWords(given);
   const node = el("pre", "diff-text");
   pieces.forEach((piece, n) => {
     if (piece.op !== "same") node.append(el(TAGS[piece.op], {}, ...folded(piece.text, LONG, 0)));
