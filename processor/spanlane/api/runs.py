@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, FiniteFloat, St
 from pydantic_core import PydanticCustomError
 
 from spanlane.analysis.abridge import AbridgedStep, abridge
+from spanlane.analysis.as_recorded import write_json_as_text
 from spanlane.analysis.whole_step import whole_step
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found
@@ -213,11 +214,14 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
         span_id: str,
         nth: Annotated[int, Query(ge=0)] = 0,
         max_chars: Annotated[int | None, Query(ge=100)] = None,
+        json_as_text: Annotated[bool, Query(description="Give tool calls' JSON and attributes as text.")] = False,
     ) -> Response:
         """One step, whole unless `max_chars` cuts its texts. `nth` chooses among different spans that share an id."""
         shown = whole_step(found, span_id.lower(), nth, partial(reader.records, found))
         if shown is None:
             raise HTTPException(404, "This run has no such span")
+        if json_as_text:
+            write_json_as_text(shown)
         return reply(abridge(shown, max_chars) if max_chars else shown)
 
     return routes

@@ -1,22 +1,17 @@
-// A step's texts, messages and media. What the server cut is fetched only on a click.
+// A step's texts, messages and media. What the server cut is fetched only on a click, unless it is a stack.
 
 import { el } from "../../dom.js";
 import { count, text } from "../../format.js";
-import { parse } from "../../stream.js";
 import { button } from "../ui.js";
+import { layOut } from "./json-layout.js";
 import { outsideLink, webAddress } from "./links.js";
+import { stackView } from "./stack.js";
 
 const ROLES = ["system", "user", "assistant", "tool"];
 // SVG is left out: it is a document, not a picture.
 const PLAYABLE = /^(?:(image)\/(?:png|jpeg|gif|webp|avif)|(audio|video)\/[\w.+-]+)$/;
 
 const dig = (holder, path) => path.reduce((value, key) => value?.[key], holder);
-
-/** JSON is laid out, unless reading it would round a number. */
-function readable(value) {
-  const json = typeof value === "string" && /^\s*[[{]/.test(value) && !/\d{16}/.test(value);
-  return text((json ? parse(value) : null) ?? value, 2);
-}
 
 /** An element that is filled when it is first opened. */
 export function folded(label, fill, kind = "") {
@@ -37,11 +32,18 @@ export class Content {
 
   /** The value at a path in the step, as text. */
   value(path, kind = "code") {
-    const show = (value) => el("pre", { class: kind, dir: "auto" }, kind === "code" ? readable(value) : text(value, 2));
-    const node = el("div", "value", show(dig(this.step, path)));
+    const show = (value, isCut = false) =>
+      el("pre", { class: kind, dir: "auto" }, kind === "code" && typeof value === "string" ? layOut(value, isCut) : text(value, 2));
     const length = this.#cutLength(path);
+    const node = el("div", "value", show(dig(this.step, path), length > 0));
     if (length) node.append(this.#onRequest(`Show all (${count(length, "character")})`, path, node, show));
     return node;
+  }
+
+  /** The stack trace at a path in the step. It is fetched whole, since what matters may be at its end. */
+  async stack(path) {
+    const step = this.#cutLength(path) ? await this.#load().catch(() => null) : this.step;
+    return step ? stackView(text(dig(step, path))) : this.value(path);
   }
 
   /** An object's fields, by name. */

@@ -31,7 +31,7 @@ function error({ step, content }) {
   const stack = own || (step.stack && ["stack"]);
   if (step.status !== "error" && !step.error) return null;
   const inferred = step.error_inferred && el("div", "muted", "Inferred: the sender reported no failure, but the result is an error.");
-  return el("section", "step-error", el("p", {}, step.error ?? "This step failed."), inferred, stack && content.value(stack));
+  return el("section", "step-error", el("p", {}, step.error ?? "This step failed."), inferred, stack && section(() => content.stack(stack)));
 }
 
 function inputSource({ step, state }) {
@@ -125,12 +125,12 @@ export function stepPane(state) {
     pane.ariaBusy = true;
     try {
       const path = `/spans/${encodeURIComponent(span)}`;
-      const step = await state.get(path, { nth, max_chars: MAX_CHARS });
+      const step = await state.get(path, { nth, max_chars: MAX_CHARS, json_as_text: true });
       // As a run grows, a step that is the same keeps what the reader has opened.
       if (shown !== (shown = JSON.stringify(step))) {
-        const whole = () => (step.cut.length ? state.get(path, { nth }) : step);
+        const whole = () => state.get(path, { nth });
         const phrase = span === searched && state.query.get("find")?.trim();
-        const given = { step, state, phrase, whole, content: new Content(step, whole) };
+        const given = { step, state, phrase, whole, content: new Content(step, () => state.get(path, { nth, json_as_text: true })) };
         pane.replaceChildren(heading(step, state), ...SECTIONS.map((make) => section(make, given)));
         pane.scrollTop = 0;
       }
