@@ -14,9 +14,9 @@ def router(links: Links) -> APIRouter:
     routes = APIRouter(tags=["Links"])
 
     @routes.get("/api/runs/{run_id}/links/langfuse", responses=returns(Link))
-    async def langfuse_link(_: Admin, found: Found) -> Response:
-        """The run's own trace in Langfuse, or why there is no link."""
-        return reply(await links.to_langfuse(found))
+    async def langfuse_link(_: Admin, found: Found, setup_only: bool = False) -> Response:
+        """The run's own trace in Langfuse, or why there is no link. `setup_only` checks just the server's settings."""
+        return reply(links.langfuse_setup() if setup_only else await links.to_langfuse(found))
 
     @routes.get("/api/runs/{run_id}/links/grafana", responses=returns(Link))
     async def grafana_link(found: Found) -> Response:

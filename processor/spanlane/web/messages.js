@@ -96,7 +96,9 @@ export function routing(events) {
 
 export function opening({ event, name: agent }, number) {
   const heading = el("div", "heading", name(agent), inferred(event));
-  const bubble = el("div", "bubble", heading, prose(event.data.input_summary));
+  const input = prose(event.data.input_summary);
+  const given = input && el("div", { class: "given", role: "blockquote" }, el("span", "aside", "Input it was given"), input);
+  const bubble = el("div", "bubble", heading, given);
   return row(event, "message agent", el("i", "avatar", emblem(number)), bubble);
 }
 

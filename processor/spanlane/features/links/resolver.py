@@ -43,6 +43,10 @@ class Links:
         public, secret = settings.langfuse_public_key, settings.langfuse_secret_key
         self._langfuse = Langfuse(settings.langfuse_url, public, secret) if public and secret else None
 
+    def langfuse_setup(self) -> Link:
+        """Say whether the server is set up for Langfuse, without asking Langfuse anything."""
+        return Link(True) if self._langfuse else _NO_LANGFUSE
+
     async def to_langfuse(self, found: Assembled) -> Link:
         if self._langfuse is None:
             return _NO_LANGFUSE

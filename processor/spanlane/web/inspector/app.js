@@ -16,6 +16,7 @@
 import { el } from "../dom.js";
 import { get, send } from "./api.js";
 import { failure } from "./ui.js";
+import { markUnusedSections } from "./unused-sections.js";
 
 // Path, module, and the section of the navigation that it belongs to.
 const ROUTES = [
@@ -126,6 +127,7 @@ function setUpTheme() {
 
 function setUpAccount(me) {
   for (const id of ["capture", "keys"]) document.getElementById(id).hidden = me.role !== "admin";
+  markUnusedSections();
   const signOut = document.getElementById("sign-out");
   signOut.hidden = !me.keys_on;
   signOut.onclick = () => send("DELETE", "me").then(() => location.reload());

@@ -21,6 +21,13 @@ function openIsolated(address) {
   return true;
 }
 
+/** Why the button can't work for any run, if that is so. This never makes the server call Langfuse. */
+async function whyUnusable(state, place) {
+  if (place === "Langfuse" && state.me.role !== "admin") return "Only an admin can open a run in Langfuse.";
+  const link = await state.get(`/links/${place.toLowerCase()}`, { setup_only: true });
+  return link.reason === "not_configured" && link.detail;
+}
+
 /** `say` shows its arguments to the reader. No tab opens until there is an address for it. */
 export function linkButton(state, place, say) {
   const node = button(`${place} ↗`, async () => {
@@ -38,5 +45,11 @@ export function linkButton(state, place, say) {
     }
     node.ariaBusy = null;
   });
+  const playDown = (reason) => {
+    if (!reason) return;
+    node.classList.add("unused");
+    node.title = reason;
+  };
+  whyUnusable(state, place).then(playDown, () => {}); // A click reports the failure.
   return node;
 }
