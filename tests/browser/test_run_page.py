@@ -10,6 +10,7 @@ import sketch
 from playwright.sync_api import expect
 from serving import Server
 from spans import agent, event, llm, new_id, send, span, span_id, tool
+from truth import RECORDINGS, requests_of, truths_of
 
 MARKUP = "<img src=x onerror=alert(1)><b>粗</b>"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -107,10 +108,10 @@ def test_big_content_and_media_load_only_when_asked_for(page, server, failed):
 
 
 def test_the_tree_filters_and_takes_the_keyboard(page, server, failed):
-    visit(page, server, failed)
+    visit(page, server, failed, f"?view=all&span={span_id(1)}")
     expect(rows(page)).to_have_count(4)
     page.get_by_role("tree").focus()
-    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight"):
+    for key in ("ArrowDown", "ArrowDown", "ArrowRight"):
         page.keyboard.press(key)
     expect(rows(page)).to_have_count(5)
     expect(pane(page)).to_contain_text("invoke_agent helper")
@@ -181,9 +182,61 @@ def test_replay_steps_seeks_plays_and_pauses(page, server, failed):
     page.get_by_label("Speed").select_option("100")
     click(page, "Play")
     expect(page).to_have_url(re.compile("at=6000"))
-    expect(title).to_contain_text("lost")
+    expect(title).to_contain_text("find")
     click(page, "Stop")
     expect(page).not_to_have_url(re.compile("at="))
+
+
+@pytest.fixture(scope="module")
+def refused(server):
+    """In this recording, one agent hands over to another, whose model call is refused."""
+    case = RECORDINGS / "google-adk"
+    for signal, body in requests_of(case):
+        server.http.post(f"/v1/{signal}", content=body, headers={"Content-Type": "application/json"}).raise_for_status()
+    return next(truth["trace_id"] for truth in truths_of(case) if truth["scenario"] == "failed_after_handoff")
+
+
+def test_a_run_opens_on_its_work_and_all_spans_are_one_switch_away(page, server, refused):
+    visit(page, server, refused)
+    expect(rows(page)).to_contain_text(
+        ["greeter", "asks for transfer_to_agent", "transfer_to_agent", "guide", "gpt-4o"]
+    )
+    expect(rows(page)).to_have_count(5)
+    expect(page.get_by_role("treeitem", selected=True)).to_contain_text("BadRequestError")
+    expect(pane(page)).to_contain_text("The model refused this request")
+    click(page, "All spans")
+    page.get_by_role("treeitem").filter(has_text="invoke_workflow").click()
+    click(page, "All spans")
+    expect(rows(page).first).to_have_text(re.compile("^greeter"))
+    page.reload()  # The address now names a wrapper.
+    expect(page.get_by_role("treeitem", selected=True)).to_contain_text("invoke_workflow")
+    expect(page.get_by_role("button", name="All spans", pressed=True)).to_be_visible()
+
+
+def test_next_step_reaches_the_end_of_the_run_and_its_error(page, server, refused):
+    visit(page, server, refused)
+    for row in range(5):
+        click(page, "Next step")
+        expect(page).to_have_url(re.compile("at="))
+        expect(rows(page).nth(row)).to_have_attribute("aria-selected", "true")
+    clock = page.locator(".run-replay .number")
+    for name, time in [("Next step", "176 ms"), ("Previous step", "74 ms"), ("Next step", "176 ms")]:
+        click(page, name)
+        expect(clock).to_have_text(time)
+    expect(pane(page)).to_contain_text("The model refused this request")
+    page.get_by_role("tab", name="Agents").click()
+    expect(page.locator("spanlane-chat")).to_contain_text("The model refused this request")
+
+
+def test_in_a_narrow_window_the_step_that_is_asked_for_comes_into_view(page, server, refused):
+    page.set_viewport_size({"width": 800, "height": 700})
+    visit(page, server, refused)
+    error = pane(page).locator(".step-error p")
+    expect(error).to_be_visible()
+    expect(error).not_to_be_in_viewport()
+    for _ in range(2):
+        click(page, "Go to where it began")
+        expect(error).to_be_in_viewport()
 
 
 def test_every_demo_run_opens_in_every_tab(page, server):

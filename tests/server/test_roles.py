@@ -93,6 +93,7 @@ RULES = {
     "GET /api/runs/{run_id}/handlers/blame": READ_RUN,
     "GET /api/runs/{run_id}/agents": READ_RUN,
     "GET /api/runs/{run_id}/tree": READ_RUN,
+    "GET /api/runs/{run_id}/replay": READ_RUN,
     "GET /api/runs/{run_id}/breakdown": READ_RUN,
     "GET /api/runs/{run_id}/recording": READ_RUN,
     "GET /api/runs/{run_id}/rerun": READ_RUN,

@@ -10,6 +10,8 @@ from spanlane.analysis.breakdown import breakdown
 from spanlane.analysis.call_tree import TOP, CallTree
 from spanlane.analysis.outline import Outline
 from spanlane.analysis.tool_calls import spanless_calls
+from spanlane.analysis.work import WORK
+from spanlane.analysis.work_tree import WorkTree, step_that_matters
 from truth import truths_of
 
 ROUNDING_MS = 0.05
@@ -87,6 +89,24 @@ def the_header_the_filter_and_the_breakdown_count_the_same_tools(it):
     assert Counter({row.name: row.calls for row in it.breakdown.tools}) == called
     assert sum(row.errors for row in it.breakdown.tools) == sum(not result["success"] for result in results)
     assert set(it.run.tools) == set(called)
+
+
+@invariant
+def the_work_view_has_every_turn_call_and_token_and_the_step_that_matters(it):
+    work = WorkTree.of(it.whole)
+    keys = [work.key(place) for place in work.members]
+    assert [work.named(key) for key in keys] == list(work.members)
+    rows = Outline(work, all_open=True).window(0, 1000, keys).rows
+    shown = [row.step for row in rows if not row.repeats]
+    assert [step for step in it.steps if step.kind in WORK and step not in shown] == []
+    turns = [row.title for row in rows if row.key.startswith("t")]
+    assert Counter(turns) == Counter(turn.agent for turn in it.whole.agent_runs)
+    assert sum(row.totals.input_tokens or 0 for row in rows if not row.depth) == (it.run.input_tokens or 0)
+    chosen = it.steps[step_that_matters(it.whole)]
+    assert work.place(chosen.span_id) is not None
+    assert chosen.status == it.run.status or it.run.status not in ("error", "paused")
+    tools = Outline(work, only="tools", spanless=spanless_calls(it.whole)).window(0, 1000)
+    assert tools.matches == it.run.tool_calls
 
 
 @invariant

@@ -30,10 +30,7 @@ class CallTree:
 
     def __init__(self, run: Assembled) -> None:
         self.steps = steps = run.steps
-        zero = run.run.started_at
-        self.starts = [(step.started_at - zero) / 1e6 for step in steps]
-        self.ends = [start + step.duration_ms for start, step in zip(self.starts, steps, strict=True)]
-        """Each reaches to the end of the step's last descendant."""
+        self._time(run)
         self.places = dict(zip([step.span_id for step in reversed(steps)], range(len(steps) - 1, -1, -1), strict=True))
         """Each id leads to the first step that has it."""
         self.parents = [self.places.get(step.parent_span_id or "", TOP) for step in steps]
@@ -41,14 +38,7 @@ class CallTree:
         if len(self.places) < len(steps):
             self._link_duplicate_ids()
         self.orphans = self._adopt({each.span_id for each in run.run.findings if each.kind == "orphan_span"})
-        self.children: dict[int, list[int]] = {}
-        self._totals: dict[int, Totals] = {}
-        self.branches = self._branches()
-        """TOP, then the steps that have children, parents first."""
-        for place in reversed(self.branches):
-            if place != TOP:
-                self._totals[place] = totals = self.sum(self.children[place], place)
-                self.ends[place] = totals.end_ms
+        self._link(range(len(steps)))
 
     @staticmethod
     def of(run: Assembled) -> "CallTree":
@@ -63,6 +53,22 @@ class CallTree:
 
     def nth(self, place: int) -> int:
         return self.namesakes.get(self.steps[place].span_id, [place]).index(place)
+
+    def key(self, place: int) -> str:
+        """A key names a step, and stays the same as the run grows."""
+        nth = self.nth(place)
+        return self.steps[place].span_id + (f"-{nth}" if nth else "")
+
+    def named(self, key: str) -> int | None:
+        span_id, _, nth = key.partition("-")
+        return self.place(span_id, int(nth or 0))
+
+    def title(self, place: int) -> str:
+        return self.steps[place].name
+
+    def gist(self, place: int) -> str | None:
+        """A tree that tells what its steps did gives a few words here."""
+        return None
 
     def totals(self, place: int) -> Totals:
         return self._totals.get(place) or self.sum([], place)
@@ -86,6 +92,24 @@ class CallTree:
             min([self.starts[place] for place in single] + [each.start_ms for each in whole]),
             max(map(self.ends.__getitem__, [*alone, *subtrees])),
         )
+
+    def _time(self, run: Assembled) -> None:
+        zero = run.run.started_at
+        self.starts = [(step.started_at - zero) / 1e6 for step in self.steps]
+        self.ends = [start + step.duration_ms for start, step in zip(self.starts, self.steps, strict=True)]
+        """Each reaches to the end of the step's last descendant."""
+
+    def _link(self, members: Sequence[int]) -> None:
+        self.members = members
+        """These are the places of the steps in the tree, in the order of their starts."""
+        self.children: dict[int, list[int]] = {}
+        self._totals: dict[int, Totals] = {}
+        self.branches = self._branches()
+        """TOP, then the steps that have children, parents first."""
+        for place in reversed(self.branches):
+            if place != TOP:
+                self._totals[place] = totals = self.sum(self.children[place], place)
+                self.ends[place] = totals.end_ms
 
     def _link_duplicate_ids(self) -> None:
         """Of parents that share an id, a step belongs to the one that it started in."""
@@ -114,8 +138,8 @@ class CallTree:
     def _branches(self) -> list[int]:
         """This also fills in `children`."""
         children: defaultdict[int, list[int]] = defaultdict(list)
-        for place, parent in enumerate(self.parents):
-            children[parent].append(place)
+        for place in self.members:
+            children[self.parents[place]].append(place)
         if cut := self._cut_cycles(list(children)):
             self.orphans |= cut
             return self._branches()

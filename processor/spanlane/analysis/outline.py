@@ -26,6 +26,9 @@ class Row(Struct):
     step: Step
     """A fold is shown by its first step."""
     nth: int
+    title: str
+    gist: str | None
+    """With `view=work`, this is the start of a model's reply, a tool's arguments or an error."""
     totals: Totals
     children: int
     open: bool
@@ -39,6 +42,16 @@ class Row(Struct):
     """With `only=tools`, the tool calls that this model call asked for and that have no span of their own."""
 
 
+class Moment(Struct, frozen=True, gc=False):
+    span_id: str
+    nth: int
+    start_ms: float
+
+    @staticmethod
+    def of(calls: CallTree, place: int) -> "Moment":
+        return Moment(calls.steps[place].span_id, calls.nth(place), calls.starts[place])
+
+
 class Window(Struct):
     rows: list[Row]
     offset: int
@@ -49,6 +62,10 @@ class Window(Struct):
     """The row of the step to reveal."""
     path: list[str]
     """The keys of the rows above that step, outermost first."""
+    hidden: bool = False
+    """The step to reveal is not in this view."""
+    suggested: Moment | None = None
+    """This is the step to show a reader who has chosen none."""
 
 
 class Fold(Struct):
@@ -66,8 +83,10 @@ class Outline:
         search: str = "",
         only: Only | None = None,
         spanless: Mapping[int, list[SpanlessCall]] | None = None,
+        all_open: bool = False,
     ) -> None:
         self._calls = calls
+        self._all_open = all_open or bool(search or only)
         self._parents = list(calls.parents)
         self._folds: dict[int, Fold] = {}
         self._matches = set(self._matching(search.casefold(), only)) if search or only else None
@@ -84,7 +103,8 @@ class Outline:
             for parent, children in calls.children.items():
                 self._children[parent] = list(self._folded(parent, children))
         else:
-            for place in sorted(self._with_ancestors([*kept, *self._spanless_tools])):
+            listed = self._with_ancestors([*kept, *self._spanless_tools])
+            for place in filter(listed.__contains__, calls.members):
                 self._children[self._parents[place]].append(place)
 
     def window(
@@ -94,8 +114,8 @@ class Outline:
         path = [] if reveal is None else self._above(reveal)
         wanted = self._with_ancestors(self._named(opened))
         shut = set(self._named(closed)).difference(path)
-        # A filter shows all that it keeps. Otherwise two levels show, and folds stay shut.
-        usual = self._children.get(TOP, []) if self._matches is None else self._children
+        # Two levels show unless all do. Folds stay shut either way.
+        usual = self._children if self._all_open else self._children.get(TOP, [])
         unfolded = {node for node in usual if node not in self._folds}.union(wanted, path) - shut
         unfolded &= self._children.keys()
         nodes, depths = self._visible(unfolded)
@@ -133,27 +153,27 @@ class Outline:
             depth,
             calls.steps[place],
             calls.nth(place),
+            calls.title(place),
+            None if fold else calls.gist(place),
             (fold and fold.totals) or calls.totals(place),
             len(self._children.get(node, ())),
             is_open,
             place in calls.orphans,
             self._matches is None or place in self._matches or place in self._spanless_tools,
             len(fold.members) // fold.period if fold else None,
-            [calls.steps[each].name for each in fold.members[: fold.period]] if fold else None,
+            [calls.title(each) for each in fold.members[: fold.period]] if fold else None,
             self._spanless_tools.get(place, []),
         )
 
     def _key(self, node: int) -> str:
         if node in self._folds:
             return _FOLD + self._key(self._folds[node].members[0])
-        nth = self._calls.nth(node)
-        return self._calls.steps[node].span_id + (f"-{nth}" if nth else "")
+        return self._calls.key(node)
 
     def _named(self, keys: Iterable[str]) -> Iterator[int]:
         """A key that names nothing is passed over: a late span may have ended its fold."""
         for key in keys:
-            span_id, _, nth = key.removeprefix(_FOLD).partition("-")
-            if (place := self._calls.place(span_id, int(nth or 0))) is None:
+            if (place := self._calls.named(key.removeprefix(_FOLD))) is None:
                 continue
             if not key.startswith(_FOLD):
                 yield place
@@ -175,7 +195,8 @@ class Outline:
         return found
 
     def _matching(self, search: str, only: Only | None) -> Iterator[int]:
-        for place, step in enumerate(self._calls.steps):
+        for place in self._calls.members:
+            step = self._calls.steps[place]
             if (only == "errors" and step.status != ERROR) or (only == "tools" and step.kind != TOOL):
                 continue
             if self._mentions(place, search, step.tool):
@@ -192,7 +213,7 @@ class Outline:
             yield from children
             return
         calls, steps = self._calls, self._calls.steps
-        looks = [(steps[n].name, steps[n].agent, calls.has_errors(n), n in calls.orphans) for n in children]
+        looks = [(calls.title(n), steps[n].agent, calls.has_errors(n), n in calls.orphans) for n in children]
         first = 0
         while first < len(children):
             for period in range(1, MAX_PERIOD + 1):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from types import SimpleNamespace
 from typing import Any
 
 from rich.text import Text
@@ -23,7 +24,6 @@ _KINDS = {
     "workflow": ("○", "blue"),
     "step": ("·", "dim"),
 }
-_WORK = ("llm", "tool", "embedding", "retrieval")
 _MAX_INDENT = 12
 _LABEL_WIDTH = 120
 _BAR_WIDTH = 16
@@ -42,39 +42,33 @@ class Node:
 
 def by_parent(spans: list[Json]) -> list[Node]:
     """Every span, under the parent that it names."""
-    return _roots(_span_nodes(spans, raw=True))
+    return _roots(_span_nodes(spans))
 
 
 def by_agent(agents: list[Json], spans: list[Json], events: list[Json]) -> list[Node]:
     """Each agent's work and decisions under it, and each nested agent under the tool that ran it."""
-    errors = {event["span_id"]: event for event in events if event["debug_type"] == "error"}
-    agent_nodes = {agent["index"]: _agent_node(agent) for agent in agents}
-    agent_spans = {agent["span_id"] for agent in agents}
+    from spanlane.analysis.call_tree import TOP
+    from spanlane.analysis.work import arrange, title
 
-    # Walking the sender's tree finds the tool, if any, inside which an agent's step ran.
-    sent = dict(zip(_span_nodes(spans, raw=False), spans, strict=True))
-    enclosing: dict[Node | None, tuple[Node, int | None]] = {}
-    shown: list[Node] = []
-    homes: dict[str, Node] = {}  # By span id: the node that stands for the span, or else its agent's.
-    for node, _ in _walk(_roots(list(sent))):
-        span = sent[node]
-        owner = agent_nodes.get(span["agent_run"])
-        if node.parent in enclosing and enclosing[node.parent][1] == span["agent_run"]:
-            enclosing[node] = enclosing[node.parent]
-            owner = enclosing[node][0]
-        if span["kind"] in _WORK or (span["span_id"] in errors and span["span_id"] not in agent_spans):
-            owner = Node(node.label, node.start_ms, node.duration_ms, node.span_id, node.style, owner)
-            shown.append(owner)
-            enclosing[node] = (owner, span["agent_run"])
-        if owner:
-            homes.setdefault(span["span_id"], owner)
+    origins = {event["span_id"] for event in events if event["debug_type"] == "error"}
+    origins -= {agent["span_id"] for agent in agents}
+    steps, turns = ([SimpleNamespace(**each) for each in some] for some in (spans, agents))
+    places: dict[Node | None, int] = {node: place for place, node in enumerate(_span_nodes(spans))}
+    walk = [(places[node], places.get(node.parent, TOP)) for node, _ in _walk(_roots(list(filter(None, places))))]
+    parents, homes = arrange(steps, walk, turns, {n for n, step in enumerate(steps) if step.span_id in origins})
 
-    for agent in agents:
-        agent_nodes[agent["index"]].parent = homes.get(agent["called_by"]) or agent_nodes.get(agent["parent"])
-    for event in events:
-        if label := _event_label(event):
-            shown.append(Node(label, _ms(event["time"]), parent=homes.get(event["span_id"])))
-    return _roots([*shown, *agent_nodes.values()])  # On a tie, a decision comes before the agent that it starts.
+    work = {n: _span_node(spans[n], title(steps[n])) for n in parents if n < len(spans)}
+    agent_nodes = {n: _agent_node(agent) for n, agent in enumerate(agents, len(spans))}
+    nodes = work | agent_nodes
+    for n, node in nodes.items():
+        node.parent = nodes.get(parents[n])
+    decisions = [
+        Node(label, _ms(event["time"]), parent=nodes.get(homes.get(event["span_id"], TOP)))
+        for event in events
+        if (label := _event_label(event))
+    ]
+    # On a tie, a decision comes before the agent that it starts.
+    return _roots([*work.values(), *decisions, *agent_nodes.values()])
 
 
 def print_tree(roots: list[Node]) -> None:
@@ -95,17 +89,16 @@ def print_tree(roots: list[Node]) -> None:
     print_lines(rows.values())
 
 
-def _span_nodes(spans: list[Json], raw: bool) -> list[Node]:
-    nodes = [_span_node(span, raw) for span in spans]
+def _span_nodes(spans: list[Json]) -> list[Node]:
+    nodes = [_span_node(span) for span in spans]
     by_id = {node.span_id: node for node in reversed(nodes)}  # Of spans that share an id, the first gets the children.
     for node, span in zip(nodes, spans, strict=True):
         node.parent = by_id.get(span["parent_span_id"])
     return nodes
 
 
-def _span_node(span: Json, raw: bool) -> Node:
-    kind = span["kind"]
-    name = None if raw else {"llm": span["model"], "embedding": span["model"], "tool": span["tool"]}.get(kind)
+def _span_node(span: Json, title: str | None = None) -> Node:
+    """Without a title, the span is shown as it was sent."""
     usage = [
         units.tokens(span["input_tokens"], span["output_tokens"], span["cached_input_tokens"]),
         units.cost(span["cost_usd"]),
@@ -113,9 +106,9 @@ def _span_node(span: Json, raw: bool) -> Node:
     details = [Text(text, "dim") for text in usage if text != units.UNKNOWN]
     if span.get("error_inferred"):
         details.append(Text("(inferred)", "dim"))
-    if raw and span["error"]:
+    if title is None and span["error"]:
         details.append(line(span["error"], "red", _LABEL_WIDTH))
-    return _node(kind, name or span["name"], span, details)
+    return _node(span["kind"], title or span["name"], span, details)
 
 
 def _agent_node(agent: Json) -> Node:

@@ -54,5 +54,8 @@ function tabbed(state) {
 export default async function (page) {
   const state = new RunState(page, await get(`runs/${encodeURIComponent(page.params.id)}`, {}, page.signal));
   state.watch(["run"], () => page.setTitle(state.run.name || "Run"));
-  page.root.append(el("div", "run", header(state), el("div", "run-split", tabbed(state), stepPane(state))));
+  const [views, pane] = [tabbed(state), stepPane(state)];
+  // In a narrow window the pane is below the views, where a change to it would go unseen.
+  state.watch(["chosen"], () => pane.offsetTop > views.offsetTop && pane.scrollIntoView());
+  page.root.append(el("div", "run", header(state), el("div", "run-split", views, pane)));
 }

@@ -16,11 +16,8 @@ export function replay(state) {
   speed.append(...SPEEDS.map((times) => el("option", { value: times, selected: times === 1 && "" }, `${times}×`)));
 
   const load = async () => {
-    const seen = new Map();
-    return (await state.all("spans")).map(({ span_id: span, started_at }) => {
-      seen.set(span, (seen.get(span) ?? -1) + 1);
-      return { span, nth: seen.get(span) || null, at: state.since(started_at) };
-    });
+    const { steps: list } = await state.get("/replay", { view: state.view });
+    return list.map(({ span_id: span, nth, start_ms }) => ({ span, nth: nth || null, at: +start_ms.toFixed(3) }));
   };
   /** The steps are fetched at the first use, as a huge run has megabytes of them. */
   const withSteps = (action) => async () => {
@@ -33,7 +30,10 @@ export function replay(state) {
     node.ariaBusy = null;
     if (list?.length) action(list);
   };
-  const seek = (list, at) => state.set({ ...(list.findLast((step) => step.at <= at) ?? list[0]), at: +at.toFixed(3) });
+  /** With no span in the address, the end shows the step that matters, such as the one where the run failed. */
+  const end = () => ({ span: null, nth: null, at: state.run.duration_ms });
+  const seek = (list, at) =>
+    state.set(at >= state.run.duration_ms ? end() : { ...(list.findLast((step) => step.at <= at) ?? list[0]), at: +at.toFixed(3) });
 
   function pause() {
     clearTimeout(timer);
@@ -55,12 +55,20 @@ export function replay(state) {
     });
     tick();
   }
+  /** The stop at which the replay stands, or -1 before it has begun. */
+  function position(stops) {
+    const [span, nth] = [state.query.get("span"), state.selected.nth];
+    if (!span && state.at === null) return -1;
+    const chosen = (stop) => stop.span === span && (!span || (stop.nth ?? 0) === nth);
+    // Turns can share a span, so the time tells them apart.
+    const found = [(stop) => chosen(stop) && stop.at === state.at, chosen].map((test) => stops.findLastIndex(test));
+    return found.find((index) => index >= 0) ?? stops.findLastIndex((stop) => stop.at <= (state.at ?? -1));
+  }
   const stepBy = (label, title, by) => {
     const move = withSteps((list) => {
       pause();
-      const { span, nth } = state.selected;
-      const here = list.findIndex((step) => step.span === span && (step.nth ?? 0) === nth);
-      state.set(list[Math.max(Math.min(here + by, list.length - 1), 0)]);
+      const stops = [...list, end()];
+      state.set(stops[Math.max(Math.min(position(stops) + by, list.length), 0)]);
     });
     return Object.assign(button(label, move), { title, ariaLabel: title });
   };
@@ -77,7 +85,7 @@ export function replay(state) {
   };
   const controls = [stepBy("‹", "Previous step", -1), play, stepBy("›", "Next step", 1), slider, clock, speed, stop];
   const node = el("div", { class: "run-replay", role: "group", "aria-label": "Replay" }, ...controls);
-  state.watch(["run"], () => (steps = null));
+  state.watch(["run", "view"], () => (steps = null));
   state.watch(["run", "at"], () => {
     slider.max = state.run.duration_ms;
     slider.value = state.at ?? state.run.duration_ms;

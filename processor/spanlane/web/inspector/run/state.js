@@ -33,6 +33,7 @@ export class RunState {
   #log = new EventLog();
   #loaded = null;
   #live;
+  #suggested = null;
 
   constructor(page, run) {
     Object.assign(this, { run, query: page.query, signal: page.signal, me: page.me });
@@ -41,6 +42,10 @@ export class RunState {
     page.onQuery(() => this.#compare());
     this.#live = run.status === "running" || run.span_count <= MOST_SPANS_FOLLOWED;
     if (this.#live) this.#follow();
+    let status;
+    this.watch(["run"], () => {
+      if (status !== (status = this.run.status)) this.#suggest();
+    });
   }
 
   /** A route under this run, such as "/tree". */
@@ -59,7 +64,8 @@ export class RunState {
     return items;
   }
 
-  /** Call `listener` now, and whenever one of these changes: a name in the URL's query, "run" or "trouble". */
+  /** Call `listener` now, and whenever one of these changes: a name in the URL's query, "run" or "trouble".
+   * "chosen" is heard each time that the reader asks to see a step. */
   watch(names, listener) {
     this.#watchers.push({ names, listener });
     listener(names);
@@ -73,10 +79,18 @@ export class RunState {
   /** Show a step in the pane, and in the tree. */
   select(span, { nth, push = true } = {}) {
     this.set({ span, nth: nth || null }, { push });
+    if (push) this.#tell(["chosen"]);
   }
 
+  /** The step that the address names, or else the one that matters most. */
   get selected() {
+    if (!this.query.has("span") && this.#suggested) return { span: this.#suggested.span_id, nth: this.#suggested.nth };
     return { span: this.query.get("span"), nth: Number(this.query.get("nth")) || 0 };
+  }
+
+  /** "work" for the agents and their calls, or "all" for every span. */
+  get view() {
+    return this.query.get("view") === "all" ? "all" : "work";
   }
 
   /** The replay's position in milliseconds since the run's start, or null. */
@@ -100,6 +114,13 @@ export class RunState {
       });
     }
     return this.#log;
+  }
+
+  async #suggest() {
+    // The tree asks the same route, and reports a failure.
+    const window = await this.get("/tree", { view: "work", limit: 1 }).catch(() => null);
+    this.#suggested = window?.suggested;
+    if (!this.query.has("span")) this.#tell(["span"]);
   }
 
   #compare() {

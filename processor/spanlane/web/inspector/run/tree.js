@@ -12,13 +12,14 @@ const PAGE = 200;
 const MARGIN_ROWS = 8;
 const MOST_KEYS = 200;
 const MOST_PAGES = 50;
+const FEW_SPANS = 50;
 const DEEPEST_INDENT = 16;
 
 const remember = (keys, key) => [...keys.filter((other) => other !== key), key].slice(-MOST_KEYS);
 
 function rowElement(row) {
   const { step, totals, repeats } = row;
-  const name = repeats ? row.pattern.join(", ") : step.name || "(unnamed)";
+  const name = repeats ? row.pattern.join(", ") : row.title || "(unnamed)";
   const failed = repeats ? totals.errors > 0 : step.status === "error";
   const label = el(
     "span",
@@ -32,6 +33,7 @@ function rowElement(row) {
     failed && badge("error", "red", step.error),
     !failed && !row.open && totals.errors > 0 && badge(`${totals.errors} failed`, "red"),
     !repeats && !failed && step.status !== "ok" && badge(step.status, step.status === "running" ? "blue" : "amber"),
+    row.gist && el("bdi", { class: "gist clip muted", title: row.gist }, row.gist),
   );
   label.style.paddingLeft = `${Math.min(row.depth, DEEPEST_INDENT) * 14}px`;
   const known = (value, words) => el("span", "number", value != null && words);
@@ -88,7 +90,7 @@ class Tree {
     const resized = new ResizeObserver(() => this.#draw());
     resized.observe(this.#scroller);
     state.signal.addEventListener("abort", () => resized.disconnect());
-    state.watch(["q", "only", "span", "nth", "run", "at"], (changed) => this.#changed(changed));
+    state.watch(["q", "only", "view", "span", "nth", "run", "at"], (changed) => this.#changed(changed));
   }
 
   #filters() {
@@ -106,25 +108,38 @@ class Tree {
       state.watch(["only"], () => (toggle.ariaPressed = state.query.get("only") === only));
       return toggle;
     });
-    return el("div", "toolbar", search, ...toggles, this.#count);
+    const all = button("All spans", () => state.set({ view: state.view === "all" ? null : "all" }));
+    state.watch(["view"], () => (all.ariaPressed = state.view === "all"));
+    return el("div", "toolbar", search, ...toggles, all, this.#count);
   }
 
   #changed(names) {
     const changed = (...some) => some.some((name) => names.includes(name));
-    if (changed("q", "only")) {
+    if (changed("q", "only", "view")) {
       [this.#open, this.#closed, this.#cursor, this.#scroller.scrollTop] = [[], [], null, 0];
-      this.#revealing = this.#reload(true);
+      this.#revealing = this.#reload(true, changed("span"));
     } else if (changed("span", "nth")) {
-      const page = [...this.#pages].find(([, rows]) => rows.some((row) => this.#isSelected(row)));
-      if (page) this.#moveTo(page[0] * PAGE + page[1].findIndex((row) => this.#isSelected(row)));
-      else this.#reveal();
+      const index = this.#selectedIndex();
+      if (index === null || !this.#mayReveal) this.#reveal();
+      else this.#moveTo(index);
     } else if (changed("run")) this.#refresh();
     else this.#draw();
   }
 
-  #isSelected(row) {
+  /** A long run that went well opens at its top, although its last reply is chosen. */
+  get #mayReveal() {
+    const { query, run } = this.state;
+    return query.has("span") || run.status !== "ok" || run.span_count <= FEW_SPANS;
+  }
+
+  /** Turns may share a span with each other and with a call. The row under the cursor wins, and then the call. */
+  #selectedIndex() {
     const { span, nth } = this.state.selected;
-    return !row.repeats && row.step.span_id === span && row.nth === nth;
+    const shows = (row) => row && !row.repeats && row.step.span_id === span && row.nth === nth;
+    if (this.#cursor !== null && shows(this.#row(this.#cursor))) return this.#cursor;
+    const found = [];
+    for (const [page, rows] of this.#pages) rows.forEach((row, n) => shows(row) && found.push(page * PAGE + n));
+    return found.find((index) => this.#row(index).step.kind !== "agent") ?? found[0] ?? null;
   }
 
   #row(index) {
@@ -133,25 +148,26 @@ class Tree {
 
   #fetch(more) {
     const { query, signal } = this.state;
-    const fixed = Object.entries({ q: query.get("q"), only: query.get("only"), limit: PAGE, ...more });
+    const fixed = Object.entries({ view: this.state.view, q: query.get("q"), only: query.get("only"), limit: PAGE, ...more });
     const params = new URLSearchParams(queryString(Object.fromEntries(fixed)));
     for (const key of this.#open) params.append("open", key);
     for (const key of this.#closed) params.append("closed", key);
     return this.state.get(`/tree?${params}`, {}, AbortSignal.any([signal, this.#loading.signal]));
   }
 
-  /** The old rows stay until the new ones are here. */
-  async #reload(reveal = false) {
+  /** The old rows stay until the new ones are here. With `widen`, a step that this view leaves out brings up all spans. */
+  async #reload(reveal = false, widen = reveal) {
     this.#loading.abort();
     this.#loading = new AbortController();
     this.#scroller.ariaBusy = true;
     const { span, nth } = this.state.selected;
     const offset = Math.floor(this.#scroller.scrollTop / ROW_PX / PAGE) * PAGE;
     try {
-      const window = await this.#fetch({ offset, ...(reveal && span && { reveal: span, nth }) }).catch((error) => {
+      const window = await this.#fetch({ offset, ...(reveal && span && this.#mayReveal && { reveal: span, nth }) }).catch((error) => {
         if (error.status !== 404) throw error;
         return this.#fetch({ offset }); // The step pane says that there is no such step.
       });
+      if (window.hidden && widen && this.state.query.has("span")) return this.state.set({ view: "all" });
       if (window.position !== null && window.path.length) {
         this.#closed = this.#closed.filter((key) => !window.path.includes(key));
         this.#open = remember(this.#open, window.path.at(-1));
@@ -161,13 +177,18 @@ class Tree {
       this.#total = window.total;
       this.#sheet.style.height = `${window.total * ROW_PX}px`;
       this.#count.textContent = window.matches === null ? "" : count(window.matches, this.state.query.get("only") === "tools" ? "tool call" : "step");
-      this.#note.replaceChildren(...(window.total ? [] : [empty(window.matches === 0 ? "No step matches" : "No steps yet")]));
+      this.#note.replaceChildren(...(window.total ? [] : [this.#nothing(window)]));
       this.#scroller.ariaBusy = null;
       if (window.position === null) this.#draw();
       else this.#moveTo(window.position);
     } catch (error) {
       this.#failed(error);
     }
+  }
+
+  #nothing({ matches }) {
+    if (matches !== 0) return empty("No steps yet");
+    return empty("No step matches", this.state.view === "work" && button("Look in all spans", () => this.state.set({ view: "all" })));
   }
 
   async #need(page) {
@@ -201,9 +222,10 @@ class Tree {
     const first = Math.max(Math.floor(scroller.scrollTop / ROW_PX) - MARGIN_ROWS, 0);
     const end = Math.min(first + Math.ceil(height / ROW_PX) + 2 * MARGIN_ROWS, this.#total);
     const nodes = [];
+    const selected = this.#selectedIndex();
     for (let index = first; index < end; index++) {
       const row = this.#row(index);
-      if (row) nodes.push(this.#place(row, index));
+      if (row) nodes.push(this.#place(row, index, index === selected));
     }
     this.#kept.sweep();
     arrange(this.#sheet, nodes);
@@ -214,7 +236,7 @@ class Tree {
     if (this.#total) for (const index of ahead) this.#need(Math.floor(index / PAGE));
   }
 
-  #place(row, index) {
+  #place(row, index, selected) {
     const { state } = this;
     const start = row.repeats ? row.totals.start_ms : state.since(row.step.started_at);
     const node = this.#kept.get(row.key, [row, index], () => {
@@ -226,7 +248,7 @@ class Tree {
       made.style.top = `${index * ROW_PX}px`;
       return made;
     });
-    node.ariaSelected = this.#isSelected(row);
+    node.ariaSelected = selected;
     node.classList.toggle("cursor", index === this.#cursor);
     node.classList.toggle("future", start > (state.at ?? Infinity) + 0.002);
     return node;
