@@ -107,7 +107,7 @@ def step_that_matters(run: Assembled) -> int | None:
 
 
 def _notable(run: Assembled) -> set[int]:
-    """These are the other steps that hand over, use tokens or money, or are where an error began."""
+    """These are the other steps that hand over, wait for a human, use tokens or money, or are where an error began."""
     turns = {turn.span_id for turn in run.agent_runs}
     others = {n: step for n, step in enumerate(run.steps) if step.kind not in WORK and step.span_id not in turns}
     # A stored run's events take another query, which most runs don't need.
@@ -117,7 +117,10 @@ def _notable(run: Assembled) -> set[int]:
     return {
         place
         for place, step in others.items()
-        if step.kind == HANDOFF or step.span_id in origins or step.input_tokens or step.output_tokens or step.cost_usd
+        if step.kind == HANDOFF
+        or step.status == PAUSED
+        or step.span_id in origins
+        or any((step.input_tokens, step.output_tokens, step.cost_usd))
     }
 
 
