@@ -36,6 +36,7 @@ RULES = {
     "POST /v1/sdk/handlers": SEND,
     "POST /v1/sdk/capture/{rule_id}/used": SEND,
     "POST /api/skills": ADMIN,
+    "POST /api/skills/preview": ADMIN,
     "GET /api/skills": READ,
     "GET /api/skills/{ref}": READ,
     "GET /api/skills/{ref}/schema": READ,
