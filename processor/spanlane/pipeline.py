@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from spanlane import normalize
 from spanlane.access.keys import Keys
+from spanlane.access.sign_outs import SignOuts
 from spanlane.common import metrics
 from spanlane.common.jobs import JobRunner
 from spanlane.common.listeners import Listeners
@@ -78,6 +79,7 @@ class Pipeline:
 
             # The features are built on them.
             self.keys = Keys(engine)
+            self.sign_outs = SignOuts(engine)
             self.scores = Scores(engine, tombstones)
             self.handler_rules = HandlerRules(engine)
             self.handler_snapshots = Snapshots(engine, _capture_limits(settings), self.deriver, remover)
@@ -92,7 +94,7 @@ class Pipeline:
             background = stack.enter_context(closing(JobRunner()))
             background.start(remover.jobs(settings.retention_days))
             features = self.keys, self.scores, self.handler_rules, self.handler_snapshots, self.skill_tests, self.eraser
-            for part in (self._assembler, self.refresher, *features):
+            for part in (self._assembler, self.refresher, self.sign_outs, *features):
                 background.start(part.jobs())
             if settings.notify:
                 background.start(Notifier(engine, settings.notify, settings).jobs())

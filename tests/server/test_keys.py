@@ -7,6 +7,7 @@ import grpc
 import httpx
 import pytest
 from serving import Server, eventually, stand_in
+from spanlane.access.app_names import probably_meant
 from spanlane.common import key_format
 from spans import JSON, agent, as_json, as_protobuf, llm, new_id, request, span_id
 
@@ -133,6 +134,62 @@ def test_a_browser_signs_in_once_and_never_holds_the_key(locked):
         assert browser.get("/api/me").status_code == 401
 
 
+def signed_in(server):
+    """The header that a copy of a new sign-in's cookie makes."""
+    reply = httpx.post(f"{server.url}/", data={"spanlane_key": ADMIN}, headers=PAGE, trust_env=False)
+    return {"Cookie": f"spanlane_session={reply.cookies['spanlane_session']}"}
+
+
+def me(server, cookie, method="GET"):
+    return httpx.request(method, f"{server.url}/api/me", headers=cookie, trust_env=False).status_code
+
+
+def test_signing_out_ends_that_cookie_alone_with_its_streams_and_outlives_a_crash(tmp_path):
+    with Server(tmp_path, key=ADMIN) as server:
+        ended, other = signed_in(server), signed_in(server)
+        with httpx.stream("GET", f"{server.url}/api/stream", headers=ended, trust_env=False, timeout=30) as stream:
+            assert (stream.status_code, me(server, ended, "DELETE")) == (200, 204)
+            stream.read()
+        assert [me(server, each) for each in (ended, other, signed_in(server))] == [401, 200, 200]
+        server.kill()
+        server.start()
+        assert [me(server, each) for each in (ended, other)] == [401, 200]
+
+
+def test_only_its_author_or_an_admin_changes_feedback(locked):
+    run, ada, bob = new_id(), make(locked, "viewer"), make(locked, "viewer")
+    send_as(locked, {"key": ADMIN}, agent(run, 1, None, "a"))
+    path, vote = f"/api/runs/{run}/scores", {"name": "vote", "value": 1, "id": "v"}
+    for remover in (ada, {"key": ADMIN}):
+        assert locked.http.post(path, json=vote, headers=holding(ada)).json()["author_id"] == ada["id"]
+        assert locked.http.post(path, json=vote, headers=holding(bob)).status_code == 403
+        assert locked.http.delete(f"{path}?id=v", headers=holding(bob)).status_code == 403
+        assert locked.http.delete(f"{path}?id=v", headers=holding(remover)).status_code == 204
+        assert locked.get(path)["scores"] == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("shop, billing,", ["shop", "billing"]),
+        ("shpo,BILLING, shop", ["shop", "billing"]),
+        ("shop-staging", ["shop-staging"]),
+        (" Acme, Inc. ", ["Acme, Inc."]),
+        ("Shop", ["Shop"]),
+        (",", []),
+    ],
+)
+def test_what_was_meant_by_an_apps_name(typed, meant):
+    assert probably_meant(typed, ["Shop", "shop", "billing", "Acme, Inc."]) == meant
+
+
+def test_the_command_line_questions_a_list_or_a_misspelt_app(locked):
+    make(locked, "ingest", "warehouse")
+    made = cli(locked, "keys", "create", "--role", "viewer", "--app", "wharehouse, zoo")
+    assert "Did you mean --app warehouse --app zoo?" in made.stderr
+    assert "Did you mean" not in cli(locked, "keys", "create", "--role", "viewer", "--app", "warehouse").stderr
+
+
 def test_keys_hold_in_every_process_and_need_no_query(tmp_path):
     with (
         stand_in(tmp_path / "store") as store,
@@ -143,6 +200,9 @@ def test_keys_hold_in_every_process_and_need_no_query(tmp_path):
         assert second.http.get("/api/me", headers=holding(doomed)).status_code == 200
         first.http.delete(f"/api/keys/{doomed['id']}").raise_for_status()
         eventually(lambda: second.http.get("/api/me", headers=holding(doomed)).status_code == 401)
+        cookie = signed_in(first)
+        assert (me(second, cookie), me(first, cookie, "DELETE")) == (200, 204)
+        eventually(lambda: me(second, cookie) == 401)
         store.stop()
         assert second.http.get("/api/me", headers=holding(kept)).status_code == 200
         assert second.http.get("/api/me", headers=holding({"key": key_format.new_key("viewer")})).status_code == 503

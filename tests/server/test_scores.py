@@ -132,6 +132,24 @@ def test_feedback_is_scrubbed_and_an_id_replaces(either):
     assert scores(either, run, "value") == [(0,), (2,), (2,)]
 
 
+def test_feedback_is_removed_by_its_id_and_can_be_given_again(either):
+    run, other, odd_id = new_run(either), new_run(either), "a/b'? 茅"
+    send(either, [result(run)], "logs")
+    [(evaluation_id,)] = scores(either, run, "id")
+    for each, score_id in ((run, odd_id), (run, "kept"), (other, odd_id)):
+        post(either, each, name="vote", value=1, id=score_id).raise_for_status()
+    for score_id in (odd_id, odd_id, evaluation_id):
+        either.http.delete(f"/api/runs/{run}/scores", params={"id": score_id}).raise_for_status()
+    assert scores(either, run, "id") == sorted([(evaluation_id,), ("kept",)])
+    assert scores(either, other, "id") == [(odd_id,)]
+    post(either, run, name="vote", value=0, id=odd_id).raise_for_status()
+    either.settle()
+    assert either.sql(f"SELECT author, value FROM scores WHERE run_id = '{run}' AND name = 'vote' ORDER BY value") == [
+        {"author": "admin", "value": 0},
+        {"author": "admin", "value": 1},
+    ]
+
+
 @pytest.mark.parametrize(
     ("feedback", "cause"),
     [
@@ -248,7 +266,10 @@ def test_the_page_shows_scores_and_takes_feedback(server, page, scheme):
     panel.get_by_label("Comment").fill("Wrong order")
     page.keyboard.press("Enter")
     expect(panel.get_by_text("Wrong order")).to_be_visible()
-    assert scores(server, run, "name", "label", "explanation")[1:] == [("feedback", "down", "Wrong order")]
+    assert scores(server, run, "name", "label", "explanation")[1:] == [
+        ("feedback", "comment", "Wrong order"),
+        ("feedback", "down", None),
+    ]
 
 
 def test_the_list_page_filters_by_score(server, page):

@@ -48,6 +48,8 @@ def fill(data, cache):
         # What only resolving a problem and notifying write.
         engine.execute("INSERT INTO spanlane_store.problem_states VALUES ('0123456789ab', 'lab', 'ignored', now(), '')")
         Turns(engine).begin()
+        # What only signing out writes.
+        engine.execute("INSERT INTO spanlane_store.sign_outs VALUES ('ended', '2100-01-01')")
         # What only an upgrade writes.
         facts = "trace_id, tenant, service, start, span_id, fingerprint, batch, normalizer, facts"
         engine.execute(f"INSERT INTO spanlane_store.refreshed_facts SELECT {facts} FROM spanlane_store.records LIMIT 1")

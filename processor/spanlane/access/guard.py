@@ -4,20 +4,22 @@ import asyncio
 import hashlib
 import hmac
 import re
+import secrets
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from starlette.datastructures import Headers
 from starlette.requests import cookie_parser
 
 from spanlane.access.keys import Keys
 from spanlane.access.principal import Denied, Principal
+from spanlane.access.sign_outs import SESSION_SECONDS, SignOuts
 from spanlane.common import key_format
 from spanlane.common.hosts import is_loopback
 from spanlane.store.engines.engine import StoreError
 
 COOKIE = "spanlane_session"
-SESSION_SECONDS = 30 * 86400
 
 _ADMIN = Principal("admin")
 
@@ -40,8 +42,8 @@ def from_another_origin(headers: Headers) -> bool:
 
 
 class Guard:
-    def __init__(self, admin_key: str | None, keys: Keys) -> None:
-        self._admin_key, self._keys = admin_key, keys
+    def __init__(self, admin_key: str | None, keys: Keys, sign_outs: SignOuts) -> None:
+        self._admin_key, self._keys, self._sign_outs = admin_key, keys, sign_outs
         self.keys_on = admin_key is not None
         # Slow to derive, so that a session is no way to guess a weak admin key.
         self._session_secret = admin_key and hashlib.pbkdf2_hmac("sha256", admin_key.encode(), b"spanlane", 100_000)
@@ -75,11 +77,18 @@ class Guard:
 
     def still_holds(self, caller: Principal) -> bool:
         """For a connection that stays open."""
+        if caller.session_id in self._sign_outs:
+            return False
         return not caller.key_id or self._keys.active(caller.key_id) is not None
 
     def session(self, caller: Principal) -> str:
         """Names a key without holding it, since a browser also sends its cookies to the host's other ports."""
-        return self._signed(f"{caller.key_id}.{int(time.time()) + SESSION_SECONDS}")
+        return self._signed(f"{caller.key_id}.{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(8)}")
+
+    def sign_out(self, caller: Principal) -> None:
+        """End this one sign-in, for every copy of its cookie."""
+        if caller.session_id:
+            self._sign_outs.add(caller.session_id)
 
     def _signed(self, claim: str) -> str:
         return f"{claim}.{hmac.new(self._session_secret or b'', claim.encode(), 'sha256').hexdigest()}"
@@ -88,10 +97,12 @@ class Guard:
         claim, over = token.rpartition(".")[0], "This sign-in is over. Sign in again."
         if not hmac.compare_digest(token.encode(), self._signed(claim).encode()):
             raise Denied(401, over)
-        key_id, until = claim.split(".")
-        if int(until) < time.time():
+        key_id, until, *_ = claim.split(".")
+        session_id = hashlib.sha256(token.encode()).hexdigest()
+        if int(until) < time.time() or session_id in self._sign_outs:
             raise Denied(401, over)
-        return await self._find(lambda: self._keys.active(key_id), over) if key_id else _ADMIN
+        caller = await self._find(lambda: self._keys.active(key_id), over) if key_id else _ADMIN
+        return replace(caller, session_id=session_id)
 
     async def _find(self, look: Callable[[], Principal | None], otherwise: str) -> Principal:
         if not (caller := look()):

@@ -33,7 +33,7 @@ class Key(Struct):
     revoked_at: Instant | None
 
     def principal(self) -> Principal:
-        return Principal(self.role, None if self.apps is None else frozenset(self.apps), self.id)
+        return Principal(self.role, None if self.apps is None else frozenset(self.apps), self.id, self.name)
 
 
 def _hash(key: str) -> str:

@@ -19,6 +19,9 @@ class Principal:
     """None is all of them."""
     key_id: str = ""
     """Empty for the admin key of the environment, and with keys off."""
+    key_name: str = ""
+    session_id: str = ""
+    """Empty unless the caller is a browser that has signed in."""
 
     def need(self, role: Literal["viewer", "admin"], all_apps: bool = False) -> None:
         if self.role not in (role, "admin"):

@@ -7,7 +7,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spanlane.access import Denied, Guard, Principal, bearer
-from spanlane.access.guard import COOKIE, SESSION_SECONDS, from_another_origin
+from spanlane.access.guard import COOKIE, from_another_origin
+from spanlane.access.sign_outs import SESSION_SECONDS
 from spanlane.api import cors, pages, sender
 from spanlane.ingest import http as otlp
 from spanlane.ingest.receiver import Ingest

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Response
-from msgspec import Struct
+from fastapi import APIRouter, HTTPException, Query, Response
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import asdict
 from pydantic import BaseModel, Field, StringConstraints
 
 from spanlane.access import Denied, Guard
+from spanlane.access.app_names import probably_meant
 from spanlane.access.guard import COOKIE
 from spanlane.access.keys import Key, Keys
 from spanlane.access.principal import Role
@@ -44,6 +45,8 @@ class App(Struct):
 
 class AppList(Struct):
     apps: list[App]
+    meant: list[str] | UnsetType = UNSET
+    """The apps that the text in `typed` probably means."""
 
 
 class Me(Struct):
@@ -83,20 +86,21 @@ def router(engine: Engine, keys: Keys, guard: Guard) -> APIRouter:
         raise HTTPException(404, "No key has that id")
 
     @routes.get("/apps", responses=returns(AppList))
-    def list_apps(caller: Caller) -> Response:
+    def list_apps(caller: Caller, typed: Annotated[str, Query(max_length=10_000)] = "") -> Response:
         """Those with runs, and those that an active key names."""
         named = {app for key in keys.visible_to(caller) if not key.revoked_at for app in key.apps or ()}
         apps = {name: App(name, 0, None) for name in named}
         apps |= {name: App(name, runs, Instant(last)) for name, runs, last in run_lists.apps(engine, caller.apps)}
-        return reply(AppList([apps[name] for name in sorted(apps)]))
+        return reply(AppList([apps[name] for name in sorted(apps)], probably_meant(typed, apps) if typed else UNSET))
 
     @routes.get("/me", responses=returns(Me))
     async def get_me(caller: Caller) -> Response:
         return reply(Me(caller.role, None if caller.apps is None else sorted(caller.apps), guard.keys_on))
 
     @routes.delete("/me", status_code=204)
-    async def sign_out() -> Response:
-        """Make this browser forget its sign-in."""
+    def sign_out(caller: Caller) -> Response:
+        """End this browser's sign-in."""
+        guard.sign_out(caller)
         response = Response(status_code=204)
         response.delete_cookie(COOKIE)
         return response

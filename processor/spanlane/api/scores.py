@@ -8,12 +8,20 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from msgspec import Struct
 from pydantic import BaseModel, Field, model_validator
 
+from spanlane.access import Principal
 from spanlane.api.auth import Caller
 from spanlane.api.lookup import Found, RunId
 from spanlane.api.replies import page, reply, returns
 from spanlane.api.runs import Filter
 from spanlane.features.scores import bad_terms, table
-from spanlane.features.scores.feedback import FeedbackRefused, feedback_row
+from spanlane.features.scores.feedback import (
+    FeedbackRefused,
+    author_id,
+    feedback_row,
+    may_change,
+    remove_feedback,
+    vote_id,
+)
 from spanlane.features.scores.keeper import Scores
 from spanlane.features.scores.model import EXPLANATION_LIMIT, FEEDBACK, Score
 from spanlane.normalize.model import NAME_LIMIT
@@ -30,6 +38,12 @@ Name = Annotated[str, Field(min_length=1, max_length=NAME_LIMIT)]
 class ScorePage(Struct):
     scores: list[Score]
     next: str | None
+    removable: list[str]
+    """The ids of those in `scores` that the caller may remove."""
+    vote_id: str
+    """The id under which the run's page keeps the caller's thumb."""
+    vote: str | None
+    """The label of the feedback that has that id."""
 
 
 class Feedback(BaseModel, extra="forbid"):
@@ -48,7 +62,7 @@ class Feedback(BaseModel, extra="forbid"):
             raise ValueError("the id looks like a credential, so it can't be stored")
         return self
 
-    def score(self) -> Score:
+    def score(self, caller: Principal) -> Score:
         return Score(
             id=self.id or secrets.token_hex(16),
             source=FEEDBACK,
@@ -60,6 +74,8 @@ class Feedback(BaseModel, extra="forbid"):
             span_id=self.span_id and self.span_id.lower(),
             response_id=None,
             time=Instant(cursors.now() * 1000),
+            author=scrub_text(caller.key_name) or author_id(caller),
+            author_id=author_id(caller),
         )
 
 
@@ -72,11 +88,14 @@ def router(engine: Engine, reader: Reader, scores: Scores) -> APIRouter:
 
     @routes.get("", responses=returns(ScorePage))
     def list_scores(
-        found: Found, cursor: str | None = None, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000
+        found: Found, caller: Caller, cursor: str | None = None, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000
     ) -> Response:
         """A run's evaluation results and feedback, newest first."""
         its_scores = table.of_run(engine, found.run.id, found.tenants)
-        return reply(ScorePage(*page(its_scores, lambda score: score.id, cursor, limit)))
+        shown, next_cursor = page(its_scores, lambda score: score.id, cursor, limit)
+        removable = [score.id for score in shown if may_change(caller, score)]
+        vote = next((score.label for score in its_scores if score.id == vote_id(caller)), None)
+        return reply(ScorePage(shown, next_cursor, removable, vote_id(caller), vote))
 
     @routes.post("", status_code=201, responses=returns(Score, 201))
     def add_score(run_id: RunId, caller: Caller, feedback: Feedback) -> Response:
@@ -84,16 +103,22 @@ def router(engine: Engine, reader: Reader, scores: Scores) -> APIRouter:
         found, last_batch = reader.latest(run_id, caller.apps)
         if found is None:
             raise HTTPException(404, "No such run")
-        score = feedback.score()
+        score = feedback.score(caller)
         if score.span_id and all(step.span_id != score.span_id for step in found.steps):
             raise HTTPException(422, "span_id: this run has no such span")
         try:
-            row = feedback_row(engine, found, score, last_batch)
+            row = feedback_row(engine, caller, found, score, last_batch)
         except FeedbackRefused as error:
             raise HTTPException(409, str(error)) from None
         if not scores.keep([row]):
             raise HTTPException(404, "No such run")
         return reply(score, 201)
+
+    @routes.delete("", status_code=204)
+    def remove_score(found: Found, caller: Caller, score_id: Annotated[Name, Query(alias="id")]) -> Response:
+        """Remove a piece of feedback. That there is none with this id is no error, so a retry is safe."""
+        remove_feedback(engine, caller, found, score_id)
+        return Response(status_code=204)
 
     return routes
 

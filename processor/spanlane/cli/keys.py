@@ -1,5 +1,6 @@
 """`spanlane keys` and `spanlane apps`."""
 
+import shlex
 from enum import StrEnum
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -10,6 +11,8 @@ from rich.table import Table
 from spanlane.cli.terminal import JsonFlag, line, note, out, print_json
 
 keys = typer.Typer(no_args_is_help=True, help="Create, list and revoke keys. This needs an admin key.")
+
+_NAMES_QUESTIONED = 20
 
 
 class Role(StrEnum):
@@ -31,6 +34,15 @@ def _print_table(headings: str, rows: list[tuple[object, ...]]) -> None:
     out.print(table)
 
 
+def _question_names(typed: list[str]) -> None:
+    """Only a note, since a script may well mean a new app whose name is like another's."""
+    for name in typed[:_NAMES_QUESTIONED]:
+        meant = _call("GET", "/api/apps", params={"typed": name}).get("meant")
+        if meant and meant != [name.strip()]:
+            options = shlex.join(word for each in meant for word in ("--app", each))
+            note(f"There is no app named {name!r} yet. Did you mean {options}?")
+
+
 @keys.command()
 def create(
     role: Annotated[Role, typer.Option(help="ingest sends, viewer reads, and admin does everything.")],
@@ -39,6 +51,7 @@ def create(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a key, and print it this once."""
+    _question_names(app or [])
     made = _call("POST", "/api/keys", json={"role": role, "apps": app, "name": name})
     if as_json:
         print_json(made)

@@ -53,7 +53,7 @@ def _print_scores(scores: list[dict[str, Any]]) -> None:
                 "VALUE", [Text("" if each["value"] is None else f"{each['value']:g}") for each in scores], right=True
             ),
             Column("LABEL", [line(each["label"] or each["error"] or "") for each in scores], crop_to=12),
-            Column("SOURCE", [Text(each["source"]) for each in scores]),
+            Column("SOURCE", [line(each.get("author") or each["source"]) for each in scores], crop_to=10),
             Column("STEP", [Text(each["span_id"] or "", "dim") for each in scores]),
             Column("TIME", [Text(units.moment(each["time"], brief=True), "dim") for each in scores]),
             Column("EXPLANATION", [line(each["explanation"] or "") for each in scores], crop_to=20),

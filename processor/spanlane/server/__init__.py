@@ -97,7 +97,7 @@ def _listen(host: str, port: int, flag: str) -> socket.socket:
 
 async def _run(settings: Settings, pipeline: Pipeline, http: socket.socket, sql: socket.socket | None) -> None:
     decoders = Decoders(settings.decoders)
-    guard, ingest = Guard(settings.admin_key, pipeline.keys), Ingest(pipeline.writer, decoders)
+    guard, ingest = Guard(settings.admin_key, pipeline.keys, pipeline.sign_outs), Ingest(pipeline.writer, decoders)
     address = http.getsockname()[0]
     host = f"[{address}]" if ":" in address else address
     grpc = create_server(ingest, guard)

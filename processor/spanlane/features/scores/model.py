@@ -30,6 +30,10 @@ class Score(Struct, gc=False):
     span_id: str | None
     response_id: str | None
     time: Instant
+    author: str | None = None
+    """The name of the key that gave this feedback, or else the same as `author_id`."""
+    author_id: str | None = None
+    """That key's id. It is `admin` for the admin key of the environment, and with keys off."""
 
 
 def has_evaluation_events(records: list[Record]) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from spanlane.features.scores.model import Score
+from spanlane.features.scores.model import FEEDBACK, Score
 from spanlane.features.scores.quality import Mark
 from spanlane.runs.model import Instant
 from spanlane.store import cursors, results
@@ -43,12 +43,21 @@ def insert(engine: Engine, scores: Sequence[Row]) -> None:
 
 def of_run(engine: Engine, run_id: str, tenants: list[str]) -> list[Score]:
     """Newest first."""
+    names = [name for name in _TYPES if name != "time"]
     table = engine.query(
-        f"SELECT {', '.join(Score.__struct_fields__[:-1])}, toUnixTimestamp64Nano(time) FROM {SCORES} FINAL "
+        f"SELECT {', '.join(names)}, toUnixTimestamp64Nano(time) FROM {SCORES} FINAL "
         "WHERE run_id = {run:String} AND tenant IN {tenants:Array(String)} ORDER BY time DESC, name, id",
         {"run": run_id, "tenants": tenants},
     )
-    return [Score(**dict(zip(_TYPES, (*fields, Instant(time)), strict=True))) for *fields, time in rows(table)]
+    return [Score(**dict(zip(names, fields, strict=True)), time=Instant(time)) for *fields, time in rows(table)]
+
+
+def delete_feedback(engine: Engine, run_id: str, tenants: list[str], score_id: str) -> None:
+    engine.execute(
+        f"DELETE FROM {SCORES} WHERE run_id = {{run:String}} AND tenant IN {{tenants:Array(String)}} "
+        f"AND source = '{FEEDBACK}' AND id = {{id:String}}",
+        {"run": run_id, "tenants": tenants, "id": score_id},
+    )
 
 
 def marks(engine: Engine, run_ids: list[str], tenants: list[str]) -> list[Mark]:

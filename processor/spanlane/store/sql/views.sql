@@ -125,7 +125,8 @@ CREATE OR REPLACE VIEW spanlane.scores DEFINER = CURRENT_USER SQL SECURITY DEFIN
 SELECT
     s.run_id AS run_id, s.id AS id, s.source AS source, s.name AS name, s.value AS value, s.label AS label,
     s.explanation AS explanation, s.error AS error, s.span_id AS span_id, s.response_id AS response_id, s.time AS time,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, s.tenant AS tenant
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, s.tenant AS tenant,
+    s.author AS author, s.author_id AS author_id
 FROM spanlane_store.scores AS s FINAL
 INNER JOIN (
     SELECT id, arrayJoin(tenants) AS part, app, environment, started_at FROM spanlane_store.runs FINAL

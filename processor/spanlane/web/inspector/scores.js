@@ -3,8 +3,8 @@
 import { el } from "../dom.js";
 import { count } from "../format.js";
 import { drawing } from "../icons.js";
-import { get, send } from "./api.js";
-import { badge, href, moment } from "./ui.js";
+import { get, queryString, send } from "./api.js";
+import { badge, button, href, moment } from "./ui.js";
 
 const SHOWN = 200;
 const CHIPS = 3;
@@ -23,7 +23,7 @@ const figure = (score) => (score.value == null ? "" : `${+score.value.toPrecisio
 
 const chip = (score) => badge(`${score.name} ${score.label ?? score.error ?? figure(score)}`, score.error ? "red" : "");
 
-const row = (run, score) =>
+const row = (run, score, removeButton) =>
   el(
     "li",
     "score",
@@ -35,43 +35,48 @@ const row = (run, score) =>
       "span",
       "score-origin",
       score.span_id && el("a", { href: href(["runs", run.id], { span: score.span_id }) }, "Step"),
-      el("span", {}, score.source),
+      el("span", {}, score.author ? `by ${score.author}` : score.source),
       moment(score.time),
+      removeButton,
     ),
     score.explanation && el("p", { class: "score-why", dir: "auto" }, score.explanation),
   );
 
-/** A thumb is saved at once. Until a comment is sent, the other thumb or the comment replaces that same score. */
-function feedback(save) {
+const isVote = (score) => score.name === "feedback" && RATINGS.some(({ label }) => label === score.label);
+const isComment = (score) => score.name === "feedback" && score.label === "comment";
+
+/** The count of votes, then the newest score of each other name. A comment judges nothing, so it has no chip. */
+function chipsOf(scores) {
+  const votes = scores.filter(isVote);
+  const counts = RATINGS.map(({ label }) => [votes.filter((vote) => vote.label === label).length, label]);
+  const tally = counts.filter(([given]) => given).map((each) => each.join(" "));
+  const others = scores.filter((score) => !isVote(score) && !isComment(score));
+  const latest = others.filter((score, n) => others.findIndex(({ name }) => name === score.name) === n);
+  return [...(votes.length ? [badge(`feedback ${tally.join(", ")}`)] : []), ...latest.map(chip)].slice(0, CHIPS);
+}
+
+function thumb(rating, vote) {
+  const attributes = { type: "button", class: `button score-${rating.label}`, title: rating.title, "aria-label": rating.title };
+  const node = el("button", { ...attributes, "aria-pressed": "false" }, drawing(THUMB));
+  node.onclick = () => vote(rating);
+  return node;
+}
+
+/** A comment is a score of its own. It keeps its id until it is saved, so sending it again adds no second one. */
+function commentForm(change, post) {
   let id = newId();
-  let rating = null;
-  let saving = Promise.resolve();
   const comment = el("input", { class: "field", "aria-label": "Comment", placeholder: "Add a comment", maxlength: 10_000 });
-  const thumbs = RATINGS.map((each) => {
-    const attributes = { type: "button", class: `button score-${each.label}`, title: each.title, "aria-label": each.title };
-    const button = el("button", { ...attributes, "aria-pressed": "false" }, drawing(THUMB));
-    button.onclick = () => inTurn(async () => (await give(each)) && choose(each));
-    return button;
-  });
-  const inTurn = (step) => (saving = saving.then(step));
-  const give = (chosen, explanation) =>
-    save({ id, name: "feedback", value: chosen?.value, label: chosen?.label ?? "comment", explanation });
-  function choose(chosen) {
-    rating = chosen;
-    thumbs.forEach((button, n) => button.setAttribute("aria-pressed", RATINGS[n] === chosen));
-  }
   const form = el("form", "score-form", comment, el("button", { type: "submit", class: "button" }, "Send"));
   form.onsubmit = (event) => {
     event.preventDefault();
-    inTurn(async () => {
+    change(async () => {
       const explanation = comment.value.trim();
       if (!explanation) return comment.focus();
-      if (!(await give(rating, explanation))) return;
+      await post({ id, label: "comment", explanation });
       [id, comment.value] = [newId(), ""];
-      choose(null);
     });
   };
-  return { thumbs, form };
+  return form;
 }
 
 export default function scores(run) {
@@ -81,14 +86,16 @@ export default function scores(run) {
   const list = el("ul", "score-list");
   const note = el("p", { class: "score-note", role: "status" }, "Loading scores…");
   const problem = el("p", { class: "score-note score-failed", role: "alert" });
+  let loaded = null;
+  let changing;
 
   async function load() {
     try {
       const page = await get(path, { limit: SHOWN });
-      list.replaceChildren(...page.scores.map((score) => row(run, score)));
-      // Of each name, the newest.
-      const latest = page.scores.filter((score, n, all) => all.findIndex(({ name }) => name === score.name) === n);
-      chips.replaceChildren(...latest.slice(0, CHIPS).map(chip));
+      loaded = page;
+      list.replaceChildren(...page.scores.map((score) => row(run, score, page.removable.includes(score.id) && removeButton(score))));
+      chips.replaceChildren(...chipsOf(page.scores));
+      thumbs.forEach((node, n) => node.setAttribute("aria-pressed", RATINGS[n].label === page.vote));
       opener.textContent = page.scores.length ? `Scores (${page.scores.length}${page.next ? "+" : ""})` : "Scores";
       const empty = page.scores.length ? "" : "No scores yet. Rate this run, or send an evaluator's results.";
       note.textContent = page.next ? `The newest ${count(SHOWN, "score")}. The API has them all.` : empty;
@@ -98,22 +105,44 @@ export default function scores(run) {
     }
   }
 
-  async function save(score) {
-    problem.textContent = "";
-    try {
-      await send("POST", path, score);
-    } catch (error) {
-      problem.textContent = `Not saved: ${error.message}`;
-      return false;
-    }
-    await load();
-    return true;
+  /** Changes are made one at a time, each on what the one before it left. */
+  function change(action) {
+    changing = changing.then(async () => {
+      problem.textContent = "";
+      try {
+        await action();
+        await load();
+      } catch (error) {
+        problem.textContent = `Not saved: ${error.message}`;
+      }
+    });
   }
 
-  const { thumbs, form } = feedback(save);
-  const more = el("details", {}, opener, el("div", { class: "score-panel", tabindex: -1 }, form, list, note));
+  const post = (score) => send("POST", path, { name: "feedback", ...score });
+  const remove = (id) => send("DELETE", `${path}${queryString({ id })}`);
+
+  function removeButton(score) {
+    const onClick = () => {
+      if (score.explanation && !confirm("Remove this feedback and its comment?")) return;
+      // The button is about to go, and the panel would close if the focus went with it.
+      panel.focus();
+      change(() => remove(score.id));
+    };
+    return button("Remove", onClick, "score-remove");
+  }
+
+  /** Pressing the chosen thumb again takes the vote back. */
+  const vote = ({ label, value }) =>
+    change(async () => {
+      const { vote_id: id, vote: given } = loaded ?? (await get(path, { limit: 1 }));
+      await (given === label ? remove(id) : post({ id, label, value }));
+    });
+
+  const thumbs = RATINGS.map((rating) => thumb(rating, vote));
+  const panel = el("div", { class: "score-panel", tabindex: -1 }, commentForm(change, post), list, note);
+  const more = el("details", {}, opener, panel);
   const section = el("section", { class: "scores", "aria-label": "Scores" }, problem, chips, ...thumbs, more);
-  more.ontoggle = () => more.open && load();
+  more.ontoggle = () => more.open && (changing = changing.then(load));
   section.addEventListener("focusout", ({ relatedTarget }) => {
     if (document.hasFocus() && !section.contains(relatedTarget)) more.open = false;
   });
@@ -122,6 +151,6 @@ export default function scores(run) {
     more.open = false;
     opener.focus();
   };
-  load();
+  changing = load();
   return section;
 }

@@ -3,6 +3,7 @@
 import { el } from "../../dom.js";
 import { get, send } from "../api.js";
 import { UNKNOWN, badge, button, copyButton, empty, href, moment, number, table } from "../ui.js";
+import { appChoices } from "./key-apps.js";
 
 export const styles = ["pages/keys.css"];
 
@@ -43,9 +44,8 @@ function keyForm(create) {
   role.onchange();
   form.onsubmit = async (event) => {
     event.preventDefault();
-    const names = apps.required ? [apps.value] : apps.value.split(",").filter((each) => each.trim());
     submit.disabled = true;
-    await create({ name: name.value, role: role.value, apps: apps.value ? names : null });
+    await create({ name: name.value, role: role.value }, apps.value.trim());
     submit.disabled = false;
   };
   return form;
@@ -55,6 +55,7 @@ export default async function keysPage({ root, me, signal, setTitle }) {
   setTitle("Apps and keys");
   if (me.role !== "admin") return root.append(empty("Only an admin can manage apps and keys"));
   const [appList, keyList, notice] = [el("div", {}), el("div", {}), el("div", { role: "status" })];
+  const made = el("div", { class: "made-keys", role: "status" });
 
   async function load() {
     const [{ apps }, { keys }] = await Promise.all([get("apps", {}, signal), get("keys", {}, signal)]);
@@ -66,28 +67,44 @@ export default async function keysPage({ root, me, signal, setTitle }) {
 
   async function change(action) {
     try {
-      notice.replaceChildren(await action());
+      notice.replaceChildren();
+      await action();
       await load();
     } catch (error) {
       notice.replaceChildren(el("div", "card refused", error.message));
     }
   }
 
-  const create = (wanted) =>
-    change(async () => {
-      const { key } = await send("POST", "keys", wanted);
+  /** A new key stays on the page until it is left, or that key is revoked. */
+  async function make(wanted, appsOfEach) {
+    for (const apps of appsOfEach) {
+      const { id, key } = await send("POST", "keys", { ...wanted, apps });
       const secret = el("div", "toolbar", el("code", "spacer", key), copyButton(key));
-      return el("div", "card made", el("h2", {}, "Copy this key now. It is not shown again."), secret);
+      const about = el("div", "muted", `${wanted.name || id}: ${wanted.role} of ${apps?.join(", ") ?? "all apps"}`);
+      made.prepend(el("div", { class: "card made", "data-key": id }, el("h2", {}, "Copy this key now. It is not shown again."), secret, about));
+    }
+  }
+
+  const create = (wanted, typed) =>
+    change(async () => {
+      if (!typed) return make(wanted, [null]);
+      const { question, choices } = appChoices(typed, wanted.role, await get("apps", { typed }, signal));
+      if (!question) return make(wanted, choices[0].keys);
+      const buttons = choices.map(({ label, keys }, n) => button(label, () => change(() => make(wanted, keys)), n ? "" : "primary"));
+      notice.append(el("div", "card question", el("span", "spacer", question), ...buttons));
     });
 
   function revoke(key) {
     if (!confirm(`Revoke ${key.name || key.id}? Whatever uses it will be refused.`)) return;
-    change(() => send("DELETE", `keys/${key.id}`).then(() => ""));
+    change(async () => {
+      await send("DELETE", `keys/${key.id}`);
+      made.querySelector(`[data-key="${key.id}"]`)?.remove();
+    });
   }
 
   await load();
   const off = "Keys are off, so the server answers only this machine. Start it with SPANLANE_ADMIN_KEY set to turn them on.";
-  const keys = me.keys_on ? [keyForm(create), notice, keyList] : [el("div", "card muted", off)];
+  const keys = me.keys_on ? [keyForm(create), notice, made, keyList] : [el("div", "card muted", off)];
   const how = "An app is named by its ingest key, or by service.name when it has none.";
   root.append(el("div", "content", el("h1", {}, "Keys"), ...keys, el("h1", {}, "Apps"), el("div", "muted", how), appList));
 }
