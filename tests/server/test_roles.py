@@ -86,6 +86,7 @@ RULES = {
     "GET /api/stream": READ,
     "GET /api/runs/{run_id}/scores": READ_RUN,
     "POST /api/runs/{run_id}/scores": READ_RUN,
+    "DELETE /api/runs/{run_id}/scores": READ_RUN,
     "GET /api/runs/{run_id}/compare/{other_id}": READ_RUN,
     "GET /api/runs/{run_id}/compare/{other_id}/diff": READ_RUN,
     "GET /api/runs/{run_id}/nearest-success": READ_RUN,
