@@ -130,7 +130,7 @@ function setUpAccount(me) {
   markUnusedSections();
   const signOut = document.getElementById("sign-out");
   signOut.hidden = !me.keys_on;
-  signOut.onclick = () => send("DELETE", "me").then(() => location.reload());
+  signOut.onclick = () => send("DELETE", "me").then(() => location.reload(), (error) => alert(`You are still signed in. ${error.message}`));
 }
 
 setUpTheme();
