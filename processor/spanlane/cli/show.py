@@ -54,7 +54,7 @@ def show(
     client = Client()
     path = f"/api/runs/{find_run(client, run_id)}"
     if span:
-        step = client.get(f"{path}/spans/{find_span(client, path, span)}")
+        step = client.get(f"{path}/spans/{find_span(client, path, span)}", json_as_text=not as_json)
         (print_json if as_json else print_step)(step)
         return
 
