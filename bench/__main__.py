@@ -9,7 +9,7 @@ import platform
 import sys
 
 from bench import areas
-from bench.harness import Scale
+from bench.harness import PROGRAM, Scale
 
 
 def _number(value: float) -> str:
@@ -21,7 +21,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", nargs="+", action="extend", choices=names, help="the areas to measure")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size: 0.01 is a quick try")
+    parser.add_argument("--program", help="another build's spanlane program, to start in place of this one")
     options = parser.parse_args()
+    if options.program:
+        PROGRAM[:] = [options.program]
     if not 0 < options.scale < math.inf:
         parser.error("--scale must be above 0")
     lines, failed = [("area", "case", "result")], False

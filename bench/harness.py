@@ -24,7 +24,8 @@ CACHE = Path(__file__).resolve().parents[1] / ".cache" / "bench"
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 DISK_BYTES = "SELECT sum(disk_bytes) FROM storage"
 
-_SPANLANE = (sys.executable, "-m", "spanlane")
+PROGRAM = [sys.executable, "-m", "spanlane"]
+"""The command that starts spanlane. `--program` puts another build in its place."""
 _ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not name.startswith(("SPANLANE_", "LANGFUSE_", "OTEL_"))
 }
@@ -102,7 +103,7 @@ class Server:
         self._began = time.perf_counter()
         flags = "--data", str(data), "--port", "0", "--grpc-port", "0", "--sql-port", "0"
         with log.open("wb") as output:
-            self._process = subprocess.Popen([*_SPANLANE, "serve", *flags], env=_ENVIRONMENT | settings, stderr=output)
+            self._process = subprocess.Popen([*PROGRAM, "serve", *flags], env=_ENVIRONMENT | settings, stderr=output)
         self._watched = [psutil.Process(self._process.pid)]
 
     def wait_until_ready(self) -> None:
@@ -134,7 +135,7 @@ class Server:
 
     def command(self, *arguments: str) -> None:
         environment = _ENVIRONMENT | {"SPANLANE_URL": self.url}
-        done = subprocess.run([*_SPANLANE, *arguments], env=environment, capture_output=True, text=True)
+        done = subprocess.run([*PROGRAM, *arguments], env=environment, capture_output=True, text=True)
         if done.returncode:
             raise Refused(f"exit {done.returncode}: {done.stderr}")
 
@@ -173,7 +174,9 @@ class Server:
         return sum(sum(process.cpu_times()[:2]) for process in self._watched)
 
     def _span_count(self) -> int:
-        return int(self.sql("SELECT sum(span_count) FROM all_runs"))
+        # A build from before `all_runs` has every run in `runs`.
+        view = "all_runs" if b"all_runs" in self.sql("SHOW TABLES") else "runs"
+        return int(self.sql(f"SELECT sum(span_count) FROM {view}"))
 
     def _request(self, method: str, url: str, **more: Any) -> bytes:
         reply = self._http.request(method, url, **more)
