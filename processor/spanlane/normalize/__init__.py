@@ -4,7 +4,7 @@ from pathlib import Path
 
 from xxhash import xxh32_intdigest
 
-from spanlane.normalize import mapping
+from spanlane.normalize import mapping, resent_messages
 from spanlane.normalize.convention import Convention
 from spanlane.normalize.span import normalize
 
@@ -23,4 +23,5 @@ def use_mapping(convention: Convention | None) -> None:
     """Each process calls this before it reads any record."""
     global VERSION
     mapping.install(convention)
+    resent_messages.forget()
     VERSION = xxh32_intdigest(repr(convention).encode(), _OWN_VERSION) if convention else _OWN_VERSION

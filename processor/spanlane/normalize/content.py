@@ -12,7 +12,7 @@ from spanlane.normalize.pointers import Pointed
 from spanlane.normalize.record import BODY, Part, Record
 from spanlane.normalize.values import dumps, first, label, literal, loads, loads_object, pruned
 
-_ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _AS_USER = repeat("user")
 _ATTRIBUTE_LIMIT = 128
 """By default, OpenTelemetry's SDKs keep this many attributes of a span."""
@@ -24,9 +24,12 @@ _CARRIERS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt
 """Events whose attributes are as good as the span's own."""
 
 
+def event_name(log: Record) -> str:
+    return log.name or log.attributes.get("event.name", "")
+
+
 def as_event(log: Record) -> Part:
-    name = log.name or log.attributes.get("event.name", "")
-    return Part(log.attributes, log.types, name=name, time=log.start or log.end)
+    return Part(log.attributes, log.types, name=event_name(log), time=log.start or log.end)
 
 
 class Content:
@@ -158,7 +161,7 @@ class Content:
     def _from_events(self, output: bool) -> list[Any]:
         raws = []
         for event in self.events:
-            role = ("assistant" if event.name == _CHOICE else None) if output else _ROLE_OF_EVENT.get(event.name)
+            role = ("assistant" if event.name == _CHOICE else None) if output else ROLE_OF_EVENT.get(event.name)
             if role:
                 whole = event.attributes.get(BODY) or event.attributes.get("gen_ai.event.content")
                 raw = loads(whole) if whole else {key: _structured(text) for key, text in event.attributes.items()}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from spanlane.common.memo import Memo
-from spanlane.normalize import transfers
+from spanlane.normalize import resent_messages, transfers
 from spanlane.normalize.content import Content, as_event
 from spanlane.normalize.convention import ANY
 from spanlane.normalize.conventions import CONVENTIONS
@@ -54,6 +54,15 @@ _lowered: Memo[str, str] = Memo(lambda text: text.strip('"').lower(), len)
 
 
 def normalize(record: Record, recorder: RuleRecorder | None = None) -> Span:
+    if record.is_log and not recorder and (key := resent_messages.key_of(record)):
+        facts = resent_messages.facts_of(key, lambda: _facts(record, None))
+    else:
+        facts = _facts(record, recorder)
+    name = record.name[:NAME_LIMIT]
+    return Span(record.span_id, record.parent_id, name, record.start, record.end, record.fingerprint, facts)
+
+
+def _facts(record: Record, recorder: RuleRecorder | None) -> Facts:
     origin = record.origin
     facts = Facts(origin.service, origin.environment, origin.scope.name[:NAME_LIMIT], release=origin.release)
     facts.rerun = origin.rerun
@@ -79,8 +88,7 @@ def normalize(record: Record, recorder: RuleRecorder | None = None) -> Span:
     except Exception:
         # The record is stored whole all the same, and a later normalizer will read it again.
         log.exception("Could not read all of span %s in run %s", record.span_id, record.trace_id)
-    name = record.name[:NAME_LIMIT]
-    return Span(record.span_id, record.parent_id, name, record.start, record.end, record.fingerprint, facts)
+    return facts
 
 
 def _read(record: Record, events: Sequence[Part], facts: Facts, recorder: RuleRecorder | None) -> None:
