@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from sys import intern
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from spanlane import normalize
 from spanlane.common.memo import Memo
-from spanlane.normalize.model import NAME_LIMIT, Facts, Span
+from spanlane.normalize.model import NAME_LIMIT, NOTE, Facts, Span
 from spanlane.normalize.record import Origin, Part, Record
 from spanlane.runs.model import Assembled
 from spanlane.store import refreshed_facts, slices
@@ -99,6 +100,7 @@ def read_spans(
         refreshed_facts.find(engine, trace_ids, only) if table.num_rows and any(table["stale_size"].to_pylist()) else {}
     )
     stale, stale_bytes = set[RecordId](), 0
+    notes: dict[str, Facts] = {}
     for tenant, trace_id, batch, span_id, parent_id, name, start, end, fingerprint, facts, service, size in rows(table):
         stored = found[tenant, trace_id]
         stored.last_batch = max(stored.last_batch, batch)
@@ -109,7 +111,11 @@ def read_spans(
             if not facts:
                 stale.add(record_id)
                 continue
-        stored.spans.append(Span(span_id, parent_id, name, start, end, fingerprint, _facts(facts)))
+        decoded = (notes and notes.get(facts)) or _facts(facts)
+        if decoded.form == NOTE:
+            # Log records may repeat every message at every call, so the repeats share what they can.
+            notes[facts], span_id, name = decoded, intern(span_id), intern(name)
+        stored.spans.append(Span(span_id, parent_id, name, start, end, fingerprint, decoded))
     for in_slice in slices.by_hash(stale_bytes, _READ_BYTES) if stale else []:
         for tenant, record in read(engine, f"{where} AND NOT {current} AND {in_slice}", params):
             record_id = RecordId(
