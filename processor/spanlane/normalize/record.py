@@ -1,6 +1,6 @@
 """A span or log record as it arrived. Every attribute value is text, with its OTLP type kept beside it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -65,6 +65,18 @@ def _rerun(resource: dict[str, str]) -> Rerun:
     return Rerun(resource[RERUN_OF][:32].lower(), rerun_id, app, resource.get(RERUN_LIVE) == "true")
 
 
+class Cut(Struct, gc=False):
+    """The value of a long attribute in pieces, which later records of its run are likely to repeat."""
+
+    key: str
+    ids: Sequence[bytes]
+    """For each piece, the first 8 bytes of its SHA-256."""
+    pieces: list[bytes]
+    """Each is scrubbed and is valid UTF-8. Joined, they are the attribute's text."""
+    event: int = -1
+    """The index of the event that has the attribute, or -1 if it is the record's own."""
+
+
 class Record(Struct, gc=False):
     """For a log record, `name` is the event name, `end` the observed time, and `kind` and `message` the severity."""
 
@@ -91,6 +103,7 @@ class Record(Struct, gc=False):
     fingerprint: int = 0
     """This tells a repeat of this record from another record with the same ids."""
     size: int = 0
+    cuts: Sequence[Cut] = ()
 
 
 def typed(attributes: dict[str, str], types: dict[str, str]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from spanlane.common.memo import Memo
 from spanlane.normalize.record import BODY, Origin, Part, Record
 from spanlane.otlp import wire
-from spanlane.otlp.intake import Intake, scrubbed_origin
+from spanlane.otlp.intake import LONG_VALUE, Intake, scrubbed_origin
 from spanlane.otlp.other_formats import wrong_signal
 from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal, TooLarge, check_depth, spell
 
@@ -203,11 +203,13 @@ def _status(raw: bytes) -> tuple[int, str]:
 def _span(parse_span: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Record:
     span = parse_span(raw)
     (status, message), events, links = _statuses[span.status], span.events, span.links
-    attributes, types = intake.attributes(span.attributes[:])
+    trace_id = span.trace_id.hex()
+    is_long = len(raw) > LONG_VALUE and intake.is_long(trace_id, len(raw))
+    attributes, types = (intake.long_attributes if is_long else intake.attributes)(span.attributes[:])
     return Record(
         origin,
         False,
-        span.trace_id.hex(),
+        trace_id,
         span.span_id.hex(),
         span.parent_id.hex(),
         _names[span.name],
@@ -220,14 +222,21 @@ def _span(parse_span: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Rec
         _names[span.trace_state],
         attributes,
         types,
-        [Part(*intake.attributes(e.attributes[:]), e.dropped, _names[e.name], e.time) for e in events[:]]
-        if events
-        else [],
+        _events(events[:], intake, is_long) if events else [],
         [_link(link, intake) for link in links] if links else [],
         span.dropped_attributes,
         span.dropped_events,
         span.dropped_links,
     )
+
+
+def _events(events: list[Any], intake: Intake, is_long: bool) -> list[Part]:
+    parts = []
+    for index, event in enumerate(events):
+        pairs = event.attributes[:]
+        texts, types = intake.long_attributes(pairs, index) if is_long else intake.attributes(pairs)
+        parts.append(Part(texts, types, event.dropped, _names[event.name], event.time))
+    return parts
 
 
 def _link(link: Any, intake: Intake) -> Part:
@@ -245,11 +254,13 @@ def _log(parse_log: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Recor
     log = parse_log(raw)
     if log.body:
         log.attributes.append(wire.Pair(key=BODY.encode(), value=log.body).SerializeToString())
-    attributes, types = intake.attributes(log.attributes[:])
+    trace_id = log.trace_id.hex()
+    is_long = len(raw) > LONG_VALUE and intake.is_long(trace_id, len(raw))
+    attributes, types = (intake.long_attributes if is_long else intake.attributes)(log.attributes[:])
     return Record(
         origin,
         True,
-        log.trace_id.hex(),
+        trace_id,
         log.span_id.hex(),
         "",
         _names[log.event_name],

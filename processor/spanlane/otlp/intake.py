@@ -7,27 +7,42 @@ read in three steps:
 2. `finish` scans, in one piece, those attributes and each record's header: its name, message, events and links.
 3. A record in which the scan finds a possible credential is read again, and this time all of its text is scrubbed.
 
+A long record repeats most of what its run has sent before. Its long values skip these steps: each is cut into pieces
+as it is read, and only the new pieces are scanned.
+
 No record may be used before `finish` has returned it.
 """
 
 from collections.abc import Callable, Sequence
+from sys import getsizeof
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from spanlane.normalize.record import NO_TRACE, Origin, Part, Record
+from spanlane.common.memo import Cache
+from spanlane.normalize.record import NO_TRACE, Cut, Origin, Part, Record
 from spanlane.otlp.attribute_cache import Attribute, AttributeCache, Pair
 from spanlane.otlp.request import MAX_RECORDS, MAX_TIME, MAX_VALUES, NO_SPAN, TooLarge
-from spanlane.scrub import scrub_attribute, scrub_text, suspects
+from spanlane.scrub import scrub_attribute, scrub_long_attribute, scrub_text, suspects
 
 ReadPair = Callable[[Any, "Intake"], tuple[str, str, str | None]]
 ReadRecord = Callable[[Any, Origin, "Intake"], Record]
 
+LONG_VALUE = 300
+"""A shorter value is never cut."""
+_LONG_RECORD = 16 << 10
+_MOST_CACHED = 24 << 10
+"""A longer value is most often a whole conversation, which never comes twice."""
 _SCANNED_AT_ONCE = 20_000
 _LOW = 0xFFFFFFFF
 _pack = msgspec.msgpack.Encoder().encode
 _cache = AttributeCache(budget=12 << 20, sightings_budget=4 << 20)
+_long_cache: Cache[Pair, tuple[Attribute, Cut | None]] = Cache(16 << 20)
+"""The scrubbed long attributes that may come again unchanged, such as a message or a list of tools."""
+_long_runs: Cache[str, bool] = Cache(2 << 20)
+"""The traces that have lately sent a long record."""
 
 
 class Intake:
@@ -39,6 +54,8 @@ class Intake:
         self._record_count = self._value_count = 0
         self._checksum = 0
         """The sum over the attributes of the record that is being read."""
+        self._cuts: list[Cut] = []
+        """The values of that record that were cut."""
         self._items: list[Any] = []
         """Each record as it was sent, in case it must be read again."""
         self._headers: list[bytes] = []
@@ -81,11 +98,51 @@ class Intake:
         self._checksum += total
         return texts, types
 
+    def is_long(self, trace_id: str, size: int) -> bool:
+        """Whether a record of this size, as it was sent, is to be read with `long_attributes`."""
+        if trace_id in _long_runs:
+            return True
+        if size < _LONG_RECORD and trace_id not in _long_runs.older:
+            return False
+        if len(trace_id) != 32 or trace_id == NO_TRACE:
+            return False
+        _long_runs.keep(trace_id, True, 0)
+        return True
+
+    def long_attributes(self, pairs: Sequence[Pair], event: int = -1) -> tuple[dict[str, str], dict[str, str]]:
+        """Like `attributes`, and it cuts the long values of the record, or of its event with this index."""
+        self.expect_values(len(pairs) + 1)
+        texts: dict[str, str] = {}
+        types: dict[str, str] = {}
+        cuts: list[Cut] = []
+        total, cached, cached_long = 0, _cache.get, _long_cache.get
+        keys = []
+        for pair in pairs:
+            if (size := len(pair) if type(pair) is bytes else len(pair[1])) < LONG_VALUE:
+                key, texts[key], kind, checksum = cached(pair) or self._read_attribute(pair)
+            else:
+                known = cached_long(pair) if size < _MOST_CACHED else None
+                (key, texts[key], kind, checksum), cut = known or self._read_long_attribute(pair, size)
+                if cut:
+                    cuts.append(cut if event < 0 else replace(cut, event=event))
+            keys.append(key)
+            total += checksum
+            if kind:
+                types[key] = kind
+        if len(texts) < len(pairs):
+            # A key is repeated, and only its last value counts.
+            return self.long_attributes(list(dict(zip(keys, pairs, strict=True)).values()), event)
+        self._checksum += total
+        self._cuts += cuts
+        return texts, types
+
     def read(self, items: Sequence[Any], read_record: ReadRecord, origin: Origin) -> None:
         """Keep each record, repairing what can be repaired. Only a span without usable ids is rejected."""
         for item in items:
             self._checksum = 0
             record = read_record(item, origin, self)
+            if self._cuts:
+                record.cuts, self._cuts = self._cuts, []
             has_trace = len(record.trace_id) == 32 and record.trace_id != NO_TRACE
             has_span = len(record.span_id) == 16 and record.span_id != NO_SPAN
             if not (has_trace and has_span):
@@ -146,7 +203,7 @@ class Intake:
         if self._scrub_now:
             key, text, kind = scrub_attribute(key, text, kind)
         packed = _pack((key, text))
-        attribute = key, text, kind, (xxh3_64_intdigest(packed) & _LOW) << 32 | len(packed)
+        attribute = key, text, kind, _checksum(packed)
         if self._scrub_now:
             _cache.add(pair, attribute)
         else:
@@ -157,12 +214,31 @@ class Intake:
                 self._scan_attributes()
         return attribute
 
+    def _read_long_attribute(self, pair: Pair, size: int) -> tuple[Attribute, Cut | None]:
+        if size >= _MOST_CACHED:
+            return _scrubbed_and_cut(*self._read_pair(pair, self))
+        known = _long_cache.older.get(pair) or _scrubbed_and_cut(*self._read_pair(pair, self))
+        _long_cache.keep(pair, known, 400 + size + 2 * getsizeof(known[0][1]))
+        return known
+
     def _scan_attributes(self) -> None:
         """A clean attribute may go into the cache. Any other makes its record a suspect."""
         found = set(suspects(self._packed))
         self._suspects.update(self._owners[position] for position in found)
         _cache.add_repeated([each for position, each in enumerate(self._unscanned) if position not in found])
         self._unscanned, self._packed, self._owners = [], [], []
+
+
+def _scrubbed_and_cut(key: str, text: str, kind: str | None) -> tuple[Attribute, Cut | None]:
+    if len(text) < LONG_VALUE:
+        (key, text, kind), cut = scrub_attribute(key, text, kind), None
+    else:
+        key, text, kind, cut = scrub_long_attribute(key, text, kind)
+    return (key, text, kind, _checksum(_pack((key, text)))), cut
+
+
+def _checksum(packed: bytes) -> int:
+    return (xxh3_64_intdigest(packed) & _LOW) << 32 | len(packed)
 
 
 def scrubbed_origin(resource: Part, scope: Part) -> Origin:

@@ -4,25 +4,49 @@ import re
 
 import msgspec
 
-from spanlane.normalize.record import BOOL, EMPTY
+from spanlane.common.memo import Memo
+from spanlane.normalize.record import BOOL, EMPTY, Cut
 from spanlane.scrub import judge, names
 from spanlane.scrub.marks import mark
+from spanlane.scrub.pieces import scrub_and_cut
 from spanlane.scrub.text import scrub_text
 
 _is_header = re.compile(rb"(?i)(?:(?:^|[.-])authorization|cookie)$").search
+_keys: Memo[str, tuple[str, bool]] = Memo(lambda key: (scrub_text(key), _names_a_secret(key)), len)
+"""Each key as it is stored, and whether it may be the name of a secret."""
 
 
 def scrub_attribute(key: str, text: str, kind: str | None) -> tuple[str, str, str | None]:
-    if kind not in (BOOL, EMPTY) and _is_secret(key, text, kind):
-        return scrub_text(key), mark(text.encode("utf-8", "replace")), None
+    clean_key, is_telling = _keys[key]
+    if is_telling and kind not in (BOOL, EMPTY) and _is_secret(key, text, kind):
+        return clean_key, mark(text.encode("utf-8", "replace")), None
     clean = scrub_text(text)
-    return scrub_text(key), clean, kind if kind and (clean == text or _is_json(clean)) else None
+    return clean_key, clean, _kind_after(text, clean, kind)
+
+
+def scrub_long_attribute(key: str, text: str, kind: str | None) -> tuple[str, str, str | None, Cut | None]:
+    """The same, and the pieces of the value unless the whole of it is a secret."""
+    clean_key, is_telling = _keys[key]
+    if is_telling and _is_secret(key, text, kind):
+        return *scrub_attribute(key, text, kind), None
+    clean, ids, pieces = scrub_and_cut(text)
+    return clean_key, clean, _kind_after(text, clean, kind), Cut(clean_key, ids, pieces)
+
+
+def _kind_after(text: str, clean: str, kind: str | None) -> str | None:
+    return kind if kind and (clean == text or _is_json(clean)) else None
+
+
+def _name(key: str) -> bytes:
+    return key[-40:].encode("utf-8", "replace")
+
+
+def _names_a_secret(key: str) -> bool:
+    return bool(names.ends_in_any(_name(key))) and not names.is_harmless(_name(key))
 
 
 def _is_secret(key: str, text: str, kind: str | None) -> bool:
-    name = key[-40:].encode("utf-8", "replace")
-    if not names.ends_in_any(name) or names.is_harmless(name):
-        return False
+    name = _name(key)
     value = text.encode("utf-8", "replace")
     if names.is_certain(name):
         # Braces in text are a template's, but here they may be a map's.

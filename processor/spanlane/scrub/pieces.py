@@ -1,0 +1,141 @@
+"""Cut a long text into pieces, and scrub it without scanning again what has come before.
+
+The text is read through a window, which starts at a cut. What is remembered of a window is its pieces' sizes and ids,
+and where leads start in them. That depends only on the pieces and the `LEAD` bytes after them, which the window holds
+too. From those leads the rules read the whole text as usual, so a cut hides nothing from them, and the result is
+always that of `scrub_text`.
+
+The cache holds no text. Its keys are 128-bit hashes, with a seed that senders don't know.
+"""
+
+import re
+import secrets
+from bisect import bisect_left
+from hashlib import sha256
+from struct import Struct
+from typing import NamedTuple
+
+from xxhash import xxh3_128_digest
+
+from spanlane.common.memo import Cache
+from spanlane.scrub.rules import LEAD
+from spanlane.scrub.scan import in_text
+from spanlane.scrub.text import MOST_PASSES, Find, replaced, starts_a_lead
+
+ID_BYTES = 8
+_LEAST_PIECE = 1024
+_WINDOW = 8 << 10
+_BYTES_A_HIT = 64
+"""Where the scan hits more often than this, its hits are not worth listing."""
+_SEED = secrets.randbits(63)
+
+_cut_after = re.compile(rb""",(?=[ \t\r\n"'\\])""").search
+
+
+class _Stretch(NamedTuple):
+    """The pieces that lie in one window."""
+
+    size: int
+    layout: Struct
+    ids: tuple[bytes, ...]
+    leads: tuple[int, ...] | None
+    """The offsets at which a lead starts. None is for too many, and such a stretch is scanned each time."""
+
+
+_WithLeads = list[tuple[int, _Stretch]]
+"""The stretches of a text that have leads, each with its offset."""
+
+_stretches: Cache[bytes, _Stretch] = Cache(8 << 20)
+
+
+def scrub_and_cut(text: str) -> tuple[str, list[bytes], list[bytes]]:
+    """The scrubbed text, the ids of its pieces, and the pieces."""
+    given = raw = text.encode("utf-8", "replace")
+    ids, pieces, with_leads = _survey(raw)
+    for _ in range(MOST_PASSES):
+        if not with_leads or (clean := replaced(raw, _finder(with_leads))) == raw:
+            break
+        raw = clean
+        ids, pieces, with_leads = _survey(raw)
+    if raw is not given:
+        try:
+            text = raw.decode()
+        except UnicodeDecodeError:  # A secret of the greatest length ended inside a character.
+            text = raw.decode("utf-8", "replace")
+            ids, pieces, _ = _survey(text.encode())
+    return text, ids, pieces
+
+
+def _survey(raw: bytes) -> tuple[list[bytes], list[bytes], _WithLeads]:
+    ids: list[bytes] = []
+    pieces: list[bytes] = []
+    with_leads: _WithLeads = []
+    view, at, end = memoryview(raw), 0, len(raw)
+    while at < end:
+        stretch = _stretch_in(view[at : at + _WINDOW], at + _WINDOW >= end)
+        if not stretch.size:  # Its first piece is too long for the usual window.
+            stop = _end_of_piece(raw, at) + LEAD
+            stretch = _stretch_in(view[at:stop], stop >= end)
+        size, layout, its_ids, leads = stretch
+        ids += its_ids
+        pieces += layout.unpack_from(raw, at)
+        if leads != ():
+            with_leads.append((at, stretch))
+        at += size
+    return ids, pieces, with_leads
+
+
+def _stretch_in(window: memoryview, is_last: bool) -> _Stretch:
+    key = xxh3_128_digest(window, _SEED + is_last)
+    if not (stretch := _stretches.get(key)):
+        stretch = _stretches.older.get(key) or _read(bytes(window), is_last)
+        _stretches.keep(key, stretch, 300 + 90 * len(stretch.ids) + 40 * len(stretch.leads or ()))
+    return stretch
+
+
+def _end_of_piece(raw: bytes, start: int) -> int:
+    return comma.end() if (comma := _cut_after(raw, start + _LEAST_PIECE)) else len(raw)
+
+
+def _read(window: bytes, is_last: bool) -> _Stretch:
+    sizes, size, limit = [], 0, len(window) - (0 if is_last else LEAD)
+    while size < limit and (end := _end_of_piece(window, size)) <= limit:
+        sizes.append(end - size)
+        size = end
+    layout = Struct("".join([f"{each}s" for each in sizes]))
+    ids = tuple([sha256(piece).digest()[:ID_BYTES] for piece in layout.unpack_from(window)])
+    return _Stretch(size, layout, ids, _leads(window, size) if size else ())
+
+
+def _leads(window: bytes, size: int) -> tuple[int, ...] | None:
+    found: list[int] = []
+    at = 0
+    for _ in range(2 + min(size, _WINDOW) // _BYTES_A_HIT):
+        if (hit := _scan(window, at, size)) is None:
+            return tuple(found)
+        if starts_a_lead(window, hit):
+            found.append(hit)
+        at = hit + 1
+    return None
+
+
+def _scan(raw: bytes, start: int, end: int) -> int | None:
+    hit = in_text(raw, start, end + LEAD)
+    return hit.start() if hit and hit.start() < end else None
+
+
+def _finder(with_leads: _WithLeads) -> Find:
+    ahead = with_leads[::-1]
+
+    def find(raw: bytes, at: int) -> int | None:
+        while ahead:
+            start, (size, _, _, leads) = ahead[-1]
+            if leads is None:
+                if at < start + size and (hit := _scan(raw, max(at, start), start + size)) is not None:
+                    return hit
+            elif (index := bisect_left(leads, at - start)) < len(leads):
+                return start + leads[index]
+            ahead.pop()
+        return None
+
+    return find
