@@ -16,6 +16,7 @@ from spanlane.otlp.attribute_cache import Pair
 from spanlane.otlp.intake import Intake, scrubbed_origin
 from spanlane.otlp.other_formats import check_empty, wrong_signal
 from spanlane.otlp.request import BadRequest, Signal, TooLarge, check_depth, spell
+from spanlane.otlp.structured import SpelledItems, may_be_a_history
 
 Json = dict[str, Any]
 
@@ -61,6 +62,7 @@ class _Request(Struct, rename="camel"):
 
 _envelope = msgspec.json.Decoder(_Request).decode
 _parse = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
 
 
 def check_items(text: bytes | Raw, limit: int, what: str) -> None:
@@ -174,7 +176,7 @@ def _value(value: Any, intake: Intake, depth: int = 0) -> Any:
             items = _objects(_object(inner).get("values"))
             intake.expect_values(len(items))
             if kind == "arrayValue":
-                return [_value(item, intake, depth + 1) for item in items]
+                return _array(items, intake, depth + 1)
             return {_text(pair.get("key")): _value(pair.get("value"), intake, depth + 1) for pair in items}
         if kind.endswith("Value"):
             with suppress(TypeError, ValueError, OverflowError, binascii.Error):
@@ -188,11 +190,19 @@ def _value(value: Any, intake: Intake, depth: int = 0) -> Any:
     return None
 
 
+def _array(items: list[Json], intake: Intake, depth: int) -> list[Any]:
+    if may_be_a_history(len(items), depth) and "kvlistValue" in items[0]:
+        return _spelled.spell(map(_encode, items), depth, lambda index: _value(items[index], intake, depth))
+    return [_value(item, intake, depth) for item in items]
+
+
 def _pair(spelled: tuple[str, str, str | None], _: Intake) -> tuple[str, str, str | None]:
     return spelled
 
 
-def _attributes(holder: Json, intake: Intake) -> tuple[dict[str, str], dict[str, str], int]:
+def _attributes(
+    holder: Json, intake: Intake, is_long: bool = False, event: int = -1
+) -> tuple[dict[str, str], dict[str, str], int]:
     pairs: list[Pair] = []
     for pair in _objects(holder.get("attributes")):
         key, value = pair.get("key"), pair.get("value")
@@ -202,18 +212,21 @@ def _attributes(holder: Json, intake: Intake) -> tuple[dict[str, str], dict[str,
             pairs.append((key, text, None))
         else:
             pairs.append((key, *spell(_value(value, intake))))
-    return *intake.attributes(pairs), _unsigned(holder.get("droppedAttributesCount"), _U32)
+    texts, types = intake.long_attributes(pairs, event) if is_long else intake.attributes(pairs)
+    return texts, types, _unsigned(holder.get("droppedAttributesCount"), _U32)
 
 
 def _span(raw: Raw, origin: Origin, intake: Intake) -> Record:
     span = _object(_loads(raw))
     get = span.get
     status = _object(get("status"))
-    attributes, types, dropped = _attributes(span, intake)
+    trace_id = _id(get("traceId"))
+    is_long = intake.is_long(trace_id, len(raw))
+    attributes, types, dropped = _attributes(span, intake, is_long)
     return Record(
         origin,
         False,
-        _id(get("traceId")),
+        trace_id,
         _id(get("spanId")),
         _id(get("parentSpanId")),
         _text(get("name")),
@@ -226,15 +239,17 @@ def _span(raw: Raw, origin: Origin, intake: Intake) -> Record:
         _text(get("traceState")),
         attributes,
         types,
-        [
-            Part(*_attributes(event, intake), _text(event.get("name")), _unsigned(event.get("timeUnixNano"), _U64))
-            for event in _objects(get("events"))
-        ],
+        [_event(event, intake, is_long, index) for index, event in enumerate(_objects(get("events")))],
         [_link(link, intake) for link in _objects(get("links"))],
         dropped,
         _unsigned(get("droppedEventsCount"), _U32),
         _unsigned(get("droppedLinksCount"), _U32),
     )
+
+
+def _event(event: Json, intake: Intake, is_long: bool, index: int) -> Part:
+    name, time = _text(event.get("name")), _unsigned(event.get("timeUnixNano"), _U64)
+    return Part(*_attributes(event, intake, is_long, index), name, time)
 
 
 def _link(link: Json, intake: Intake) -> Part:
@@ -252,8 +267,8 @@ def _log(raw: Raw, origin: Origin, intake: Intake) -> Record:
     get = log.get
     if get("body"):
         log["attributes"] = [*_objects(get("attributes")), {"key": BODY, "value": log["body"]}]
-    attributes, types, dropped = _attributes(log, intake)
     ids = _id(get("traceId")), _id(get("spanId")), ""
+    attributes, types, dropped = _attributes(log, intake, intake.is_long_log(ids[0], ids[1], len(raw)))
     what = _text(get("eventName")), _unsigned(get("severityNumber"), 256)
     times = _unsigned(get("timeUnixNano"), _U64), _unsigned(get("observedTimeUnixNano"), _U64)
     rest = 0, _text(get("severityText")), _unsigned(get("flags"), _U32), ""
@@ -274,4 +289,5 @@ def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
     )
 
 
+_spelled = SpelledItems()
 _origins: Memo[tuple[bytes, bytes, bytes, bytes], Origin] = Memo(_origin, lambda parts: sum(map(len, parts)))

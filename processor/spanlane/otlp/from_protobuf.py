@@ -14,6 +14,7 @@ from spanlane.otlp import wire
 from spanlane.otlp.intake import LONG_VALUE, Intake, scrubbed_origin
 from spanlane.otlp.other_formats import wrong_signal
 from spanlane.otlp.request import MAX_BYTES, BadRequest, Signal, TooLarge, check_depth, spell
+from spanlane.otlp.structured import SpelledItems, may_be_a_history
 
 _LARGE = 4 << 20
 """A message up to this size takes little memory to parse, whatever it holds."""
@@ -26,6 +27,7 @@ _OF_A_LOG = {(1, _FIXED64), (2, _VARINT), (6, _BYTES), (8, _FIXED32), (11, _FIXE
 _METRIC_DATA = {(number, _BYTES) for number in (5, 7, 9, 10, 11)}
 _METRIC_NAME = re.compile(rb"[A-Za-z_][ -~]*").fullmatch
 _FIELDS_SAMPLED = 32
+_MAP_TAG = bytes([6 << 3 | _BYTES])
 
 _Parse = Callable[[bytes], Any]
 
@@ -179,13 +181,19 @@ def _value(raw: bytes, intake: Intake, depth: int = 0) -> Any:
         raise TooLarge(f"a value {depth} levels deep may be {2 * MAX_BYTES // depth:,} bytes; nest it less deeply")
     for field, value in parse(wire.Value, raw).ListFields():
         if field.name == "array":
-            intake.expect_values(len(value.values))
-            return [_value(item, intake, depth + 1) for item in value.values]
+            return _array(value.values, intake, depth + 1)
         if field.name == "map":
             intake.expect_values(len(value.pairs))
             return {_names[pair.key]: _value(pair.value, intake, depth + 1) for pair in value.pairs}
         return _text(value) if field.name == "string" else value
     return None
+
+
+def _array(items: Any, intake: Intake, depth: int) -> list[Any]:
+    intake.expect_values(len(items))
+    if may_be_a_history(len(items), depth) and items[0].startswith(_MAP_TAG):
+        return _spelled.spell(items, depth, lambda index: _value(items[index], intake, depth))
+    return [_value(item, intake, depth) for item in items]
 
 
 def _pair(parse_text: _Parse, raw: bytes, intake: Intake) -> tuple[str, str, str | None]:
@@ -254,14 +262,14 @@ def _log(parse_log: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Recor
     log = parse_log(raw)
     if log.body:
         log.attributes.append(wire.Pair(key=BODY.encode(), value=log.body).SerializeToString())
-    trace_id = log.trace_id.hex()
-    is_long = len(raw) > LONG_VALUE and intake.is_long(trace_id, len(raw))
+    trace_id, span_id = log.trace_id.hex(), log.span_id.hex()
+    is_long = len(raw) > LONG_VALUE and intake.is_long_log(trace_id, span_id, len(raw))
     attributes, types = (intake.long_attributes if is_long else intake.attributes)(log.attributes[:])
     return Record(
         origin,
         True,
         trace_id,
-        log.span_id.hex(),
+        span_id,
         "",
         _names[log.event_name],
         log.severity & 0xFF,
@@ -295,6 +303,7 @@ def _origin(parts: tuple[bytes, bytes, bytes, bytes]) -> Origin:
     )
 
 
+_spelled = SpelledItems()
 _names: Memo[bytes, str] = Memo(_text, len)
 _statuses: Memo[bytes, tuple[int, str]] = Memo(_status, len)
 _origins: Memo[tuple[bytes, bytes, bytes, bytes], Origin] = Memo(_origin, lambda parts: sum(map(len, parts)))

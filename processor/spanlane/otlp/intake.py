@@ -56,6 +56,8 @@ class Intake:
         """The sum over the attributes of the record that is being read."""
         self._cuts: list[Cut] = []
         """The values of that record that were cut."""
+        self._logged = "", 0
+        """The span of the latest log records, and their size."""
         self._items: list[Any] = []
         """Each record as it was sent, in case it must be read again."""
         self._headers: list[bytes] = []
@@ -108,6 +110,13 @@ class Intake:
             return False
         _long_runs.keep(trace_id, True, 0)
         return True
+
+    def is_long_log(self, trace_id: str, span_id: str, size: int) -> bool:
+        """The same for a log record. A span's log records count as one record, since each may be one message."""
+        span_before, total = self._logged
+        total = total + size if span_id == span_before else size
+        self._logged = span_id, total
+        return self.is_long(trace_id, total)
 
     def long_attributes(self, pairs: Sequence[Pair], event: int = -1) -> tuple[dict[str, str], dict[str, str]]:
         """Like `attributes`, and it cuts the long values of the record, or of its event with this index."""
