@@ -21,7 +21,7 @@ quick: dev
 # Faults that take minutes. The namespaces give it a loopback and small disks of its own.
 soak: dev
 	unshare --map-root-user --net --mount \
-		sh -ec 'ip link set lo up; exec "$$@"' sh $(BIN)/python -m pytest tests/soak $(ARGS)
+		sh -ec 'ip link set lo up; exec "$$@"' sh $(BIN)/python -m pytest --timeout 0 tests/soak $(ARGS)
 
 # Other people's programs run in a network namespace that has only loopback.
 interop: dev node_modules/.package-lock.json .cache/interop/collector .cache/interop/grafanadriver

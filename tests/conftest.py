@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 from serving import Server, stand_in
@@ -6,6 +8,9 @@ pytest_plugins = ["browser"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+# A shell starts a background job with Ctrl-C ignored, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
