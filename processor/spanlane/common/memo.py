@@ -1,12 +1,14 @@
 """Caches for the hot path: a hit is one dict lookup, and their size is bounded whatever senders bring."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 _ENTRY_BYTES = 200
+_all: "WeakValueDictionary[int, Cache[Any, Any]]" = WeakValueDictionary()
 
 
 class Cache(dict[K, V], Generic[K, V]):
@@ -18,6 +20,7 @@ class Cache(dict[K, V], Generic[K, V]):
     def __init__(self, budget: int) -> None:
         self._budget, self._spent = budget, 0
         self.older: dict[K, V] = {}
+        _all[id(self)] = self
 
     def keep(self, key: K, value: V, weight: int) -> None:
         if 8 * weight < self._budget:
@@ -39,3 +42,11 @@ class Memo(Cache[K, V]):
         value = self.older.get(key) or self._compute(key)
         self.keep(key, value, self._weight(key))
         return value
+
+
+def forget_all() -> None:
+    """Empty every cache of this process. They hold text by its content, so an erasure can't pick out one run's."""
+    for reference in _all.valuerefs():
+        if (cache := reference()) is not None:
+            cache.clear()
+            cache.older = {}

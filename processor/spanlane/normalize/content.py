@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
+from spanlane.normalize.abridging import LONG_CONVERSATION, abridged, has_stand_ins
 from spanlane.normalize.convention import Keys
-from spanlane.normalize.messages import Json, message, raw_messages, with_printed_calls
+from spanlane.normalize.messages import Json, message, raw_messages, text_of, with_printed_calls
 from spanlane.normalize.plan import PLANS, Plan
 from spanlane.normalize.pointers import Pointed
 from spanlane.normalize.record import BODY, Part, Record
 from spanlane.normalize.values import dumps, first, label, literal, loads, loads_object, pruned
 
 ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_NOT_USERS = ("assistant", "tool")
 _AS_USER = repeat("user")
 _ATTRIBUTE_LIMIT = 128
 """By default, OpenTelemetry's SDKs keep this many attributes of a span."""
@@ -35,9 +37,13 @@ def as_event(log: Record) -> Part:
 class Content:
     """A span's attributes and events, read through its plan. Rules are given one as their `Reading`."""
 
-    __slots__ = ("_metadata", "_raws", "attributes", "events", "may_be_cut", "name", "plan")
+    __slots__ = ("_abridging", "_long", "_metadata", "_raws", "attributes", "events", "may_be_cut", "name", "plan")
 
-    def __init__(self, record: Record, events: Sequence[Part]) -> None:
+    def __init__(self, record: Record, events: Sequence[Part], for_summary: bool = False) -> None:
+        """For a summary, the old messages of a long conversation may be mere stand-ins."""
+        self._abridging = record if for_summary else None
+        self._long: tuple[str, str, Any] | None = None
+        """The long input that was read last: its whole text, the text that was parsed, and its value."""
         attributes = record.attributes
         for event in events:
             if event.name in _CARRIERS:
@@ -79,6 +85,24 @@ class Content:
             return map(message, map(self.unflatten, reversed(flat) if newest_first else flat), _AS_USER)
         return map(message, reversed(raws) if newest_first else raws, _AS_USER)
 
+    def latest_request(self, skip: int = 0, limit: int | None = None) -> str:
+        """The last text from a user, among the newest `limit` messages and before the newest `skip`."""
+        raws = self._raw_input()
+        for raw in islice(reversed(raws or self.plan.flat_input), skip, limit):
+            role = raw.get("role") if type(raw) is dict else None
+            if (self.attributes[role] if not raws and type(role) is str else role) not in _NOT_USERS:
+                said = message(raw if raws else self.unflatten(raw), "user")
+                if said["role"] == "user" and (text := text_of(said)):
+                    return text
+        return ""
+
+    def long_input(self, text: str) -> tuple[str, Any]:
+        """A long input's text and its value, both perhaps abridged. It is parsed once, however many parts read it."""
+        if not self._long or self._long[0] is not text:
+            found = self._abridging and abridged(self._abridging.trace_id, text)
+            self._long = text, *(found or (text, loads(text)))
+        return self._long[1:]
+
     def opening(self) -> list[Any]:
         """The first two input messages in their own shape."""
         return self._raw_input()[:2] or list(map(self.unflatten, self.plan.flat_input[:2]))
@@ -112,6 +136,8 @@ class Content:
         """The characters of the prompt as it was recorded. A large one's media are left out: they take few tokens."""
         text = self.field("input_messages")
         if not text and self.input_count():
+            if self._long and has_stand_ins(self._raw_input()):
+                self._abridging = self._long = self._raws = None
             text = dumps(pruned(self._raw_input() or list(map(self.unflatten, self.plan.flat_input))))
         if text and len(text) > _LARGE_PROMPT and ("base64" in text or "mime" in text):
             text = _encoded_media("", text)
@@ -149,7 +175,10 @@ class Content:
 
     def _listed(self, keys: Keys, output: bool) -> list[Any]:
         text = first(self.attributes, keys) if keys else None
-        raws = raw_messages(literal(text)) if text else []
+        if text and len(text) > LONG_CONVERSATION and not output:
+            raws = raw_messages(self.long_input(text)[1])
+        else:
+            raws = raw_messages(literal(text)) if text else []
         if raws and type(raws[0]) is dict and "event.name" in raws[0]:
             # One list holds the whole exchange, and the reply is at its end.
             split = len(raws)

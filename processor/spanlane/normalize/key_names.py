@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from spanlane.common.memo import Memo
 from spanlane.normalize.model import AGENT, LLM, TOOL
 
 _words = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+").findall
@@ -14,6 +15,10 @@ def words(name: str) -> str:
     """A name's words in lower case, with one space between them."""
     return " ".join(_words(name[-_NAME_LIMIT:])).lower()
 
+
+_numbers = re.compile("[0-9]+").sub
+_spelled: Memo[str, str] = Memo(lambda key: _numbers("0", words(key)), len)
+"""All numbers are alike here, so the many keys of a numbered list have only a few spellings."""
 
 _COUNT = "(tokens|token count|usage)"
 _ENDINGS = {
@@ -63,27 +68,28 @@ class KeyNames:
     __slots__ = ("about_ai", "failure_keys", "fields", "kind_keys", "looks_like", "speech")
 
     def __init__(self, keys: Iterable[str], claimed: set[str], has_convention: bool) -> None:
-        spelled = {key: words(key) for key in keys}
+        spelled = {key: _spelled[key] for key in keys}
+        texts = set(spelled.values())
+        no_values, kinds, failures = (set(filter(fits, texts)) for fits in (_is_no_value, _is_kind, _is_failure))
         fields: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
         for key, text in spelled.items():
-            if key in claimed or _is_no_value(text):
+            if key in claimed or text in no_values:
                 continue
             field = next((field for field, fits in _MATCHERS if fits(text)), None)
             # Beside a convention's keys, a vague word such as `result` is more likely to hold something else.
             if field and not (has_convention and field in _VAGUE and not _is_plainly_content(text)):
                 fields[field] += (key,)
-        texts = spelled.values()
         self.looks_like = next((kind for kind, fits in _SIGNS if any(map(fits, texts))), None)
         has_prompt = any(text.endswith(("prompt", "messages", "completion")) for text in texts)
         if not self.looks_like and "model" in fields and has_prompt:
             self.looks_like = LLM
         self.about_ai = bool(self.looks_like) or any(map(_is_about_ai, texts))
-        self.kind_keys = [key for key, text in spelled.items() if _is_kind(text)]
+        self.kind_keys = [key for key, text in spelled.items() if text in kinds]
         self.fields = dict(fields) if self.about_ai else {}
         if not self.about_ai and (self.kind_keys or {"input", "output"} <= fields.keys()):
             # Only the value of its kind or of its output can tell whether this is AI work.
             self.fields = {field: fields[field] for field in ("input", "output", "model", "usage") if field in fields}
-        self.failure_keys = [key for key, text in spelled.items() if _is_failure(text)]
+        self.failure_keys = [key for key, text in spelled.items() if text in failures]
         self.speech = any(map(_is_speech, texts))
 
 

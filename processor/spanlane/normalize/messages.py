@@ -155,6 +155,11 @@ def text_of(message: Json) -> str:
     return "\n".join(texts)
 
 
+def is_bare(said: Json) -> bool:
+    """Whether a message holds nothing but tool calls."""
+    return said["role"] != "tool" and all(part["type"] == "tool_call" for part in said["parts"])
+
+
 def has_content(messages: list[Json]) -> bool:
     """With capture off, some instrumentations still record each message's role and the shape of its parts."""
     fields = ("content", "arguments", "response", "uri")

@@ -6,6 +6,7 @@ import msgspec
 from xxhash import xxh32_intdigest
 
 from spanlane.common.memo import Cache, Memo
+from spanlane.normalize.abridging import LONG_CONVERSATION
 from spanlane.normalize.content import Content
 from spanlane.normalize.convention import Keys
 from spanlane.normalize.messages import Json
@@ -35,13 +36,17 @@ def offered_tools(content: Content) -> OfferedTools | None:
     for key in requests:
         # The input is different in each call, while settings that are recorded apart from it come again and again.
         text = attributes[key]
-        if found := _read_request(text) if key in content.plan.fields.input else _requested[text]:
+        if key not in content.plan.fields.input:
+            found = _requested[text]
+        else:
+            found = _read_request(*content.long_input(text)) if len(text) > LONG_CONVERSATION else _read_request(text)
+        if found:
             return found
     return None
 
 
-def _read_request(text: str) -> OfferedTools | None:
-    held = held_tools(text) if 'tools"' in text or '"function' in text else []
+def _read_request(text: str, value: Any = None) -> OfferedTools | None:
+    held = held_tools(value if type(value) in (dict, list) else text) if 'tools"' in text or '"function' in text else []
     return _listed[("tools",), (dumps(held),)] if held else None
 
 

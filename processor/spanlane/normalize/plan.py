@@ -103,11 +103,8 @@ def flat_shapes(keys: Keys, prefixes: Keys) -> Flat:
         messages: defaultdict[int, dict[str | int, Any]] = defaultdict(dict)
         for key in keys:
             if key.startswith(prefix):
-                index, *path = (
-                    int(step) if step.isascii() and step.isdigit() and len(step) < 19 else step
-                    for step in key[len(prefix) :].split(".", _MAX_PATH)
-                )
-                if isinstance(index, int) and (inner := [step for step in path if step not in _WRAPPERS]):
+                index, inner = _paths[key[len(prefix) :]]
+                if isinstance(index, int) and inner:
                     holder = messages[index]
                     for step in inner[:-1]:
                         if type(holder.get(step)) is not dict:
@@ -119,6 +116,15 @@ def flat_shapes(keys: Keys, prefixes: Keys) -> Flat:
     return []
 
 
+def _path(name: str) -> tuple[str | int, list[str | int]]:
+    """The number of a message, and the way to one of its texts."""
+    index, *path = (
+        int(step) if step.isascii() and step.isdigit() and len(step) < 19 else step
+        for step in name.split(".", _MAX_PATH)
+    )
+    return index, [step for step in path if step not in _WRAPPERS]
+
+
 def _with_lists(value: Any) -> Any:
     if type(value) is not dict:
         return value
@@ -127,4 +133,5 @@ def _with_lists(value: Any) -> Any:
     return {str(key): _with_lists(inner) for key, inner in value.items()}
 
 
+_paths: Memo[str, tuple[str | int, list[str | int]]] = Memo(_path, lambda name: 200 + 2 * len(name))
 PLANS: Memo[tuple[str, Keys], Plan] = Memo(Plan, lambda shape: 1000 + 2 * sum(map(len, shape[1])), 4 << 20)

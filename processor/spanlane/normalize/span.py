@@ -92,7 +92,7 @@ def _facts(record: Record, recorder: RuleRecorder | None) -> Facts:
 
 
 def _read(record: Record, events: Sequence[Part], facts: Facts, recorder: RuleRecorder | None) -> None:
-    content = Content(record, events)
+    content = Content(record, events, for_summary=True)
     if recorder:
         recorder.content = content
     plan, attributes = content.plan, content.attributes

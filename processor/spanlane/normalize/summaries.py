@@ -10,7 +10,7 @@ from spanlane.normalize.digests import CACHEABLE_TOKENS, digest, prefix_of
 from spanlane.normalize.error_results import error_in, result_in_prompt
 from spanlane.normalize.evidence import HandedBack
 from spanlane.normalize.finish import cut_off_by
-from spanlane.normalize.messages import Json, message, plain, raw_messages, text_of
+from spanlane.normalize.messages import Json, is_bare, message, plain, raw_messages, text_of
 from spanlane.normalize.model import NOT_OFFERED, PAUSED, Call, Facts
 from spanlane.normalize.offered_tools import OfferedTools
 from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, literal, loads, shrink
@@ -39,15 +39,19 @@ def summarize_exchange(content: Content, tools: OfferedTools | None, facts: Fact
     """A model call: the latest request, the tool results that came since its last reply, and what it answered."""
     calls: list[Call] = []
     newest = bare = True
-    for said in islice(content.input_messages(newest_first=True), _MAX_CALLS):
+    for seen, said in enumerate(islice(content.input_messages(newest_first=True), _MAX_CALLS), 1):
         role, parts = said["role"], said["parts"]
         if role == "user" and (text := text_of(said)):
             facts.input = clip(text.strip())
             facts.only_request = bare and len(parts) == 1
             break
-        bare = bare and role != "tool" and all(part["type"] == "tool_call" for part in parts)
+        bare = bare and is_bare(said)
         if not newest:
-            continue
+            if bare:
+                continue
+            if text := content.latest_request(seen, _MAX_CALLS):
+                facts.input = clip(text.strip())
+            break
         newest = role != "assistant"
         for part in parts:
             if not newest:
@@ -83,8 +87,7 @@ def summarize_task(content: Content, facts: Facts) -> None:
     if content.plan.fields.input and not content.field("input_messages"):
         facts.input = _find(content.input_text(), "user", _REQUEST_KEYS)
     else:
-        asked = (text_of(said) for said in content.input_messages(newest_first=True) if said["role"] == "user")
-        facts.input = clip(next(filter(None, asked), "")) or None
+        facts.input = clip(content.latest_request()) or None
     if content.plan.fields.output and not (content.field("output_messages") or content.plan.flat_output):
         facts.output = _find(content.output_text(), "assistant", _ANSWER_KEYS)
     else:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from spanlane.common import memo
 from spanlane.common.jobs import Job
 from spanlane.features.erasure import subjects, suspects
 from spanlane.features.erasure.subjects import Subject
@@ -101,6 +102,8 @@ class Eraser:
         logs = [log for log in logs if apps is None or (log.tenant or log.service) in apps]
         self._remover.remove_logs([(log.start, log.fingerprint) for log in logs])
         erasure.logs = len(logs)
+        if logs:
+            memo.forget_all()
         return self._finish(erasure, apps)
 
     def count(self, kind: str, stored_id: str, apps: Apps) -> int:
@@ -131,6 +134,7 @@ class Eraser:
             settled = time.monotonic() - self._engine.peers.lag(_WATCH_SECONDS)
             if fresh:
                 self._remover.remove({key for _, keys in fresh for key in keys})
+                memo.forget_all()
                 del self._tombstones.fresh[: sum(learnt <= settled for learnt, _ in fresh)]
 
     def _examine(self, trace_ids: list[str], arrivals: Sequence[Arrival] = ()) -> Iterator[Suspect]:
