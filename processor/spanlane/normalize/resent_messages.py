@@ -3,7 +3,6 @@
 Such a record's facts don't depend on its ids or times, so all its repeats share one `Facts`, which is never changed.
 """
 
-import secrets
 from collections.abc import Callable
 
 import msgspec
@@ -17,7 +16,8 @@ from spanlane.normalize.record import Record
 
 _Key = tuple[bytes, bytes, bytes]
 
-_SEED = secrets.randbits(64)
+_SEED = hash(__name__) % (1 << 64)
+"""Python salts this hash anew in each process, so senders do not know it."""
 _FACTS_BYTES = 1500
 _pack = msgspec.msgpack.Encoder().encode
 _known: Cache[_Key, Facts] = Cache(16 << 20)
