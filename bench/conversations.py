@@ -12,11 +12,12 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from bench.harness import JSON
+from bench.harness import JSON, PROTOBUF
 from bench.workload import Prose
 
 _REQUEST_BYTES, _REQUEST_RECORDS = 3 << 20, 512
@@ -27,9 +28,9 @@ _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 
 def _any_value(value: Any) -> AnyValue:
     if isinstance(value, dict):
-        return AnyValue(kvlist_value={"values": _pairs(value)})
+        return AnyValue(kvlist_value=KeyValueList(values=_pairs(value)))
     if isinstance(value, list):
-        return AnyValue(array_value={"values": list(map(_any_value, value))})
+        return AnyValue(array_value=ArrayValue(values=map(_any_value, value)))
     return AnyValue(int_value=value) if isinstance(value, int) else AnyValue(string_value=value)
 
 
@@ -75,7 +76,7 @@ def _texts(history: list[Message], reply: Message) -> list[KeyValue]:
 
 def _structures(history: list[Message], reply: Message) -> list[KeyValue]:
     return [
-        KeyValue(key=key, value={"array_value": {"values": [message.structured for message in messages]}})
+        KeyValue(key=key, value=AnyValue(array_value=ArrayValue(values=[each.structured for each in messages])))
         for key, messages in ((_INPUT, history), (_OUTPUT, [reply]))
     ]
 
@@ -130,7 +131,7 @@ class Shape:
     """The mean length of a tool's result."""
     calls_a_trace: int = 0
     """With 0, a conversation is one trace."""
-    media_type: str = "application/x-protobuf"
+    media_type: str = PROTOBUF
 
 
 @dataclass
@@ -211,13 +212,13 @@ class _Author:
 
 
 def _encode(records: list[Any], media_type: str) -> tuple[str, bytes]:
-    resource = {"attributes": _pairs({"service.name": "conversations"})}
+    resource = Resource(attributes=_pairs({"service.name": "conversations"}))
     if isinstance(records[0], LogRecord):
-        logs = ExportLogsServiceRequest(
-            resource_logs=[{"resource": resource, "scope_logs": [{"log_records": records}]}]
-        )
+        logs = ExportLogsServiceRequest()
+        logs.resource_logs.add(resource=resource).scope_logs.add(log_records=records)
         return "/v1/logs", logs.SerializeToString()
-    request = ExportTraceServiceRequest(resource_spans=[{"resource": resource, "scope_spans": [{"spans": records}]}])
+    request = ExportTraceServiceRequest()
+    request.resource_spans.add(resource=resource).scope_spans.add(spans=records)
     if media_type != JSON:
         return "/v1/traces", request.SerializeToString()
     document = MessageToDict(request)
