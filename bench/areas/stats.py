@@ -10,6 +10,7 @@ from bench.made_up_runs import fill
 
 _FIRST_SCREEN = ("/api/stats?every=auto", "/api/stats?by=release&sort=-first_seen")
 """The overview draws its totals and charts once these have answered."""
+_AT_ONCE = ("/api/stats?every=auto", "/api/stats?by=tool", "/api/stats?by=user", "/api/map", "/api/problems")
 _BREAKDOWNS = ("release", "prompt", "model", "agent", "tool", "tag", "meta.plan", "user", "session")
 
 
@@ -26,6 +27,7 @@ def measure(scale: Scale) -> Iterator[Row]:
             cases["the map"] = ("/api/map",)
             cases["the fields"] = ("/api/fields",)
             cases["users that begin with a prefix"] = ("/api/fields?field=user&prefix=user-1",)
+            cases["five queries at once"] = _AT_ONCE
             for case, paths in cases.items():
                 cpu, times = server.cpu_seconds(), 3
                 row = timed(case, partial(in_parallel, server.get, paths, len(paths)), times)

@@ -4,7 +4,7 @@ A run includes every acknowledged span. A small one is assembled from its record
 cache, or else from its stored row, or else from its records, whichever is the first to be up to date.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from spanlane.normalize.record import NO_TRACE, Record
 from spanlane.runs import assemble
-from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled, Run
+from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING, Assembled, Event, Run
 from spanlane.runs.prices import Prices
 from spanlane.store import cursors, records, run_lists, run_records, stored_runs
 from spanlane.store.engines.engine import Engine, Params
@@ -110,7 +110,7 @@ class Reader:
         """Name a run's latest stored generation, for a caller that follows a run which is too big to assemble."""
         return stored_runs.head(self._engine, run_id, apps)
 
-    def at_head(self, run_id: str, apps: Apps, head: Head, with_events: bool) -> Assembled | None:
+    def at_head(self, run_id: str, apps: Apps, head: Head, with_events: bool) -> tuple[Run, Iterable[Event]] | None:
         """Load that generation, without its steps. Raises `Replaced` if a later one has taken its place."""
         return stored_runs.load_without_steps(self._engine, run_id, apps, head, with_events)
 
@@ -137,7 +137,7 @@ class Reader:
         assembled = cache(lambda: self._from_records(run_id, apps, state.records, state.last_batch)[0])
         bare = replace(stored)
         stored.sources = _OnDemand(lambda: assembled().sources)
-        stored.events = _OnDemand(lambda: stored_runs.load_events(self._engine, bare, apps) or assembled().events)
+        stored.events = _OnDemand(lambda: list(stored_runs.load_events(self._engine, bare, apps) or assembled().events))
         return stored, state.last_batch
 
     def _big_run(self, run_id: str, apps: Apps, limit: int) -> tuple[Assembled, int]:

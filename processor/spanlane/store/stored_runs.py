@@ -1,6 +1,6 @@
 """Read a run back from its row in the runs table, as it was assembled. Only the `Reader` calls this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -16,6 +16,7 @@ from spanlane.store.schema import RECORDS, RUNS
 
 T = TypeVar("T")
 
+_EVENTS_AT_ONCE = 5000
 _DISTINCT_RECORDS = "uniqExact(cityHash64(span_id, fingerprint))"
 _NESTED: dict[type, str] = {
     Finding: "findings",
@@ -57,15 +58,17 @@ def load(engine: Engine, run_id: str, apps: Apps, through: int) -> Assembled | N
     return Assembled(run, _nested(row, Step), _nested(row, AgentRun), (), (), count, [tenant], services=services)
 
 
-def load_events(engine: Engine, loaded: Assembled, apps: Apps) -> list[Event] | None:
-    """Return None if a later generation has replaced that one since."""
+def load_events(engine: Engine, loaded: Assembled, apps: Apps) -> Iterator[Event] | None:
+    """The events are made as they are taken. Return None if a later generation has replaced that one since."""
     row = _row(engine, loaded.run.id, loaded.tenants[0], loaded.record_count, apps, _columns(Event))
-    if not row:
-        return None
-    events = _nested(row, Event)
-    for event in events:
-        event.id, event.data = event.id or f"{event.debug_type}:{event.span_id}", Raw(event.data)
-    return events
+    return _events(row) if row else None
+
+
+def _events(row: pa.Table) -> Iterator[Event]:
+    for first in range(0, len(row["events.id"][0]), _EVENTS_AT_ONCE):
+        for event in _nested(row, Event, first, _EVENTS_AT_ONCE):
+            event.id, event.data = event.id or f"{event.debug_type}:{event.span_id}", Raw(event.data)
+            yield event
 
 
 class Head(NamedTuple):
@@ -103,17 +106,17 @@ class Replaced(Exception):
     """A later generation has taken this one's place since its head was read."""
 
 
-def load_without_steps(engine: Engine, run_id: str, apps: Apps, latest: Head, with_events: bool) -> Assembled | None:
+def load_without_steps(
+    engine: Engine, run_id: str, apps: Apps, latest: Head, with_events: bool
+) -> tuple[Run, Iterable[Event]] | None:
     """Load the generation that a head names, or return None if the caller may not see it."""
     runs = run_lists.select(engine, {"among": [run_id], "traces": "all"}, apps, None, 1)
     if not runs:
         return None
     loaded = Assembled(runs[0], [], [], (), (), latest.record_count, [latest.tenant])
-    if with_events:
-        if (events := load_events(engine, loaded, apps)) is None:
-            raise Replaced
-        loaded.events = events
-    return loaded
+    if (events := load_events(engine, loaded, apps) if with_events else ()) is None:
+        raise Replaced
+    return loaded.run, events
 
 
 def _columns(*kinds: type) -> list[str]:
@@ -129,10 +132,11 @@ def _row(engine: Engine, run_id: str, tenant: str, record_count: int, apps: Apps
     return engine.query(sql, params | {"run": run_id, "tenant": tenant})
 
 
-def _nested(row: pa.Table, kind: Callable[..., T]) -> list[T]:
+def _nested(row: pa.Table, kind: Callable[..., T], first: int = 0, count: int | None = None) -> list[T]:
     assert isinstance(kind, type)
     fields = msgspec.structs.fields(kind)
-    return list(map(kind, *(_values(row[f"{_NESTED[kind]}.{f.name}"].chunk(0).flatten()) for f in fields)))
+    columns = (row[f"{_NESTED[kind]}.{field.name}"].chunk(0).flatten().slice(first, count) for field in fields)
+    return list(map(kind, *map(_values, columns)))
 
 
 def _values(column: pa.Array) -> list[Any]:

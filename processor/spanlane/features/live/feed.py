@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from anyio import CapacityLimiter, to_thread
 from spanlane.features.live.broadcast import Broadcast
 from spanlane.features.live.sse import message
 from spanlane.features.live.views import EMPTY, View, diff, view_of
-from spanlane.runs.model import RUNNING, Assembled
+from spanlane.runs.model import RUNNING, Event, Run
 from spanlane.store.engines.engine import StoreError
 from spanlane.store.reader import Reader
 from spanlane.store.records import TooMany
@@ -87,7 +88,7 @@ class Feed:
         if (view := self._recalled).mark != mark:
             batch = int(mark.partition("-")[0], 16)
             then = self._reader.as_of(self._run_id, self._apps, batch)
-            view = self._recalled = view_of(then, batch, self.view or EMPTY)
+            view = self._recalled = view_of(then.run, then.events, batch, self.view or EMPTY)
         return view if view.mark == mark else None
 
     async def _follow(self) -> None:
@@ -123,33 +124,34 @@ class Feed:
 
     def _make(self) -> View | None:
         try:
-            found = self._reader.latest(self._run_id, self._apps, HUGE_RUN)
+            found, batch = self._reader.latest(self._run_id, self._apps, HUGE_RUN)
         except TooMany:
             while head := self._reader.head(self._run_id, self._apps):
                 with suppress(Replaced):
                     view, self._head, self._big = self._view_at_head(head), head, True
                     return view
-            found = self._reader.latest(self._run_id, self._apps)
+            found, batch = self._reader.latest(self._run_id, self._apps)
         self._head, self._shown = None, 0
-        return self._view_of(*found)
+        return self._view_of(found.run, found.events, found.record_count, batch) if found else None
 
     def _view_at_head(self, head: Head) -> View | None:
         if self.view and head.behind and head.record_count <= self._record_count:
             return self.view
         known = self.view if head.number == self._shown else None
         loaded = self._reader.at_head(self._run_id, self._apps, head, with_events=not known)
-        if loaded and known:  # Only the clock can have changed it.
-            self._running = loaded.run.status == RUNNING
-            return replace(known, run=message(loaded.run, "run"))
-        view, self._shown = self._view_of(loaded, head.batch), head.number
+        if loaded is None:
+            return None
+        run, events = loaded
+        if known:  # Only the clock can have changed it.
+            self._running = run.status == RUNNING
+            return replace(known, run=message(run, "run"))
+        view, self._shown = self._view_of(run, events, head.record_count, head.batch), head.number
         return view
 
-    def _view_of(self, assembled: Assembled | None, batch: int) -> View | None:
-        if assembled is None:
-            return None
-        self._record_count, self._running = assembled.record_count, assembled.run.status == RUNNING
-        self._big = assembled.record_count >= _BIG_RUN
+    def _view_of(self, run: Run, events: Iterable[Event], record_count: int, batch: int) -> View:
+        self._record_count, self._running = record_count, run.status == RUNNING
+        self._big = record_count >= _BIG_RUN
         before = self.view or EMPTY
-        view = view_of(assembled, batch, before)
+        view = view_of(run, events, batch, before)
         view.diffs[before.digest] = diff(before, view)
         return view

@@ -1,11 +1,12 @@
 """A run as a subscriber holds it, and the messages that turn one such view into another."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import groupby, pairwise
 
 from spanlane.features.live.sse import message
-from spanlane.runs.model import Assembled
+from spanlane.runs.model import Event, Run
 
 
 def digest(data: bytes) -> str:
@@ -32,15 +33,15 @@ class View:
 EMPTY = View()
 
 
-def view_of(assembled: Assembled, batch: int, like: View) -> View:
+def view_of(run: Run, in_order: Iterable[Event], batch: int, like: View) -> View:
     """It shares the unchanged messages of `like`, so an old view that a slow reader holds costs little."""
     events, hashed = {}, blake2b(digest_size=8)
-    for event in assembled.events:
+    for event in in_order:
         entry, before = (event.time // 1000, message(event)), like.events.get(event.id)
         events[event.id] = before if before and before == entry else entry
     for _, body in events.values():
         hashed.update(body)
-    return View(batch, hashed.hexdigest(), events, message(assembled.run, "run"))
+    return View(batch, hashed.hexdigest(), events, message(run, "run"))
 
 
 def diff(old: View, new: View) -> list[bytes]:

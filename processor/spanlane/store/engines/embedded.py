@@ -20,6 +20,7 @@ from spanlane.store.engines import confinement, disk_repair, wire
 from spanlane.store.engines.answer import answer
 from spanlane.store.engines.cancellation import Cancellation
 from spanlane.store.engines.engine import QUERY_SETTINGS, TOO_MANY_QUERIES, Params, SqlResult, StoreError
+from spanlane.store.engines.freed_memory import FreedMemory
 from spanlane.store.engines.peers import Peers
 from spanlane.store.engines.retry import retrying
 
@@ -74,6 +75,7 @@ class EmbeddedEngine:
             cause = _FULL if self._is_full() else error
             raise StoreError(f"Cannot open the store in {data}: {cause}") from error
         self._jobs.start([Job("repair failed merges", self._watch_merges, every=disk_repair.WATCH_SECONDS)])
+        self._jobs.start(FreedMemory(self._purge_memory).jobs())
 
     def check(self) -> None:
         self._need_room()
@@ -106,7 +108,7 @@ class EmbeddedEngine:
             self._writing() as connection,
             connection.send_insert(wire.insert_statement(table, rows), "ArrowStream") as stream,
         ):
-            stream.append(wire.to_arrow_stream(rows))
+            wire.send_arrow_stream(rows, stream.append)
             stream.finish()
 
     def user_sql(
@@ -172,6 +174,10 @@ class EmbeddedEngine:
             if self._failed_writes() == repaired:
                 return [Path(row["path"]) for row in found]
         return []
+
+    def _purge_memory(self) -> None:
+        with suppress(StoreError):  # The store may be closing.
+            self._query("SYSTEM JEMALLOC PURGE")
 
     def _watch_merges(self) -> None:
         with suppress(StoreError, OSError):  # The next write tries the repair too, and reports a failure.

@@ -1,13 +1,16 @@
 """How values, rows and errors are spelled on their way to and from ClickHouse."""
 
+import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import pyarrow as pa
 
 from spanlane.store.engines.engine import Params, StoreError
 
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\t": "\\t", "\n": "\\n", "\r": "\\r", "\0": "\\0"})
+_CHUNK_BYTES = 1 << 20
 _CODE = re.compile(r"Code: (\d+)")
 _QUOTED_OR_COMMENT = re.compile(r"""(['"`])(?:\\.|(?!\1)[^\\])*+\1?|(?:--|#)[^\n]*|/\*.*?(?:\*/|\Z)""", re.S)
 _FORMAT = re.compile(r"\bFORMAT\s++(?!(?:ASC|DESC)\b)(\w++)(?=\s+SETTINGS\s|[\s;]*+\Z)", re.I)
@@ -58,6 +61,29 @@ def to_arrow_stream(rows: pa.Table) -> bytes:
         writer.write_table(rows)
     body: bytes = sink.getvalue().to_pybytes()
     return body
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, send: Callable[[memoryview], object]) -> None:
+        self._send = send
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data)
+        for first in range(0, len(view), _CHUNK_BYTES):
+            self._send(view[first : first + _CHUNK_BYTES])
+        return len(view)
+
+
+def send_arrow_stream(rows: pa.Table, send: Callable[[memoryview], object]) -> None:
+    """The same bytes as `to_arrow_stream`, a chunk at a time, so that large rows are never copied whole."""
+    with (
+        pa.BufferedOutputStream(pa.PythonFile(_Chunks(send), "w"), _CHUNK_BYTES) as sink,
+        pa.ipc.new_stream(sink, rows.schema) as writer,
+    ):
+        writer.write_table(rows)
 
 
 def from_arrow_stream(body: bytes) -> pa.Table:
