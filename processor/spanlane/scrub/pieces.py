@@ -12,6 +12,7 @@ import re
 import secrets
 from bisect import bisect_left
 from hashlib import sha256
+from operator import itemgetter
 from struct import Struct
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from xxhash import xxh3_128_digest
 from spanlane.common.memo import Cache
 from spanlane.scrub.rules import LEAD
 from spanlane.scrub.scan import in_text
-from spanlane.scrub.text import MOST_PASSES, Find, replaced, starts_a_lead
+from spanlane.scrub.text import ALL_RULES, MOST_PASSES, Find, Rules, replaced, rules_at
 
 ID_BYTES = 8
 _LEAST_PIECE = 1024
@@ -38,8 +39,8 @@ class _Stretch(NamedTuple):
     size: int
     layout: Struct
     ids: tuple[bytes, ...]
-    leads: tuple[int, ...] | None
-    """The offsets at which a lead starts. None is for too many, and such a stretch is scanned each time."""
+    leads: tuple[tuple[int, Rules], ...] | None
+    """Where leads start, and whose. None is for too many, and such a stretch is scanned each time."""
 
 
 _WithLeads = list[tuple[int, _Stretch]]
@@ -89,7 +90,7 @@ def _stretch_in(window: memoryview, is_last: bool) -> _Stretch:
     key = xxh3_128_digest(window, _SEED + is_last)
     if not (stretch := _stretches.get(key)):
         stretch = _stretches.older.get(key) or _read(bytes(window), is_last)
-        _stretches.keep(key, stretch, 300 + 90 * len(stretch.ids) + 40 * len(stretch.leads or ()))
+        _stretches.keep(key, stretch, 300 + 90 * len(stretch.ids) + 200 * len(stretch.leads or ()))
     return stretch
 
 
@@ -107,14 +108,14 @@ def _read(window: bytes, is_last: bool) -> _Stretch:
     return _Stretch(size, layout, ids, _leads(window, size) if size else ())
 
 
-def _leads(window: bytes, size: int) -> tuple[int, ...] | None:
-    found: list[int] = []
+def _leads(window: bytes, size: int) -> tuple[tuple[int, Rules], ...] | None:
+    found: list[tuple[int, Rules]] = []
     at = 0
     for _ in range(2 + min(size, _WINDOW) // _BYTES_A_HIT):
         if (hit := _scan(window, at, size)) is None:
             return tuple(found)
-        if starts_a_lead(window, hit):
-            found.append(hit)
+        if rules := rules_at(window, hit):
+            found.append((hit, rules))
         at = hit + 1
     return None
 
@@ -127,14 +128,14 @@ def _scan(raw: bytes, start: int, end: int) -> int | None:
 def _finder(with_leads: _WithLeads) -> Find:
     ahead = with_leads[::-1]
 
-    def find(raw: bytes, at: int) -> int | None:
+    def find(raw: bytes, at: int) -> tuple[int, Rules] | None:
         while ahead:
             start, (size, _, _, leads) = ahead[-1]
             if leads is None:
                 if at < start + size and (hit := _scan(raw, max(at, start), start + size)) is not None:
-                    return hit
-            elif (index := bisect_left(leads, at - start)) < len(leads):
-                return start + leads[index]
+                    return hit, ALL_RULES
+            elif (index := bisect_left(leads, at - start, key=itemgetter(0))) < len(leads):
+                return start + leads[index][0], leads[index][1]
             ahead.pop()
         return None
 

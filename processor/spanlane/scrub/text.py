@@ -1,37 +1,39 @@
 """Scrub one text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from spanlane.scrub.marks import mark
-from spanlane.scrub.rules import LEAD, RULES, Place
+from spanlane.scrub.rules import LEAD, RULES, Place, Reader
 from spanlane.scrub.scan import in_text
 
-Find = Callable[[bytes, int], int | None]
-"""Gives the first offset, from this one on, at which a rule's lead may start."""
+Rules = Sequence[tuple[Callable[[bytes, int, int], re.Match[bytes] | None], Reader]]
+Find = Callable[[bytes, int], tuple[int, Rules] | None]
+"""Gives the first offset, from this one on, at which a lead may start, and the rules to try there."""
 
 MOST_PASSES = 4
 """A mark changes what stands beside it: a token that touched the secret now starts a word."""
 
-_READERS = [(re.compile(f"(?:{rule.lead})(?={rule.hint})".encode()).match, rule.read) for rule in RULES]
+ALL_RULES: Rules = [(re.compile(f"(?:{rule.lead})(?={rule.hint})".encode()).match, rule.read) for rule in RULES]
 _LONGEST_NAME = 40
 """A stretch that is no secret may end in the name of one."""
 
 
-def starts_a_lead(raw: bytes, start: int) -> bool:
-    """Only the `LEAD` bytes from `start` on decide this."""
-    return any(lead_at(raw, start, start + LEAD) for lead_at, _ in _READERS)
+def rules_at(raw: bytes, start: int) -> Rules:
+    """The rules whose lead starts here. Only the `LEAD` bytes from `start` on decide that."""
+    return [rule for rule in ALL_RULES if rule[0](raw, start, start + LEAD)]
 
 
-def _scan(raw: bytes, at: int) -> int | None:
-    return hit.start() if (hit := in_text(raw, at)) else None
+def _scan(raw: bytes, at: int) -> tuple[int, Rules] | None:
+    return (hit.start(), ALL_RULES) if (hit := in_text(raw, at)) else None
 
 
 def _secrets(raw: bytes, find: Find) -> Iterator[Place]:
     at = 0
-    while (start := find(raw, at)) is not None:
+    while found := find(raw, at):
+        start, rules = found
         at = start + 1
-        for lead_at, read in _READERS:
+        for lead_at, read in rules:
             if (lead := lead_at(raw, start, start + LEAD)) and (place := read(lead)):
                 if place[0] < place[1]:
                     at = place[1]
