@@ -34,6 +34,7 @@ from spanlane.store.arrival import Arrival
 from spanlane.store.derive import Deriver
 from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.engines.grants import check_grants
+from spanlane.store.piece_writer import PieceWriter
 from spanlane.store.reader import Reader
 from spanlane.store.removal import Remover
 from spanlane.store.tombstones import Tombstones
@@ -72,7 +73,10 @@ class Pipeline:
             self.deriver = Deriver(engine, prices, tombstones)
             self._assembler = Assembler(engine, self.deriver)
             caches = [self._assembler.forget, self.reader.forget]
-            remover = Remover(engine, ALL_TABLES, self.deriver.lock, caches, self.deriver.refresh)
+            pieces = PieceWriter(engine)
+            self.remover = remover = Remover(
+                engine, ALL_TABLES, self.deriver.lock, caches, self.deriver.refresh, pieces
+            )
             metrics.ASSEMBLY_LAG.set_function(self._assembler.lag_seconds)
             self.refresher = Refresher(engine, self.deriver, remover, self._assembler.lag_seconds)
             metrics.REFRESH_REMAINING.set_function(lambda: self.refresher.remaining)
@@ -107,6 +111,7 @@ class Pipeline:
                 self.eraser,
                 self.handler_snapshots,
                 self.scores,
+                pieces,
                 self._assembler,
                 self.records_stored,
             )

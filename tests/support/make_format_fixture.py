@@ -50,6 +50,8 @@ def fill(data, cache):
         Turns(engine).begin()
         # What only signing out writes.
         engine.execute("INSERT INTO spanlane_store.sign_outs VALUES ('ended', '2100-01-01')")
+        # What only a long conversation writes.
+        engine.execute("INSERT INTO spanlane_store.pieces (trace_id, id, text) VALUES (repeat('f', 32), 1, 'a')")
         # What only an upgrade writes.
         facts = "trace_id, tenant, service, start, span_id, fingerprint, batch, normalizer, facts"
         engine.execute(f"INSERT INTO spanlane_store.refreshed_facts SELECT {facts} FROM spanlane_store.records LIMIT 1")

@@ -1,5 +1,6 @@
 """A process that prepares requests of spans on another core. It stores nothing, and ends when its socket closes."""
 
+import dataclasses
 import pickle
 import signal
 import socket
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from spanlane import normalize
 from spanlane.ingest import process
-from spanlane.ingest.needs_records import needs_records
+from spanlane.ingest.needs_records import has_cuts, needs_records
 from spanlane.ingest.prepare import into_columns, prepare
 from spanlane.normalize import mapping
 from spanlane.normalize.model import Span
@@ -22,6 +23,7 @@ from spanlane.scrub import marks
 from spanlane.store.arrival import Arrival
 
 _SIZES = struct.Struct("QQ")
+_PICKLED = b"pickled"
 _summaries = msgspec.msgpack.Decoder(tuple[list[str], list[Span], int]).decode
 
 
@@ -67,6 +69,9 @@ class DecoderProcess:
         head, rows = _receive(self._channel)
         if not head:
             return None
+        if head == _PICKLED:
+            arrival, rejected = pickle.loads(rows)
+            return dataclasses.replace(arrival, tenant=tenant), rejected
         trace_ids, spans, rejected = _summaries(head)
         return Arrival(tenant, trace_ids, spans, len(body), [], pa.ipc.open_stream(rows).read_all()), rejected
 
@@ -81,6 +86,8 @@ def _answer(is_json: bytes, body: bytes) -> tuple[bytes, bytes | pa.Buffer]:
         arrival, rejected = prepare(body, "traces", bool(is_json), "")
     except BadRequest:
         return b"", b""
+    if has_cuts(arrival):
+        return _PICKLED, pickle.dumps((arrival, rejected), pickle.HIGHEST_PROTOCOL)
     if not needs_records(arrival):
         into_columns(arrival)
     if (table := arrival.columns) is None:

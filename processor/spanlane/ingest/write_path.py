@@ -12,6 +12,7 @@ from spanlane.store import records
 from spanlane.store.arrival import Arrival
 from spanlane.store.copies import without_copies
 from spanlane.store.engines.engine import Engine
+from spanlane.store.piece_writer import PieceWriter
 from spanlane.store.tombstones import Tombstones
 
 
@@ -22,6 +23,7 @@ class WritePath:
     eraser: Eraser
     snapshots: Snapshots
     scores: Scores
+    pieces: PieceWriter
     assembler: Assembler
     records_stored: Listeners[[list[Arrival]]]
 
@@ -46,7 +48,8 @@ class WritePath:
                 # A step that reads `arrival.records` must say so in `needs_records`, or it may find them empty.
                 self.snapshots.take_from(arrivals, batch)
                 has_loose_results = self.scores.take_from(arrivals, batch)
-                records.insert(self.engine, arrivals, self.assembler.cursor.writer, batch)
+                with self.pieces.storing(arrivals, batch) as cut:
+                    records.insert(self.engine, arrivals, self.assembler.cursor.writer, batch, cut)
                 stored = True
             finally:
                 # An insert that failed may have been stored all the same, so these two are told either way.

@@ -68,13 +68,16 @@ def _score(field: Field, term: Term, name: str, params: dict[str, Any]) -> str:
 
 def _content(text: str, name: str, params: dict[str, Any], candidates: str) -> str:
     likely, clues = phrase.likely(text, name)
-    params.update(clues | {name: phrase.pattern(text)})
+    in_pieces, patterns = phrase.in_pieces(text, name, candidates)
+    params.update(clues | patterns | {name: phrase.pattern(text)})
     found = f"""
         SELECT trace_id, {_SENDER} FROM (
-            SELECT tenant, service, trace_id, name, message, events, attributes.values AS contents FROM {RECORDS}
+            SELECT tenant, service, trace_id, name, message, events, attributes.values AS contents,
+                {in_pieces} AS in_pieces
+            FROM {RECORDS}
             PREWHERE trace_id IN ({candidates})
-            WHERE {likely} LIMIT 1e15
-        ) WHERE arrayExists(v -> match(v, {{{name}:String}}), {phrase.TEXTS})
+            WHERE in_pieces OR {likely} LIMIT 1e15
+        ) WHERE in_pieces OR arrayExists(v -> match(v, {{{name}:String}}), {phrase.TEXTS})
         SETTINGS use_index_for_in_with_subqueries_max_values = 1000"""
     # The limit keeps the slow pattern from being tried before the quick clues.
     return f"arrayExists(sender -> (id, toString(sender)) IN ({found}), {_SENDERS})"

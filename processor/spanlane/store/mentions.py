@@ -4,8 +4,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from spanlane.normalize import mapping
+from spanlane.normalize.convention import POINTER
 from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.record import NO_TRACE
+from spanlane.store import piece_sql
 from spanlane.store.engines import wire
 from spanlane.store.engines.engine import Engine
 from spanlane.store.mapped_ids import mapped_ids
@@ -67,12 +69,24 @@ def _ids(kind: str) -> str:
     return f"arrayMap(id -> leftUTF8({unquoted}, 256), arrayConcat({', '.join(sources)}))"
 
 
+def _records(engine: Engine, where: str) -> str:
+    """One that is stored as pieces comes a second time, with the values that `_ids` reads made whole."""
+    columns = "trace_id, tenant, service, start, fingerprint, resource, scope, facts"
+    stored = f"SELECT {columns}, attributes, events FROM {RECORDS} WHERE {where}"
+    if not piece_sql.are_kept(engine):
+        return f"({stored})"
+    mapped = [*own.fields.user, *own.fields.session] if (own := mapping.current()) else []
+    keys = wire.param_text([*key_kinds(), METADATA, *mapped, *(key.partition(POINTER)[0] for key in mapped)])
+    whole = piece_sql.whole_records(columns, f"{where} AND {piece_sql.IS_CUT}", f"has({keys}, toString(key))")
+    return f"({stored} UNION ALL {whole})"
+
+
 def search(engine: Engine, kind: str, ids: Collection[str]) -> tuple[list[str], list[LooseLog]]:
     """The traces that have a record which names one of these, and the log records outside any trace that do."""
     found = engine.query(
         f"SELECT trace_id, groupUniqArrayIf((toString(tenant), toString(service), start, fingerprint), "
-        f"trace_id = '{NO_TRACE}') FROM {RECORDS} WHERE arrayExists(each -> each IN {{ids:Array(String)}}, "
-        f"{_ids(kind)}) GROUP BY trace_id {_SMALL_BLOCKS}",
+        f"trace_id = '{NO_TRACE}') FROM {_records(engine, '1')} "
+        f"WHERE arrayExists(each -> each IN {{ids:Array(String)}}, {_ids(kind)}) GROUP BY trace_id {_SMALL_BLOCKS}",
         {"ids": sorted(ids)},
     )
     traces = dict(rows(found))
@@ -93,7 +107,8 @@ class Mentioned(NamedTuple):
 def in_traces(engine: Engine, trace_ids: list[str]) -> list[Mentioned]:
     found = engine.query(
         f"SELECT trace_id, tenant, service, groupUniqArrayArray({_ids(USER)}), groupUniqArrayArray({_ids(SESSION)}) "
-        f"FROM {RECORDS} WHERE trace_id IN {{ids:Array(String)}} GROUP BY trace_id, tenant, service {_SMALL_BLOCKS}",
+        f"FROM {_records(engine, 'trace_id IN {ids:Array(String)}')} "
+        f"GROUP BY trace_id, tenant, service {_SMALL_BLOCKS}",
         {"ids": trace_ids},
     )
     return [Mentioned(*row) for row in rows(found)]

@@ -1,7 +1,7 @@
 """The records table: rows in, and records or their summaries out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from sys import intern
 from typing import Any
@@ -14,7 +14,7 @@ from spanlane.common.memo import Memo
 from spanlane.normalize.model import NAME_LIMIT, NOTE, Facts, Span
 from spanlane.normalize.record import Origin, Part, Record
 from spanlane.runs.model import Assembled
-from spanlane.store import refreshed_facts, slices
+from spanlane.store import pieces, refreshed_facts, slices
 from spanlane.store.arrival import AS_IS, Arrival, to_columns
 from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.refreshed_facts import RecordId, Remade
@@ -50,13 +50,20 @@ class Stored:
         self.last_batch = max(self.last_batch, piece.last_batch)
 
 
-def insert(engine: Engine, arrivals: Sequence[Arrival], writer: int, batch: int) -> None:
+def insert(engine: Engine, arrivals: Sequence[Arrival], writer: int, batch: int, cut: Collection[Key] = ()) -> None:
+    """The records of the runs in `cut` are stored without their cut values, whose pieces must be stored already."""
     ready = [arrival for arrival in arrivals if arrival.columns is not None]
     rest = [arrival for arrival in arrivals if arrival.columns is None]
     tables = [arrival.columns for arrival in ready]
+    found, lists = [record for each in rest for record in each.records], dict[str, pa.Array]()
+    if cut:
+        found, lists = pieces.take_out(found, ((each.tenant, id_) in cut for each in rest for id_ in each.trace_ids))
     if rest:
-        tables.append(to_columns([r for each in rest for r in each.records], [s for each in rest for s in each.spans]))
+        tables.append(to_columns(found, [span for each in rest for span in each.spans]))
     table = pa.concat_tables(tables).unify_dictionaries()
+    for name, column in lists.items():
+        uncut = pa.array([[]] * (table.num_rows - len(column)), column.type)
+        table = table.append_column(name, pa.concat_arrays([uncut, column]))
     tenants = [pa.repeat(pa.scalar(arrival.tenant, pa.string()), len(arrival.spans)) for arrival in ready + rest]
     table = table.append_column("tenant", pa.concat_arrays(tenants))
     for name, number in (("writer", writer), ("batch", batch), ("normalizer", normalize.VERSION)):
@@ -150,23 +157,36 @@ def read_traces(
 
 def read(engine: Engine, where: str, params: Params) -> Iterator[tuple[str, Record]]:
     """Whole records with their tenants, in the order that they were made."""
+    try:
+        yield from _read(engine, where, params)
+    except pieces.MissingPiece:
+        # A run that is being removed loses its records first, so now they are not found either.
+        yield from _read(engine, where, params)
+
+
+def _read(engine: Engine, where: str, params: Params) -> list[tuple[str, Record]]:
     table = engine.query(
         "SELECT tenant, toString(resource), toString(scope), duration, mapKeys(attributes)::Array(String), "
-        f"mapValues(attributes), types, events, links, {', '.join(AS_IS)} FROM {RECORDS} WHERE {where} "
-        "ORDER BY start, duration, batch, position",
+        f"mapValues(attributes), types, events, links, attribute_pieces, event_pieces, {', '.join(AS_IS)} "
+        f"FROM {RECORDS} WHERE {where} ORDER BY start, duration, batch, position",
         params,
     )
-    for tenant, resource, scope, duration, keys, values, types, events, links, *as_is in rows(table):
+    found: list[tuple[str, Record]] = []
+    gaps: defaultdict[Key, list[pieces.Gap]] = defaultdict(list)
+    for tenant, resource, scope, duration, keys, values, types, events, links, own, of_events, *as_is in rows(table):
         fields = dict(zip(AS_IS, as_is, strict=True))
-        yield (
-            tenant,
-            Record(
-                origin=_origins[resource, scope],
-                end=fields["start"] + duration,
-                attributes=dict(zip(keys, values, strict=True)),
-                types=msgspec.json.decode(types),
-                events=_parts(events),
-                links=_parts(links),
-                **fields,
-            ),
+        record = Record(
+            origin=_origins[resource, scope],
+            end=fields["start"] + duration,
+            attributes=dict(zip(keys, values, strict=True)),
+            types=msgspec.json.decode(types),
+            events=_parts(events),
+            links=_parts(links),
+            **fields,
         )
+        found.append((tenant, record))
+        if own or of_events:
+            gaps[tenant, record.trace_id] += pieces.gaps(record, own, of_events)
+    if gaps:
+        pieces.put_back(engine, gaps)
+    return found

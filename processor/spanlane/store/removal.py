@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection, Sequence
 
 from spanlane.common.jobs import Job
 from spanlane.normalize.record import NO_TRACE
-from spanlane.store import cursors
+from spanlane.store import cursors, piece_upkeep
 from spanlane.store.engines.engine import Engine
+from spanlane.store.piece_writer import PieceWriter
 from spanlane.store.records import Key, rows
 from spanlane.store.run_rows import IS_PART, JOINED
 from spanlane.store.schema import RECORDS, RUNS
-from spanlane.store.tables import RECORDS_TABLE, RUNS_TABLE, RunTable, Table
+from spanlane.store.tables import PIECES_TABLE, RECORDS_TABLE, RUNS_TABLE, RunTable, Table
 
 _AT_ONCE = 10_000
 _PURGE_SECONDS = 2
@@ -28,12 +29,15 @@ class Remover:
         deriving: threading.Lock,
         caches: Sequence[Callable[[Collection[Key]], None]] = (),
         derive: Callable[[list[str]], object] = lambda trace_ids: None,
+        pieces: PieceWriter | None = None,
     ) -> None:
         """Each of `caches` drops what it holds in memory of some runs, and is called while `deriving` is held.
 
-        `derive` makes the rows of shared traces again, from the parts that stay.
+        `derive` makes the rows of shared traces again, from the parts that stay. `pieces` is needed if spans may
+        arrive meanwhile.
         """
         self._engine, self._deriving, self._caches, self._derive = engine, deriving, caches, derive
+        self._pieces = pieces or PieceWriter(engine)
         self._tables = [table for table in tables if isinstance(table, RunTable)]
         # A delete waits for a rewrite, and must not hold up assembly, and so ingest, while it does.
         self._rewriting = threading.Lock()
@@ -134,6 +138,12 @@ class Remover:
 
     def _expire_page(self, table: RunTable, select: str, before: int) -> set[Key]:
         keys = set(rows(self._engine.query(f"{select} LIMIT {_AT_ONCE}")))
+        if table is PIECES_TABLE and keys:
+            with self._pieces.lock:
+                self._pieces.forget(keys)
+                # A record that came late, or came again, may use pieces that are older than it is.
+                piece_upkeep.renew_used(self._engine, sorted({run_id for _, run_id in keys}), before)
+                return keys | self._delete(table, keys, f"batch < {before:d}")
         try:
             joined = self._delete(table, keys, f"{table.arrival} < {before:d}")
         finally:

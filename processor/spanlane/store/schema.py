@@ -4,6 +4,7 @@ import re
 from importlib.resources import files
 
 from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING
+from spanlane.store import piece_sql
 from spanlane.store.engines import wire
 from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.engines.retry import retrying
@@ -38,6 +39,8 @@ def migrate(engine: Engine, cluster: str | None = None) -> None:
         _run(engine, f"migration_{version}", cluster)
         engine.execute(f"INSERT INTO spanlane_store.format SELECT {version}, now()")
     _check_replication(engine, cluster)  # Again: a process with other flags may have started at the same time.
+    if piece_sql.are_kept(engine):
+        _run(engine, "piece_lookup", cluster)
     _run(engine, "views", cluster)
 
 
@@ -47,7 +50,7 @@ def stored_version(engine: Engine) -> int:
     return int(engine.query("SELECT max(version) FROM spanlane_store.format")[0][0].as_py())
 
 
-def statements(name: str, cluster: str | None = None) -> list[str]:
+def statements(name: str, cluster: str | None = None, has_pieces: bool = False) -> list[str]:
     """The files hold plain DDL for one server, in which every table has `SETTINGS {durable}`.
 
     On a cluster the databases are Replicated, which takes each later statement to every replica, new ones too.
@@ -59,6 +62,7 @@ def statements(name: str, cluster: str | None = None) -> list[str]:
         status=STATUS,
         occurred=OCCURRED,
         problem_state=state_of("problem_id", "occurred_at"),
+        whole=piece_sql.clauses(has_pieces),
     )
     if cluster:
         text = re.sub(r"\bENGINE\s*=\s*(?=\w*MergeTree\b)", "ENGINE = Replicated", text)
@@ -72,7 +76,7 @@ def _replicated_database(create: re.Match[str], cluster: str) -> str:
 
 
 def _run(engine: Engine, name: str, cluster: str | None) -> None:
-    for statement in statements(name, cluster):
+    for statement in statements(name, cluster, piece_sql.are_kept(engine)):
         engine.execute(statement)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from spanlane.store.engines.engine import Engine
+from spanlane.store.pieces import PIECES
 from spanlane.store.records import Key
 from spanlane.store.refreshed_facts import REFRESHED_FACTS
 from spanlane.store.schema import RECORDS, RUNS, WRITERS
@@ -35,11 +36,13 @@ class RunTable(Table):
 
 
 RECORDS_TABLE = RunTable(RECORDS, run_id="trace_id")
+PIECES_TABLE = RunTable(PIECES, run_id="trace_id")
 RUNS_TABLE = RunTable(RUNS, run_id="id", arrival="toUnixTimestamp64Micro(received_at)")
 REFRESHED_FACTS_TABLE = RunTable(REFRESHED_FACTS, run_id="trace_id")
 
 TABLES = (
     RECORDS_TABLE,
+    PIECES_TABLE,  # After the records, so that no record is ever left without its pieces.
     RUNS_TABLE,
     REFRESHED_FACTS_TABLE,
     Table(REFRESHERS),

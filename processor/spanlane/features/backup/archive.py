@@ -14,7 +14,7 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from spanlane.features.tables import ALL_TABLES
-from spanlane.store import cursors, schema
+from spanlane.store import cursors, piece_upkeep, schema
 from spanlane.store.engines import wire
 from spanlane.store.engines.engine import Engine, StoreError
 from spanlane.store.engines.retry import retrying
@@ -106,6 +106,7 @@ def load(engine: Engine, file: BinaryIO) -> None:
     cursors.lease_all_records(engine)
     remover = Remover(engine, ALL_TABLES, threading.Lock())
     remover.remove(set(rows(engine.query(f"SELECT tenant, trace_id FROM {ERASED}"))))
+    remover.remove(piece_upkeep.incomplete_runs(engine))  # They expired between the copying of records and of pieces.
     remover.purge()
 
 

@@ -74,6 +74,7 @@ def take_snapshots(engine: Engine, limits: Limits, arrivals: Sequence[Arrival], 
 def _strip(record: Record, *prefixes: str) -> None:
     record.attributes = {name: text for name, text in record.attributes.items() if not name.startswith(prefixes)}
     record.types = {name: kind for name, kind in record.types.items() if name in record.attributes}
+    record.cuts = ()  # They may hold what was stripped.
 
 
 def _spent(engine: Engine, run_ids: list[str]) -> defaultdict[Key, _Spent]:

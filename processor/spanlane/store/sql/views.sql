@@ -150,19 +150,20 @@ SELECT
     JSONExtract(toString(resource), 'attributes', 'Map(String, String)') AS ResourceAttributes,
     JSONExtractString(scope, 'name') AS ScopeName,
     JSONExtractString(scope, 'version') AS ScopeVersion,
-    attributes AS SpanAttributes,
+    {whole.attributes} AS SpanAttributes,
     toUInt64(greatest(duration, 0)) AS Duration,
     transform(status, [1, 2], ['Ok', 'Error'], 'Unset') AS StatusCode,
     message AS StatusMessage,
     arrayMap(e -> fromUnixTimestamp64Nano(e.time, 'UTC'), event_list) AS `Events.Timestamp`,
     arrayMap(e -> e.name, event_list) AS `Events.Name`,
-    arrayMap(e -> e.attributes, event_list) AS `Events.Attributes`,
+    {whole.event_attributes} AS `Events.Attributes`,
     arrayMap(l -> l.trace_id, link_list) AS `Links.TraceId`,
     arrayMap(l -> l.span_id, link_list) AS `Links.SpanId`,
     arrayMap(l -> l.trace_state, link_list) AS `Links.TraceState`,
     arrayMap(l -> l.attributes, link_list) AS `Links.Attributes`
-FROM spanlane_store.records FINAL
-WHERE NOT is_log;
+FROM spanlane_store.records FINAL {whole.spaced}
+WHERE NOT is_log AND {whole.first_copy}
+{whole.settings};
 
 -- Without FINAL, which would read every id. A span sent twice counts twice until a merge drops one.
 CREATE OR REPLACE VIEW spanlane.arrivals DEFINER = CURRENT_USER SQL SECURITY DEFINER AS

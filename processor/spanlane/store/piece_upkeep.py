@@ -1,0 +1,38 @@
+"""Keep the pieces in step with the records that use them, through retention and restoring."""
+
+from spanlane.store import slices
+from spanlane.store.engines.engine import Engine
+from spanlane.store.piece_sql import ALL_IDS
+from spanlane.store.pieces import PIECES
+from spanlane.store.records import Key, rows
+from spanlane.store.schema import RECORDS
+
+_CHECKED_AT_ONCE = 2_000_000
+
+
+def renew_used(engine: Engine, trace_ids: list[str], before: int) -> None:
+    """Of these runs' pieces from before this batch, store again those that a record uses, as of that record's batch."""
+    its = "trace_id IN splitByChar(',', {ids:String})"
+    engine.execute(
+        f"INSERT INTO {PIECES} (trace_id, tenant, id, batch, text) "
+        f"SELECT trace_id, tenant, id, greatest(used_in, {before:d}), text "
+        f"FROM (SELECT trace_id, tenant, id, text FROM {PIECES} WHERE {its} AND batch < {before:d}) AS old "
+        f"JOIN (SELECT trace_id, tenant, arrayJoin({ALL_IDS}) AS id, max(batch) AS used_in FROM {RECORDS} "
+        f"WHERE {its} GROUP BY trace_id, tenant, id) AS used USING (trace_id, tenant, id) "
+        "SETTINGS query_plan_join_swap_table = 0, min_insert_block_size_bytes = 8388608",
+        {"ids": ",".join(trace_ids)},
+    )
+
+
+def incomplete_runs(engine: Engine) -> set[Key]:
+    """The runs that have a record which uses a piece that is not stored."""
+    count = int(engine.query(f"SELECT count() FROM {PIECES}")[0][0].as_py())
+    found = set[Key]()
+    for in_slice in slices.by_hash(max(count, 1), _CHECKED_AT_ONCE, "cityHash64(trace_id)"):
+        stored = f"SELECT cityHash64(trace_id, tenant) + id FROM {PIECES} WHERE {in_slice}"
+        lacking = engine.query(
+            f"SELECT DISTINCT tenant, trace_id FROM {RECORDS} ARRAY JOIN {ALL_IDS} AS id "
+            f"WHERE {in_slice} AND cityHash64(trace_id, tenant) + id NOT IN ({stored})"
+        )
+        found.update(rows(lacking))
+    return found

@@ -1,0 +1,112 @@
+"""Decide which records are stored as pieces, and store each piece of a run once."""
+
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from spanlane.normalize.record import NO_TRACE, Record
+from spanlane.store import piece_sql
+from spanlane.store.arrival import Arrival
+from spanlane.store.engines.engine import Engine
+from spanlane.store.pieces import PIECES, id_array
+from spanlane.store.records import Key
+
+_LEAST_USES, _USES_A_PIECE = 24, 4
+"""A run is stored as pieces once it has used this many, and each this often on average.
+
+A chat with a trace for each turn repeats itself between runs. Compression finds that in whole values, and pieces don't.
+"""
+_REMEMBERED_IDS = 150_000
+_IDS_A_RUN = 6
+"""Remembering a run takes as much memory as this many ids."""
+
+
+@dataclass(slots=True)
+class _Run:
+    is_cut: bool = False
+    uses: int = 0
+    ids: set[bytes] = field(default_factory=set)
+    """The pieces that it has used, and once it is cut, those that are stored."""
+
+
+class PieceWriter:
+    """What it remembers only saves work. A piece that it has forgotten is stored again, and a merge drops the copy."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._runs: dict[Key, _Run] = {}
+        """The one that was written to last comes last."""
+        self._weight = 0
+        self.lock = threading.RLock()
+        """Held from finding that a piece is stored to storing the record that uses it, so that it can't expire."""
+
+    @contextmanager
+    def storing(self, arrivals: Sequence[Arrival], batch: int) -> Iterator[set[Key]]:
+        """Store the new pieces durably. Gives the runs whose records are to be stored as pieces, within the block."""
+        runs: dict[Key, list[Record]] = {}
+        for arrival in arrivals if piece_sql.are_kept(self._engine) else ():
+            for record in arrival.records:
+                if record.cuts and record.trace_id != NO_TRACE:
+                    runs.setdefault((arrival.tenant, record.trace_id), []).append(record)
+        if not runs:
+            yield set()
+            return
+        with self.lock:
+            try:
+                new = {key: self._new_pieces(key, each) for key, each in runs.items() if self._pays(key, each)}
+                self._insert(new, batch)
+                for key, pieces in new.items():
+                    self._runs[key].ids.update(pieces)
+                    self._weight += len(pieces)
+            finally:
+                while self._weight > _REMEMBERED_IDS:
+                    self.forget([next(iter(self._runs))])
+            yield set(new)
+
+    def forget(self, keys: Collection[Key]) -> None:
+        with self.lock:
+            for key in keys:
+                if run := self._runs.pop(key, None):
+                    self._weight -= _IDS_A_RUN + len(run.ids)
+
+    def _pays(self, key: Key, records: list[Record]) -> bool:
+        """Count these records to their run, and say whether it is now stored as pieces."""
+        if not (run := self._runs.pop(key, None)):
+            run = _Run()
+            self._weight += _IDS_A_RUN
+        self._runs[key] = run
+        if not run.is_cut:
+            used = [cut.ids for record in records for cut in record.cuts]
+            self._weight -= len(run.ids)
+            run.uses += sum(map(len, used))
+            run.ids.update(*used)
+            if run.uses >= max(_LEAST_USES, _USES_A_PIECE * len(run.ids)):
+                run.is_cut, run.ids = True, set()
+            self._weight += len(run.ids)
+        return run.is_cut
+
+    def _new_pieces(self, key: Key, records: list[Record]) -> dict[bytes, bytes]:
+        stored = self._runs[key].ids
+        return {
+            piece_id: piece
+            for record in records
+            for cut in record.cuts
+            if not stored.issuperset(cut.ids)
+            for piece_id, piece in zip(cut.ids, cut.pieces, strict=True)
+            if piece_id not in stored
+        }
+
+    def _insert(self, new: dict[Key, dict[bytes, bytes]], batch: int) -> None:
+        if keys := [key for key, pieces in new.items() for _ in pieces]:
+            tenants, trace_ids = zip(*keys, strict=True)
+            columns = {
+                "trace_id": pa.array(trace_ids, pa.string()),
+                "tenant": pa.array(tenants, pa.string()),
+                "id": id_array([piece_id for pieces in new.values() for piece_id in pieces]),
+                "batch": pa.repeat(pa.scalar(batch, pa.int64()), len(keys)),
+                "text": pa.array([piece for pieces in new.values() for piece in pieces.values()], pa.binary()),
+            }
+            self._engine.insert(PIECES, pa.table(columns))
