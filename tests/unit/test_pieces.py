@@ -44,7 +44,7 @@ def check(text, least):
     clean, ids, parts = scrub_and_cut(text)
     assert clean == scrub_text(text)
     assert "".join(part.decode() for part in parts) == clean
-    assert parts == re.findall(rb"""(?s).{%d}.*?,(?=[ \t\r\n"'\\])|.+""" % least, clean.encode())
+    assert list(parts) == re.findall(rb"""(?s).{%d}.*?,(?=[ \t\r\n"'\\])|.+""" % least, clean.encode())
     assert ids == [sha256(part).digest()[:8] for part in parts]
 
 
@@ -95,6 +95,7 @@ def test_long_records_equal_those_read_whole(monkeypatch):
     body = as_protobuf(request(spans))
     long, _ = from_protobuf.decode(body, "traces")
     monkeypatch.setattr(intake.Intake, "is_long", lambda *_: False)
+    monkeypatch.setattr(from_protobuf, "_long_text", lambda _: None)
     for record, whole in zip(long, from_protobuf.decode(body, "traces")[0], strict=True):
         cuts, record.cuts = record.cuts, ()
         assert record == whole

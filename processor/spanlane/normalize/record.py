@@ -71,7 +71,7 @@ class Cut(Struct, gc=False):
     key: str
     ids: Sequence[bytes]
     """For each piece, the first 8 bytes of its SHA-256."""
-    pieces: list[bytes]
+    pieces: Sequence[bytes]
     """Each is scrubbed and is valid UTF-8. Joined, they are the attribute's text."""
     event: int = -1
     """The index of the event that has the attribute, or -1 if it is the record's own."""

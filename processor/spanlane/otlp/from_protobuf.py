@@ -27,6 +27,8 @@ _OF_A_LOG = {(1, _FIXED64), (2, _VARINT), (6, _BYTES), (8, _FIXED32), (11, _FIXE
 _METRIC_DATA = {(number, _BYTES) for number in (5, 7, 9, 10, 11)}
 _METRIC_NAME = re.compile(rb"[A-Za-z_][ -~]*").fullmatch
 _FIELDS_SAMPLED = 32
+_TEXT_PAIR_TAGS = 1 << 3 | _BYTES, 2 << 3 | _BYTES, 1 << 3 | _BYTES
+_WORTH_NOT_COPYING = 16 << 10
 _MAP_TAG = bytes([6 << 3 | _BYTES])
 
 _Parse = Callable[[bytes], Any]
@@ -117,6 +119,8 @@ class _Parser:
         """The message is good until the next call."""
         self._left -= len(raw) + 1000
         if self._left < 0:  # It keeps the memory of all that it has held.
+            if len(raw) > _LARGE:
+                return parse(self._kind, raw)
             self._message = parse(self._kind, raw)
             self._left = _LARGE // 4
         else:
@@ -196,7 +200,21 @@ def _array(items: Any, intake: Intake, depth: int) -> list[Any]:
     return [_value(item, intake, depth) for item in items]
 
 
+def _long_text(raw: bytes) -> tuple[str, str] | None:
+    """The key and text of a pair that is laid out as encoders do. Parsing it would copy the text twice more."""
+    with suppress(IndexError, DecodeError):  # If it is broken, parsing it will say so.
+        size, key_at = _varint(raw, 1)
+        value_size, value_at = _varint(raw, key_at + size + 1)
+        text_size, text_at = _varint(raw, value_at + 1)
+        tags = raw[0], raw[key_at + size], raw[value_at]
+        if tags == _TEXT_PAIR_TAGS and text_size and value_at + value_size == text_at + text_size == len(raw):
+            return _names[raw[key_at : key_at + size]], str(memoryview(raw)[text_at:], "utf-8", "replace")
+    return None
+
+
 def _pair(parse_text: _Parse, raw: bytes, intake: Intake) -> tuple[str, str, str | None]:
+    if len(raw) > _WORTH_NOT_COPYING and (found := _long_text(raw)):
+        return *found, None
     pair = parse_text(raw)
     if text := pair.value.string:
         return _names[pair.key], text.decode("utf-8", "replace"), None

@@ -11,10 +11,11 @@ The cache holds no text. Its keys are 128-bit hashes, with a seed that senders d
 import re
 import secrets
 from bisect import bisect_left
+from collections.abc import Sequence
 from hashlib import sha256
+from itertools import accumulate
 from operator import itemgetter
-from struct import Struct
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xxhash import xxh3_128_digest
 
@@ -33,11 +34,30 @@ _SEED = secrets.randbits(63)
 _cut_after = re.compile(rb""",(?=[ \t\r\n"'\\])""").search
 
 
+class Pieces(Sequence[bytes]):
+    """A text's pieces. Each is copied out only when it is asked for, and most never are: they are stored already."""
+
+    __slots__ = ("_bounds", "_whole")
+
+    def __init__(self, whole: str | bytes, sizes: list[int]) -> None:
+        """A `str` must be ASCII, so that its offsets are those of its bytes."""
+        self._whole, self._bounds = whole, [0, *accumulate(sizes)]
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(at := range(len(self))[index], range):
+            return [self[each] for each in at]
+        piece = self._whole[self._bounds[at] : self._bounds[at + 1]]
+        return piece.encode() if isinstance(piece, str) else piece
+
+
 class _Stretch(NamedTuple):
     """The pieces that lie in one window."""
 
     size: int
-    layout: Struct
+    sizes: tuple[int, ...]
     ids: tuple[bytes, ...]
     leads: tuple[tuple[int, Rules], ...] | None
     """Where leads start, and whose. None is for too many, and such a stretch is scanned each time."""
@@ -49,27 +69,27 @@ _WithLeads = list[tuple[int, _Stretch]]
 _stretches: Cache[bytes, _Stretch] = Cache(8 << 20)
 
 
-def scrub_and_cut(text: str) -> tuple[str, list[bytes], list[bytes]]:
+def scrub_and_cut(text: str) -> tuple[str, list[bytes], Pieces]:
     """The scrubbed text, the ids of its pieces, and the pieces."""
     given = raw = text.encode("utf-8", "replace")
-    ids, pieces, with_leads = _survey(raw)
+    ids, sizes, with_leads = _survey(raw)
     for _ in range(MOST_PASSES):
         if not with_leads or (clean := replaced(raw, _finder(with_leads))) == raw:
             break
         raw = clean
-        ids, pieces, with_leads = _survey(raw)
+        ids, sizes, with_leads = _survey(raw)
     if raw is not given:
         try:
             text = raw.decode()
         except UnicodeDecodeError:  # A secret of the greatest length ended inside a character.
             text = raw.decode("utf-8", "replace")
-            ids, pieces, _ = _survey(text.encode())
-    return text, ids, pieces
+            ids, sizes, _ = _survey(raw := text.encode())
+    return text, ids, Pieces(text if text.isascii() else raw, sizes)
 
 
-def _survey(raw: bytes) -> tuple[list[bytes], list[bytes], _WithLeads]:
+def _survey(raw: bytes) -> tuple[list[bytes], list[int], _WithLeads]:
     ids: list[bytes] = []
-    pieces: list[bytes] = []
+    sizes: list[int] = []
     with_leads: _WithLeads = []
     view, at, end = memoryview(raw), 0, len(raw)
     while at < end:
@@ -77,13 +97,13 @@ def _survey(raw: bytes) -> tuple[list[bytes], list[bytes], _WithLeads]:
         if not stretch.size:  # Its first piece is too long for the usual window.
             stop = _end_of_piece(raw, at) + LEAD
             stretch = _stretch_in(view[at:stop], stop >= end)
-        size, layout, its_ids, leads = stretch
+        size, its_sizes, its_ids, leads = stretch
         ids += its_ids
-        pieces += layout.unpack_from(raw, at)
+        sizes += its_sizes
         if leads != ():
             with_leads.append((at, stretch))
         at += size
-    return ids, pieces, with_leads
+    return ids, sizes, with_leads
 
 
 def _stretch_in(window: memoryview, is_last: bool) -> _Stretch:
@@ -99,13 +119,12 @@ def _end_of_piece(raw: bytes, start: int) -> int:
 
 
 def _read(window: bytes, is_last: bool) -> _Stretch:
-    sizes, size, limit = [], 0, len(window) - (0 if is_last else LEAD)
+    sizes, ids, size, limit = [], [], 0, len(window) - (0 if is_last else LEAD)
     while size < limit and (end := _end_of_piece(window, size)) <= limit:
         sizes.append(end - size)
+        ids.append(sha256(window[size:end]).digest()[:ID_BYTES])
         size = end
-    layout = Struct("".join([f"{each}s" for each in sizes]))
-    ids = tuple([sha256(piece).digest()[:ID_BYTES] for piece in layout.unpack_from(window)])
-    return _Stretch(size, layout, ids, _leads(window, size) if size else ())
+    return _Stretch(size, tuple(sizes), tuple(ids), _leads(window, size) if size else ())
 
 
 def _leads(window: bytes, size: int) -> tuple[tuple[int, Rules], ...] | None:
