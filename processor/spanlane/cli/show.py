@@ -1,5 +1,6 @@
 """`spanlane show`."""
 
+import gc
 import re
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -65,6 +66,7 @@ def show(
         (print_json if as_json else print_breakdown)(client.get(f"{path}/breakdown"))
         return
 
+    gc.disable()  # A big run makes millions of objects, which all last until the command ends.
     agents = client.get(f"{path}/agents")["agents"]
     spans = list(client.items(f"{path}/spans", "spans"))
     events = list(client.items(f"{path}/events", "events"))

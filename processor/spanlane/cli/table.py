@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from rich.text import Text
+from rich.text import Span, Text
 
 from spanlane.cli.terminal import line, out, print_lines
 
@@ -17,8 +18,13 @@ class Column:
     right: bool = False
     crop_to: int | None = None  # How narrow it may get when room is short. None: never cropped.
 
+    @cached_property
+    def lengths(self) -> list[int]:
+        """How many terminal cells each of its cells takes."""
+        return [len(cell) if cell.plain.isascii() else cell.cell_len for cell in self.cells]
+
     def widest(self) -> int:
-        return max(cell.cell_len for cell in (line(self.title), *self.cells))
+        return max(line(self.title).cell_len, max(self.lengths, default=0))
 
     def narrowest(self) -> int:
         return self.widest() if self.crop_to is None else min(self.widest(), self.crop_to)
@@ -35,10 +41,11 @@ def print_table(columns: Sequence[Column]) -> None:
 def table_lines(columns: Sequence[Column]) -> Iterator[Text]:
     """The header, if any column has a title, and the rows."""
     widths = _widths(columns)
-    rows = list(zip(*(column.cells for column in columns), strict=True))
     if any(column.title for column in columns):
-        rows.insert(0, tuple(line(column.title, "bold") for column in columns))
-    return (Text(" " * GAP).join(_aligned(row, columns, widths)) for row in rows)
+        titles = (line(column.title, "bold") for column in columns)
+        yield _aligned([(title, title.cell_len) for title in titles], columns, widths)
+    for row in zip(*(zip(column.cells, column.lengths, strict=True) for column in columns), strict=True):
+        yield _aligned(row, columns, widths)
 
 
 def _widths(columns: Sequence[Column]) -> list[int]:
@@ -53,9 +60,18 @@ def _widths(columns: Sequence[Column]) -> list[int]:
     return widths
 
 
-def _aligned(row: Sequence[Text], columns: Sequence[Column], widths: Sequence[int]) -> Iterator[Text]:
-    for cell, column, width in zip(row, columns, widths, strict=True):
-        fitted = cell.copy()
-        fitted.truncate(width, overflow="ellipsis")
-        padding = " " * (width - fitted.cell_len)
-        yield Text.assemble(padding, fitted) if column.right else Text.assemble(fitted, padding)
+def _aligned(row: Sequence[tuple[Text, int]], columns: Sequence[Column], widths: Sequence[int]) -> Text:
+    """Each cell comes with its length. The line is made in one go, since joining Rich's texts is slow."""
+    plain, spans = "", list[Span]()
+    for number, ((cell, length), column, width) in enumerate(zip(row, columns, widths, strict=True)):
+        fitted = cell
+        if length > width:
+            fitted = cell.copy()
+            fitted.truncate(width, overflow="ellipsis")
+        padding = " " * (width - (length if fitted is cell else fitted.cell_len))
+        plain += (" " * GAP if number else "") + (padding if column.right else "")
+        if fitted.style:
+            spans.append(Span(len(plain), len(plain) + len(fitted), fitted.style))
+        spans += [span.move(len(plain)) for span in fitted.spans]
+        plain += fitted.plain + ("" if column.right else padding)
+    return Text(plain, spans=spans)

@@ -5,10 +5,12 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from itertools import islice
 from typing import Annotated
 
 import typer
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
@@ -20,6 +22,7 @@ err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 # What a terminal would obey or can't encode: controls other than tab and newline, bidi overrides, lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LINES_AT_ONCE = 100
 
 
 class CommandError(Exception):
@@ -40,14 +43,28 @@ def line(value: object, style: str = "", width: int = sys.maxsize) -> Text:
     """A value on one line of at most `width` cells."""
     source = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     text = Text(safe(" ".join(source.split())), style)
-    text.truncate(width, overflow="ellipsis")
+    crop(text, width)
     return text
 
 
+def crop(text: Text, width: int) -> None:
+    """No character is wider than two cells, so a short text need not be measured."""
+    if 2 * len(text) > width:
+        text.truncate(width, overflow="ellipsis")
+
+
 def print_lines(lines: Iterable[Text]) -> None:
-    for text in lines:
-        text.rstrip()
-        out.print(text, soft_wrap=True)
+    """Lines are never wrapped, so they skip Rich's layout, which would be most of the time for a long list."""
+    remaining = iter(lines)
+    while some := list(islice(remaining, _LINES_AT_ONCE)):
+        for text in some:
+            text.rstrip()
+            text.expand_tabs(out.tab_size)
+        if out.color_system:
+            segments = list(Text("\n").join(some).render(out, end="\n"))
+        else:
+            segments = [Segment("".join(f"{text.plain}\n" for text in some))]
+        out.print(Segments(segments), soft_wrap=True)
 
 
 def print_field(label: Text, value: Text, indent: int) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +11,7 @@ from rich.text import Text
 
 from spanlane.cli import units
 from spanlane.cli.table import Column, fits, table_lines
-from spanlane.cli.terminal import line, out, print_lines
+from spanlane.cli.terminal import crop, line, out, print_lines
 
 Json = dict[str, Any]
 
@@ -84,8 +85,9 @@ def print_tree(roots: list[Node]) -> None:
         columns = [names, times, ids]
     # An event has nothing on its right, so it gets the whole line.
     rows = labels | dict(zip(steps, table_lines(columns), strict=True))
+    width = out.width
     for row in rows.values():
-        row.truncate(out.width, overflow="ellipsis")
+        crop(row, width)
     print_lines(rows.values())
 
 
@@ -188,9 +190,13 @@ def _bars(nodes: list[Node]) -> list[Text]:
     last = max((node.start_ms + node.duration_ms for node in nodes), default=0)
     cell_ms = max(last - first, 0.001) / _BAR_WIDTH
 
+    @cache
+    def drawn(left: int, right: int, style: str) -> Text:
+        return Text(" " * left + "━" * max(right - left, 1), style)
+
     def bar(node: Node) -> Text:
         left = min(round((node.start_ms - first) / cell_ms), _BAR_WIDTH - 1)
         right = round((node.start_ms + node.duration_ms - first) / cell_ms)
-        return Text(" " * left + "━" * max(right - left, 1), node.style)
+        return drawn(left, right, node.style)
 
     return [bar(node) for node in nodes]
