@@ -11,6 +11,8 @@ from spanlane.store.run_filters import LATEST, Apps, latest_among, passing
 
 NO_GROUP = "char(255)"
 """The key of a run that counts in the totals, and in no group. It is not UTF-8, so no real key can equal it."""
+SCORED = latest_among(f"cityHash64(id) IN (SELECT cityHash64(run_id) FROM {SCORES})")
+"""The runs that have a score, and now and then another whose id has the same hash."""
 
 
 class Selection(NamedTuple):
@@ -23,9 +25,7 @@ class Selection(NamedTuple):
         return f"(SELECT * FROM {LATEST} WHERE {self.where} AND {condition})"
 
     def scored_runs(self) -> str:
-        """Those that have a score, and now and then another whose id has the same hash."""
-        scored = latest_among(f"cityHash64(id) IN (SELECT cityHash64(run_id) FROM {SCORES})")
-        return f"(SELECT * FROM {scored} WHERE {self.where})"
+        return f"(SELECT * FROM {SCORED} WHERE {self.where})"
 
 
 def matching(engine: Engine, text: str, apps: Apps) -> Selection:

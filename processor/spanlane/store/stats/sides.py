@@ -11,10 +11,11 @@ from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import FIELDS
 from spanlane.store.filter_language import parse
 from spanlane.store.records import rows
-from spanlane.store.run_filters import LATEST
+from spanlane.store.run_filters import ANY_GENERATION, LATEST, latest_among
+from spanlane.store.schema import RECORDS
 from spanlane.store.stats.figures import EACH_RUN, FIGURES, MAX_SCORE_NAMES
 from spanlane.store.stats.model import Figures
-from spanlane.store.stats.selection import Selection
+from spanlane.store.stats.selection import SCORED, Selection
 
 SEPARATOR = "\x1f"
 """It stands between a trait's field and its value."""
@@ -56,13 +57,21 @@ class Sides(NamedTuple):
     def params(self) -> dict[str, Any]:
         return {**self.a.params, **self.b.params}
 
-    def runs(self, columns: str, also_a: str = "1", also_b: str = "1") -> str:
+    def runs(self, columns: str, among: str = LATEST) -> str:
         """A run that is on both sides has a row for each."""
         return (
-            f"(SELECT {columns}, in_b FROM (SELECT *, ({self.a.where} AND {also_a}) AS on_a, "
-            f"({self.b.where} AND {also_b}) AS on_b FROM {LATEST} WHERE on_a OR on_b) "
+            f"(SELECT {columns}, in_b FROM (SELECT *, ({self.a.where}) AS on_a, "
+            f"({self.b.where}) AS on_b FROM {among} WHERE on_a OR on_b) "
             "ARRAY JOIN if(on_a AND on_b, [false, true], [toBool(on_b)]) AS in_b)"
         )
+
+    def few_runs(self, columns: str) -> str:
+        """The same, for sides with few runs. Their ids are found first, so that only their generations are merged."""
+        either = f"({self.a.where}) OR ({self.b.where})"
+        if RECORDS in either:  # Searching the content twice would cost more than this saves.
+            return self.runs(columns)
+        ids = f"SELECT cityHash64(id) FROM {ANY_GENERATION} WHERE {either}"
+        return self.runs(columns, latest_among(f"cityHash64(id) IN ({ids})"))
 
 
 class Totals(NamedTuple):
@@ -89,14 +98,17 @@ def totals(engine: Engine, sides: Sides) -> Totals:
 
 def sample(engine: Engine, sides: Sides, runs_a: int, runs_b: int) -> pa.Table:
     """Each side's runs, or a sample of them that is the same every time."""
-    kept = (f"cityHash64(id) % {runs:d} < {MAX_SAMPLE}" for runs in (runs_a, runs_b))
+    a, b = (
+        side._replace(where=f"{side.where} AND cityHash64(id) % {runs:d} < {MAX_SAMPLE}")
+        for side, runs in zip(sides, (runs_a, runs_b), strict=True)
+    )
     columns = (
         f"id, {_CLUSTERS}, ifNull(user_id, '') AS user, cost_usd AS cost, "
         "if(status IN ('ok', 'error'), duration_ms, NULL) AS duration, "
         f"CAST(arrayConcat({_TRAITS}), 'Array(String)') AS traits, span_count, "
         "CAST(mapKeys(prompts), 'Array(String)') AS prompt_agents, mapValues(prompts) AS prompt_versions"
     )
-    return engine.query(f"SELECT * FROM {sides.runs(columns, *kept)}", sides.params)
+    return engine.query(f"SELECT * FROM {Sides(a, b).few_runs(columns)}", sides.params)
 
 
 def scores(engine: Engine, sides: Sides) -> pa.Table:
@@ -104,14 +116,13 @@ def scores(engine: Engine, sides: Sides) -> pa.Table:
     table = filter_sql.SCORES
     if not engine.query(f"SELECT 1 FROM {table} LIMIT 1").num_rows:
         return pa.table({})
-    scored = f"cityHash64(id) IN (SELECT cityHash64(run_id) FROM {table})"
     part = "arrayJoin(arrayMap(each -> sipHash128(id, toString(each)), tenants))"
     parts = f"{_CLUSTERS}, cityHash64(id) AS run_key, {part} AS part"
     return engine.query(
         "SELECT toString(name) AS score, in_b, any(user_key) AS its_user, any(session_key) AS its_session, "
         "avg(value) AS mean, argMax(ifNull(toString(label), ''), time) AS last_label, "
         "sum(sum(value)) OVER side / nullIf(sum(count(value)) OVER side, 0) AS side_mean "
-        f"FROM {sides.runs(parts, scored, scored)} AS scored INNER JOIN ("
+        f"FROM {sides.runs(parts, SCORED)} AS scored INNER JOIN ("
         f"SELECT sipHash128(run_id, toString(tenant)) AS part, name, value, label, time FROM {table} FINAL "
         "WHERE name != '' AND (value IS NOT NULL OR label IS NOT NULL)) AS given USING part "
         "GROUP BY score, in_b, run_key WINDOW side AS (PARTITION BY score, in_b) "
