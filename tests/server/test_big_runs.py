@@ -28,3 +28,16 @@ def test_a_loaded_run_is_the_assembled_run(either):
     late = request(tool("late", 1, 2), trace=run)
     either.http.post("/v1/traces", json=late).raise_for_status()
     assert either.get(f"/api/runs/{run}")["span_count"] == right["run"]["span_count"] + 1
+
+
+def test_each_step_of_a_loaded_run_has_its_own_content(either):
+    """The steps are read by pages at first, and then all at once."""
+    tools = [tool("f", n, n + 0.5, args={"n": n}) for n in range(2000)]
+    run = new_id()
+    either.http.post("/v1/traces", json=request(agent("lead", 0, 2001, *tools), trace=run)).raise_for_status()
+    either.settle()
+    steps = [each for each in either.get(f"/api/runs/{run}/spans", limit=5000)["spans"] if each["kind"] == "tool"]
+    for n in (1999, 254, 255, *range(0, 2000, 250)):
+        shown = either.get(f"/api/runs/{run}/spans/{steps[n]['span_id']}")
+        assert shown["input"] == f'{{"n": {n}}}'
+        assert shown["read_as"]

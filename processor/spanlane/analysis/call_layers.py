@@ -4,11 +4,15 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from spanlane.analysis.call_tree import TOP, CallTree
 from spanlane.normalize.model import AGENT, LLM, TOOL
 from spanlane.normalize.values import fold
 from spanlane.runs.model import Assembled
 
 _MAX_LAYERS, _MAX_LEVELS, _MAX_OPEN = 8, 16, 32
+_MAX_NEAR = 1000
 
 
 class Layer(NamedTuple):
@@ -24,6 +28,54 @@ def call_layers(run: Assembled) -> dict[int, list[Layer]]:
         run.memo[call_layers] = _find(run)
     found: dict[int, list[Layer]] = run.memo[call_layers]
     return found
+
+
+def layers_of_call(run: Assembled, place: int) -> list[Layer]:
+    """One call's entry in `call_layers`. Where the spans near it settle that, a big run's others are not read."""
+    if call_layers in run.memo:
+        return call_layers(run).get(place, [])
+    if run.steps[place].kind not in (LLM, TOOL):
+        return []
+    if (near := _near(run, place)) is None:
+        return call_layers(run).get(place, [])
+    part = replace(run, steps=[run.steps[n] for n in near], sources=[run.sources[n] for n in near])
+    return [layer._replace(place=near[layer.place]) for layer in _find(part).get(near.index(place), [])]
+
+
+def _is_spare(run: Assembled, n: int) -> bool:
+    kind = run.sources[n].facts.kind
+    return kind in (LLM, TOOL) and run.steps[n].kind != kind
+
+
+def _near(run: Assembled, place: int) -> list[int] | None:
+    """The steps above a call, and all that are under it or its outermost wrapper. None if others may matter too."""
+    calls, call = CallTree.of(run), run.sources[place]
+    line = [place]
+    while len(line) <= _MAX_LEVELS and calls.parents[line[-1]] != TOP:
+        line.append(calls.parents[line[-1]])
+    wrappers = [n for n in line if run.sources[n].facts.kind == call.facts.kind and _is_spare(run, n)]
+    under = wrappers[-1:] or [place]
+    for n in under:
+        under += calls.children.get(n, ())
+        if len(under) > _MAX_NEAR:
+            return None
+    near = {*line, *under}
+    for n in range(place + 1, len(run.steps)):
+        if run.steps[n].started_at > call.end:
+            break
+        if n > place + _MAX_NEAR:
+            return None
+        # Whose twin a span is depends on the calls before it.
+        may_be_twin = _is_spare(run, n) and run.sources[n].facts.library != call.facts.library
+        if may_be_twin and not _is_under(calls, n, place):
+            return None
+    return None if calls.namesakes else sorted(near)
+
+
+def _is_under(calls: CallTree, n: int, outer: int) -> bool:
+    while n not in (TOP, outer):
+        n = calls.parents[n]
+    return n == outer
 
 
 def _find(run: Assembled) -> dict[int, list[Layer]]:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from spanlane.analysis.call_layers import call_layers
+from spanlane.analysis.call_layers import layers_of_call
 from spanlane.normalize import normalize
 from spanlane.normalize.content import Content, as_event
 from spanlane.normalize.documents import query_of, returned_documents, stated_documents
@@ -87,7 +87,7 @@ def step_detail(step: Step, source: Span, records: list[Record]) -> StepDetail |
 
 def with_layers(detail: StepDetail, run: Assembled, index: int, read: Callable[[str], list[Record]]) -> StepDetail:
     """Fills in what this span of a call lacks from the call's other layers. `read` gives a span id's records."""
-    for place, shares_output in call_layers(run).get(index, ()):
+    for place, shares_output in layers_of_call(run, index):
         layer = step_detail(run.steps[place], run.sources[place], read(run.steps[place].span_id))
         if layer is not None:
             fill_from_layer(detail, layer, shares_output)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from spanlane.analysis.call_layers import call_layers
+from spanlane.analysis.call_layers import call_layers, layers_of_call
 from spanlane.analysis.detail import StepDetail
 from spanlane.analysis.diff import Change, Piece, diff_json, diff_text
 from spanlane.normalize.messages import Json, has_content, text_of
@@ -61,8 +61,8 @@ def previous_call(run: Assembled, index: int) -> int | None:
     step = run.steps[index]
     earlier = [n for n in range(index) if run.steps[n].kind == LLM and run.steps[n].agent == step.agent]
     own = [n for n in earlier if run.steps[n].agent_run == step.agent_run]
-    own = own or [n for n in earlier if run.sources[n].end <= step.started_at]
-    return own[-1] if own else None
+    ended = (n for n in reversed(earlier) if run.sources[n].end <= step.started_at)
+    return own[-1] if own else next(ended, None)
 
 
 def layers_of(run: Assembled, index: int) -> list[int]:
@@ -70,7 +70,7 @@ def layers_of(run: Assembled, index: int) -> list[int]:
     turn = run.steps[index].agent_run
     owner = None if turn is None else run.agent_runs[turn].span_id
     agent = (n for n, step in enumerate(run.steps) if step.span_id == owner and step.kind == AGENT)
-    return [index, *(layer.place for layer in call_layers(run).get(index, ())), *agent]
+    return [index, *(layer.place for layer in layers_of_call(run, index)), *agent]
 
 
 def version_call(run: Assembled, agent: str) -> int | None:

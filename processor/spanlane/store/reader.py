@@ -21,6 +21,7 @@ from spanlane.store.run_cache import RunCache
 from spanlane.store.run_filters import Apps, Place
 from spanlane.store.run_records import SLICE_RECORDS, TraceState
 from spanlane.store.sharing import Trace
+from spanlane.store.step_sources import StepSources
 from spanlane.store.stored_runs import Head
 
 _RUNS_AT_ONCE = 50
@@ -136,7 +137,7 @@ class Reader:
             return None
         assembled = cache(lambda: self._from_records(run_id, apps, state.records, state.last_batch)[0])
         bare = replace(stored)
-        stored.sources = _OnDemand(lambda: assembled().sources)
+        stored.sources = StepSources(self._engine, bare, state.last_batch, assembled)
         stored.events = _OnDemand(lambda: list(stored_runs.load_events(self._engine, bare, apps) or assembled().events))
         return stored, state.last_batch
 
