@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import cache
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response, params
 from msgspec import Struct
 
 from spanlane.analysis.comparable import Parts
@@ -87,7 +87,7 @@ def _step(content: Content, run: Assembled, span_id: str | None) -> tuple[Step |
     return run.steps[index], content.parts(run, index, {})
 
 
-def router(engine: Engine, reader: Reader, lower_is_better: Collection[str]) -> APIRouter:
+def router(engine: Engine, reader: Reader, lower_is_better: Collection[str], step_turn: params.Depends) -> APIRouter:
     routes = APIRouter(prefix="/api/runs", tags=["Compare"])
     content = Content(engine, reader)
 
@@ -149,12 +149,12 @@ def router(engine: Engine, reader: Reader, lower_is_better: Collection[str]) -> 
         """The most similar run of the same app that ended ok, with no bad score and none of this run's problems."""
         return reply(nearest_success(engine, reader, found, caller.apps, lower_is_better))
 
-    @routes.get("/{run_id}/spans/{span_id}/prompt", responses=returns(Prompt))
+    @routes.get("/{run_id}/spans/{span_id}/prompt", responses=returns(Prompt), dependencies=[step_turn])
     def get_prompt(found: Found, span_id: str) -> Response:
         """A model call's system text, messages and tools."""
         return reply(content.prompt(found, _model_call(found, span_id)))
 
-    @routes.get("/{run_id}/spans/{span_id}/prompt-diff", responses=returns(PromptDiff))
+    @routes.get("/{run_id}/spans/{span_id}/prompt-diff", responses=returns(PromptDiff), dependencies=[step_turn])
     def diff_prompt(
         found: Found, span_id: str, request: Request, caller: Caller, against_run: str = "", against_span: str = ""
     ) -> Response:

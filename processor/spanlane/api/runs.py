@@ -8,6 +8,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.params import Depends
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import asdict
 from pydantic import AfterValidator, BaseModel, BeforeValidator, FiniteFloat, StringConstraints
@@ -136,7 +137,7 @@ def _rank_of(cursor: str | None) -> Rank | None:
     return int(parts[1]), int(parts[2]), parts[3]
 
 
-def router(engine: Engine, reader: Reader) -> APIRouter:
+def router(engine: Engine, reader: Reader, step_turn: Depends) -> APIRouter:
     routes = APIRouter(prefix="/api/runs", tags=["Runs"])
 
     def in_order(run_ids: list[str], apps: Apps) -> list[Run]:
@@ -208,7 +209,7 @@ def router(engine: Engine, reader: Reader) -> APIRouter:
         """A run's steps without their content, in the order of their starts."""
         return reply(StepPage(*page(found.steps, lambda step: step.span_id, cursor, limit)))
 
-    @routes.get("/{run_id}/spans/{span_id}", responses=returns(AbridgedStep))
+    @routes.get("/{run_id}/spans/{span_id}", responses=returns(AbridgedStep), dependencies=[step_turn])
     def get_step(
         found: Found,
         span_id: str,

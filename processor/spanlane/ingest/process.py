@@ -1,5 +1,6 @@
 """Set-up that the server and its decoder processes share."""
 
+import ctypes
 import gc
 import logging
 import sys
@@ -8,6 +9,10 @@ from importlib.abc import MetaPathFinder
 import pyarrow as pa
 
 from spanlane.scrub import scrub_text
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_MALLOC_OPTIONS = {_M_ARENA_MAX: 2, _M_MMAP_THRESHOLD: 16 << 20, _M_TRIM_THRESHOLD: 32 << 20}
+"""By default each thread has a heap of its own, which keeps as much as that thread has ever needed."""
 
 
 class _ScrubbedLog(logging.Formatter):
@@ -29,6 +34,9 @@ def set_up() -> None:
     handler.setFormatter(_ScrubbedLog("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps what one big run needed.
+    if sys.platform == "linux":
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
     # Ingest makes millions of short-lived objects and few cycles.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)

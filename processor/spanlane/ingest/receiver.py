@@ -4,7 +4,7 @@ import asyncio
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
@@ -21,6 +21,8 @@ RETRY_SECONDS = 1
 
 _POOL, _RESERVED, _ORDINARY = 48 << 20, 16 << 20, 4 << 20
 _RECORD_OVERHEAD = 1024
+_HUGE = 16 << 20
+"""One huge value is held about ten times over until it is stored, so requests above this size take turns."""
 
 
 class Unavailable(Exception):
@@ -77,6 +79,7 @@ class Ingest:
     def __init__(self, writer: Writer, decoders: Decoders) -> None:
         self._writer, self._decoders = writer, decoders
         self._budget = Budget()
+        self._huge_turn = asyncio.Lock()
         self._failures = FailureLog("store a request")
         metrics.IN_FLIGHT.set_function(lambda: self._budget.held)
 
@@ -101,6 +104,12 @@ class Ingest:
     async def accept(self, claim: Claim, body: bytes, signal: Signal, is_json: bool, tenant: str) -> Any:
         """Store a request, and only then give its `Export…ServiceResponse`."""
         began = time.monotonic()
+        async with self._huge_turn if len(body) > _HUGE else nullcontext():
+            response = await self._store(claim, body, signal, is_json, tenant)
+        metrics.ACK_SECONDS.observe(time.monotonic() - began)
+        return response
+
+    async def _store(self, claim: Claim, body: bytes, signal: Signal, is_json: bool, tenant: str) -> Any:
         with self._writer.expecting():
             arrival, rejected = await self._decoders.prepare(body, signal, is_json, tenant)
             count = len(arrival.spans)
@@ -113,7 +122,6 @@ class Ingest:
             self._failures.succeeded()
         metrics.STORED.labels(signal).inc(count - erased)
         metrics.RECEIVED_BYTES.inc(len(body))
-        metrics.ACK_SECONDS.observe(time.monotonic() - began)
         if rejected:
             metrics.REJECTED.inc(rejected)
         return _response(signal, rejected, erased)

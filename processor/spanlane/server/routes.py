@@ -29,16 +29,21 @@ from spanlane.api import (
     stats,
     streams,
 )
+from spanlane.api.turns import large_steps_in_turn, taking_turns
 from spanlane.common.settings import Settings
 from spanlane.features.changes.comparer import Comparer
 from spanlane.features.links.resolver import Links
 from spanlane.features.live.hub import Hub
 from spanlane.pipeline import Pipeline
 
+_AGGREGATES_EMBEDDED, _AGGREGATES_ON_A_SERVER = 2, 16
+"""How many run at once. Over a million runs, each takes up to 200 MB of the engine's memory."""
+
 
 def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> list[APIRouter]:
     """The order matters: a request goes to the first route that matches its path."""
     engine, reader = pipeline.engine, pipeline.reader
+    step_turn = large_steps_in_turn(engine)
 
     def rebuild() -> int:
         # Runs go first, because results are joined to their calls by the facts that this stores.
@@ -48,13 +53,16 @@ def routers(pipeline: Pipeline, guard: Guard, settings: Settings, hub: Hub) -> l
 
     return [
         keys.router(engine, pipeline.keys, guard),
-        runs.router(engine, reader),
-        stats.router(engine),
-        changes.router(Comparer(engine, reader, settings.lower_is_better)),
-        problems.router(engine),
+        runs.router(engine, reader, step_turn),
+        taking_turns(
+            _AGGREGATES_ON_A_SERVER if settings.clickhouse else _AGGREGATES_EMBEDDED,
+            stats.router(engine),
+            changes.router(Comparer(engine, reader, settings.lower_is_better)),
+            problems.router(engine),
+        ),
         problem_states.router(engine),
         prompts.router(engine, reader),
-        compare.router(engine, reader, settings.lower_is_better),
+        compare.router(engine, reader, settings.lower_is_better, step_turn),
         handlers.router(engine, reader, pipeline.handler_snapshots),
         sessions.router(engine, reader),
         outline.router(),

@@ -96,6 +96,12 @@ def size_and_checksum(engine: Engine, run: Assembled) -> tuple[int, int]:
     return size, version
 
 
+def size_of_span(engine: Engine, run: Assembled, span_id: str) -> int:
+    its, params = records.of_run(run)
+    sql = f"SELECT sum(size) FROM {RECORDS} WHERE {its} AND span_id = {{span:String}}"
+    return int(engine.query(sql, params | {"span": span_id})[0][0].as_py())
+
+
 def in_order(engine: Engine, run: Assembled) -> Iterator[Record]:
     """Its span and log records, once each, by their starts."""
     its, params = records.of_run(run)
