@@ -1,12 +1,12 @@
 """One OTLP/HTTP request, and what its answer means."""
 
-import gzip
 import time
 from contextlib import suppress
 
 import httpx
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
+from isal import igzip
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -44,7 +44,7 @@ class Exporter:
     def export(self, body: bytes) -> int:
         """How many records the destination says that it rejected. No redirect is followed."""
         try:
-            with self._http.stream("POST", self._target.url, content=gzip.compress(body, 1)) as reply:
+            with self._http.stream("POST", self._target.url, content=igzip.compress(body, 1)) as reply:
                 answer, deadline = b"", time.monotonic() + _TIMEOUT_SECONDS
                 for chunk in reply.iter_raw():
                     answer += chunk
