@@ -105,6 +105,7 @@ class Pipeline:
 
             # The writer starts last and so stops first, which lets the assembler and forwarding see its last batch.
             self.records_stored = Listeners[[list[Arrival]]]()
+            self.records_stored.add(self.forwarding.note_stored)
             path = WritePath(
                 engine,
                 tombstones,

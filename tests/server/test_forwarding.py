@@ -18,8 +18,9 @@ from serving import Server, eventually, stand_in
 from spanlane.common.settings import Settings, StartupError
 from spanlane.features.forward import Forwarding
 from spanlane.features.forward.targets import targets
-from spanlane.ingest.prepare import prepare
+from spanlane.ingest.prepare import into_columns, prepare
 from spanlane.otlp.encode import to_json, to_protobuf
+from spanlane.store.arrival import from_columns
 from spanlane.store.cursors import OwnCursor
 from spanlane.store.engines.remote import RemoteEngine
 from spans import as_json, as_protobuf, event, log, new_id, pairs, request, send, span
@@ -67,7 +68,8 @@ def decoded(body, signal, is_json=False):
 
 
 def plain(records):
-    fields = [msgspec.structs.asdict(r) | {"origin": (r.origin.resource, r.origin.scope)} for r in records]
+    """Where a value would be cut is no part of what is sent."""
+    fields = [msgspec.structs.asdict(r) | {"origin": (r.origin.resource, r.origin.scope), "cuts": ()} for r in records]
     return sorted(map(repr, fields))
 
 
@@ -86,6 +88,16 @@ def test_encoding_then_decoding_gives_the_same_records(signal, data):
     assert plain(decoded(official.SerializeToString(), signal)) == plain(records)
     assert plain(decoded(to_json(records, signal), signal, True)) == plain(records)
     assert plain(decoded(as_protobuf(msgspec.json.decode(to_json(records, signal))), signal)) == plain(records)
+
+
+@given(spans=st.lists(items["traces"], min_size=1, max_size=3), resource=attributes, data=st.data())
+def test_columns_give_back_their_records(spans, resource, data):
+    body = as_protobuf(request(spans, resource=resource)) + as_protobuf(request([span(new_id())]))
+    arrival = prepare(body, "traces", False, "")[0]
+    kept = [data.draw(st.booleans()) for _ in arrival.records]
+    expected = plain(arrival.only(kept).records)
+    into_columns(arrival)
+    assert plain(from_columns(arrival.only(kept).columns)) == expected
 
 
 def test_what_only_lenient_json_lets_in_leaves_as_valid_otlp():
@@ -178,6 +190,34 @@ def test_each_destination_gets_its_own_signals_and_headers(destination, tmp_path
         ("/moved/v1/traces", None, None),
         ("/moved/v1/logs", None, None),
     }
+
+
+def test_batches_that_wait_in_memory_go_as_stored_unless_erased(destination, tmp_path):
+    busy, free = threading.Event(), threading.Event()
+
+    def answer(*_):
+        busy.set()
+        free.wait(25)
+        return 200, b""
+
+    destination.answer = answer
+    erased, many, talk, secret = new_id(), new_id(), new_id(), "sk-ant-api03-" + "aB3" * 20
+    history = f"{secret}, " + "".join(f"turn {n}, " for n in range(3000))
+    with Server(tmp_path, "--forward", destination.url, env=DIRECT) as server:
+        send(server, [span(new_id(), name="first")])
+        assert busy.wait(25)
+        send(server, [span(many, n, name="many", attributes={"n": n, "said": secret}) for n in range(1, 121)])
+        send(server, [span(erased, name="erased"), span(new_id(), name="beside")])
+        send(server, [span(talk, n, name="talk", attributes={"said": f"{history}{n}"}) for n in range(1, 9)])
+        server.settle()
+        assert server.http.delete(f"/api/runs/{erased}").is_success
+        free.set()
+        eventually(lambda: server.metric("spanlane_forward_lag_seconds") == 0)
+        assert destination.names() == ["beside", "first", *["many"] * 120, *["talk"] * 8]
+        for run in (many, talk):
+            stored = decoded(server.http.get(f"/api/runs/{run}/export", params={"raw": True}).content, "traces", True)
+            assert plain(record for record in destination.records() if record.trace_id == run) == plain(stored)
+    assert secret not in str(destination.records())
 
 
 def test_a_backlog_outlives_a_crash_and_holds_only_what_came_while_configured(destination, tmp_path):

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate, chain, compress, count
+from functools import cache
+from itertools import accumulate, chain, compress, count, pairwise
 from operator import attrgetter
 
 import msgspec
 import pyarrow as pa
 
 from spanlane.normalize.model import Span
-from spanlane.normalize.record import Record
+from spanlane.normalize.record import Origin, Part, Record
 
 AS_IS = {
     "trace_id": pa.string(),
@@ -33,6 +34,8 @@ AS_IS = {
 """The fields of a record that are columns of the same name."""
 
 _encode = msgspec.json.Encoder().encode
+_part = msgspec.json.Decoder(Part).decode
+_parts = msgspec.json.Decoder(list[Part]).decode
 
 
 @dataclass
@@ -79,3 +82,22 @@ def to_columns(records: list[Record], spans: list[Span]) -> pa.Table:
         "facts": pa.array([_encode(span.facts) for span in spans], pa.binary()),
     }
     return pa.table(columns)
+
+
+def from_columns(table: pa.Table) -> list[Record]:
+    """The records that `to_columns` was given."""
+    field = {name: table[name].to_pylist() for name in AS_IS}
+    field["end"] = list(map(int.__add__, field["start"], table["duration"].to_pylist()))
+    maps = table["attributes"].combine_chunks()
+    keys, texts, ends = maps.keys.to_pylist(), maps.items.to_pylist(), pairwise(maps.offsets.to_pylist())
+    field["attributes"] = [dict(zip(keys[first:end], texts[first:end], strict=True)) for first, end in ends]
+    for name, decode in (("types", msgspec.json.decode), ("events", _parts), ("links", _parts)):
+        field[name] = list(map(decode, table[name].to_pylist()))
+    resources, scopes = table["resource"].combine_chunks(), table["scope"].combine_chunks()
+
+    @cache
+    def origin(resource: int, scope: int) -> Origin:
+        return Origin(_part(resources.dictionary[resource].as_py()), _part(scopes.dictionary[scope].as_py()))
+
+    field["origin"] = list(map(origin, resources.indices.to_pylist(), scopes.indices.to_pylist()))
+    return list(map(Record, *(field[name] for name in Record.__struct_fields__[: len(field)])))

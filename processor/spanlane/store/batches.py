@@ -1,11 +1,12 @@
 """Read records in the order that one writer stored them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from spanlane.normalize.record import Record
 from spanlane.normalize.span import START_EVENT
 from spanlane.store import records
+from spanlane.store.arrival import Arrival, from_columns
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 from spanlane.store.schema import RECORDS
@@ -35,6 +36,31 @@ def sizes(engine: Engine, batches: Range, limit: int) -> list[tuple[int, int]]:
 def read(engine: Engine, batches: Range) -> Iterator[tuple[str, Record]]:
     """The records, each with its tenant."""
     return records.read(engine, _condition(batches), {})
+
+
+def size_of(arrival: Arrival, logs: bool) -> int:
+    """What a request adds to its batch in `sizes`."""
+    if arrival.columns is None:
+        found = [record.size for record in arrival.records if _belongs(record.is_log, record.name, logs)]
+    else:
+        fields = rows(arrival.columns.select(["size", "is_log", "name"]))
+        found = [size for size, is_log, name in fields if _belongs(is_log, name, logs)]
+    return sum(found) + _RECORD_BYTES * len(found)
+
+
+def read_arrivals(arrivals: Iterable[Arrival], logs: bool) -> list[tuple[str, Record]]:
+    """What `read` gives for the batches of these requests, without the store."""
+    found = [
+        (arrival.tenant, record)
+        for arrival in arrivals
+        for record in (arrival.records if arrival.columns is None else from_columns(arrival.columns))
+        if _belongs(record.is_log, record.name, logs)
+    ]
+    return sorted(found, key=lambda item: (item[1].start, item[1].end))
+
+
+def _belongs(is_log: bool, name: str, logs: bool) -> bool:
+    return is_log and name != START_EVENT if logs else not is_log
 
 
 def _condition(batches: Range) -> str:

@@ -9,7 +9,8 @@ from spanlane.common import metrics
 from spanlane.common.jobs import Job
 from spanlane.features.forward import ledger
 from spanlane.features.forward.exporter import Later
-from spanlane.features.forward.sender import Identity, Sender, identity
+from spanlane.features.forward.recent import Recent
+from spanlane.features.forward.sender import Identity, Item, Sender, identity
 from spanlane.features.forward.targets import Target
 from spanlane.store import batches
 from spanlane.store.batches import Range
@@ -18,7 +19,9 @@ from spanlane.store.engines.engine import Engine
 
 log = logging.getLogger(__name__)
 
-_PACE_SECONDS = 0.5
+_PACE_SECONDS = 1
+_TRUSTED_SECONDS = 2
+"""For this long, the sizes of batches in the store show that their copies in memory hold nothing erased."""
 _ADOPT_SECONDS = 5
 _MAX_BACKOFF_SECONDS = 8
 _SILENT = 10 * SECOND
@@ -32,6 +35,7 @@ class Follower:
         self._engine, self._target, self._own = engine, target, own
         self._sender = Sender(engine, target)
         self._logs = target.signal == "logs"
+        self.recent = Recent(self._logs)
         self._sent = own.last_batch
         self._done: defaultdict[int, set[Identity]] = defaultdict(set)
         self._oldest: dict[int, int] = {}
@@ -43,7 +47,8 @@ class Follower:
         metrics.FORWARD_LAG.labels(target.label, target.signal).set_function(self._lag_seconds)
 
     def job(self) -> Job:
-        return Job(f"forward {self._target.signal}", self._work, every=0, finish=self._finish)
+        name = f"forward {self._target.signal}"
+        return Job(name, self._work, every=0, interrupt=self.recent.interrupt, finish=self._finish)
 
     def _lag_seconds(self) -> float:
         waiting = list(self._oldest.values())
@@ -57,7 +62,9 @@ class Follower:
         except Exception as error:
             return self._failed(error)
         self._backoff = 0
-        return _PACE_SECONDS
+        self.recent.forget(self._sent)
+        self.recent.gather(_PACE_SECONDS)
+        return 0
 
     def _finish(self) -> None:
         """Send what is left, unless the target is failing."""
@@ -67,6 +74,7 @@ class Follower:
 
     def _failed(self, error: Exception) -> float:
         self._failures.inc()
+        self.recent.stop_keeping()
         if not self._backoff:
             reason = str(error) if isinstance(error, Later) else repr(error)
             signal, label = self._target.signal, self._target.label
@@ -108,23 +116,33 @@ class Follower:
         while more:
             waiting = batches.sizes(self._engine, Range(writer, self._logs, after, through), _BATCHES_AT_ONCE)[::-1]
             more = len(waiting) == _BATCHES_AT_ONCE
+            trusted_until = time.monotonic() + _TRUSTED_SECONDS
             while waiting:
+                trusted = writer == self._own.writer and time.monotonic() < trusted_until
+                held = {batch for batch, size in waiting if trusted and self.recent.has(batch, size)}
                 last, size = waiting.pop()
+                numbers = [last]
                 self._oldest[writer] = last
                 # While the target fails, each try reads one batch and not a whole page.
                 while waiting and not self._backoff and size + waiting[-1][1] <= _PAGE_BYTES:
+                    if (waiting[-1][0] in held) != (last in held):
+                        break
                     last, extra = waiting.pop()
                     size += extra
-                self._send(writer, after, last)
+                    numbers.append(last)
+                self._send(writer, after, last, self.recent.records(numbers) if last in held else [])
                 after, self._backoff = last, 0
         self._oldest.pop(writer, None)
         self._done.pop(writer, None)
 
-    def _send(self, writer: int, after: int, last: int) -> None:
+    def _send(self, writer: int, after: int, last: int, held: list[Item]) -> None:
+        """`held` has the records if they are in memory. Only the first try uses them."""
         done, finished = self._done[writer], False
+        if writer == self._own.writer:
+            self.recent.forget(last)
         while not finished:
             try:
-                stored = batches.read(self._engine, Range(writer, self._logs, after, last))
+                stored, held = held or batches.read(self._engine, Range(writer, self._logs, after, last)), []
                 page = [(tenant, record) for tenant, record in stored if not record.origin.rerun]
                 finished = self._sender.deliver(page, done)
             finally:
