@@ -9,6 +9,9 @@ from spanlane.store.engines.engine import StoreError
 
 
 class StoreIsDown:
+    def bytes_to_store(self, arrival):
+        return arrival.size
+
     def write(self, arrivals):
         raise StoreError("the store is down")
 

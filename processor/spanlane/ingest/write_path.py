@@ -27,6 +27,9 @@ class WritePath:
     assembler: Assembler
     records_stored: Listeners[[list[Arrival]]]
 
+    def bytes_to_store(self, arrival: Arrival) -> int:
+        return self.pieces.bytes_to_store(arrival)
+
     def write(self, sent: Sequence[Arrival]) -> list[Arrival]:
         """Store these requests durably, as one batch. Returns what was kept of each, in the same order."""
         self.assembler.wait_for_room()

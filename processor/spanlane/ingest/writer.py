@@ -48,7 +48,7 @@ class Writer:
             if self._closing:
                 raise StoreError("The server is shutting down")
             self._queue.append((arrival, stored))
-            self._queued_bytes += arrival.size
+            self._queued_bytes += self._path.bytes_to_store(arrival)
             self._changed.notify()
         return stored
 

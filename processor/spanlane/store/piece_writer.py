@@ -66,6 +66,15 @@ class PieceWriter:
                     self.forget([next(iter(self._runs))])
             yield set(new)
 
+    def bytes_to_store(self, arrival: Arrival) -> int:
+        """An estimate, by which a batch is filled. Few of the bytes that come for a run in pieces are new."""
+        repeated = sum(
+            record.size
+            for record in arrival.records
+            if record.cuts and (run := self._runs.get((arrival.tenant, record.trace_id))) and run.is_cut
+        )
+        return arrival.size - min(repeated, arrival.size) * 7 // 8
+
     def forget(self, keys: Collection[Key]) -> None:
         with self.lock:
             for key in keys:
@@ -91,11 +100,11 @@ class PieceWriter:
     def _new_pieces(self, key: Key, records: list[Record]) -> dict[bytes, bytes]:
         stored = self._runs[key].ids
         return {
-            piece_id: piece
+            piece_id: cut.pieces[index]
             for record in records
             for cut in record.cuts
             if not stored.issuperset(cut.ids)
-            for piece_id, piece in zip(cut.ids, cut.pieces, strict=True)
+            for index, piece_id in enumerate(cut.ids)
             if piece_id not in stored
         }
 
