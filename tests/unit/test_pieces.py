@@ -3,9 +3,12 @@
 import json
 import random
 import re
+from contextlib import closing
 from hashlib import sha256
 
 import pytest
+from spanlane.common import memo
+from spanlane.ingest.decoder_process import DecoderProcess
 from spanlane.otlp import from_protobuf, intake
 from spanlane.scrub import pieces, rules, scrub_text
 from spanlane.scrub.pieces import scrub_and_cut
@@ -105,3 +108,13 @@ def test_long_records_equal_those_read_whole(monkeypatch):
         for cut in cuts:
             holder = record if cut.event < 0 else record.events[cut.event]
             assert b"".join(cut.pieces).decode() == holder.attributes[cut.key]
+
+
+def test_a_decoder_process_gives_the_same_pieces_before_and_after_an_erasure():
+    text = f"password={SECRET}, " + "é, again, " * 3000
+    body = as_protobuf(request([span("7" * 32, attributes={"a": text})]))
+    with closing(DecoderProcess()) as process:
+        for _ in range(2):
+            [cut] = process.prepare(body, False, "")[0].records[0].cuts
+            assert b"".join(cut.pieces).decode() == scrub_text(text)
+            memo.forget_all()

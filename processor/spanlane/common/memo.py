@@ -8,6 +8,8 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 _ENTRY_BYTES = 200
+times_forgotten = 0
+"""How often `forget_all` has been called."""
 _all: "WeakValueDictionary[int, Cache[Any, Any]]" = WeakValueDictionary()
 
 
@@ -46,6 +48,8 @@ class Memo(Cache[K, V]):
 
 def forget_all() -> None:
     """Empty every cache of this process. They hold text by its content, so an erasure can't pick out one run's."""
+    global times_forgotten
+    times_forgotten += 1
     for reference in _all.valuerefs():
         if (cache := reference()) is not None:
             cache.clear()

@@ -13,6 +13,7 @@ import msgspec
 import pyarrow as pa
 
 from spanlane import normalize
+from spanlane.common import memo
 from spanlane.ingest import process
 from spanlane.ingest.needs_records import has_cuts, needs_records
 from spanlane.ingest.prepare import into_columns, prepare
@@ -23,7 +24,7 @@ from spanlane.scrub import marks
 from spanlane.store.arrival import Arrival
 
 _SIZES = struct.Struct("QQ")
-_PICKLED = b"pickled"
+_PICKLED, _FORGET = b"pickled", b"forget"
 _summaries = msgspec.msgpack.Decoder(tuple[list[str], list[Span], int]).decode
 
 
@@ -51,6 +52,7 @@ class DecoderProcess:
     """The server's end. For one thread at a time, which it blocks."""
 
     def __init__(self) -> None:
+        self._times_forgotten = memo.times_forgotten
         self._channel, theirs = socket.socketpair()
         with theirs:
             # -P, so that a file in the working folder can't stand in for a module.
@@ -65,6 +67,10 @@ class DecoderProcess:
 
     def prepare(self, body: bytes, is_json: bool, tenant: str) -> tuple[Arrival, int] | None:
         """None for a request that the server must read itself."""
+        if self._times_forgotten != memo.times_forgotten:  # There has been an erasure since its last request.
+            self._times_forgotten = memo.times_forgotten
+            _send(self._channel, _FORGET, b"")
+            _receive(self._channel)
         _send(self._channel, b"json" * is_json, body)
         head, rows = _receive(self._channel)
         if not head:
@@ -81,9 +87,12 @@ class DecoderProcess:
         self._process.wait()
 
 
-def _answer(is_json: bytes, body: bytes) -> tuple[bytes, bytes | pa.Buffer]:
+def _answer(head: bytes, body: bytes) -> tuple[bytes, bytes | pa.Buffer]:
+    if head == _FORGET:
+        memo.forget_all()
+        return b"", b""
     try:
-        arrival, rejected = prepare(body, "traces", bool(is_json), "")
+        arrival, rejected = prepare(body, "traces", bool(head), "")
     except BadRequest:
         return b"", b""
     if has_cuts(arrival):
