@@ -15,6 +15,11 @@ _FIRST_SCREEN = """async () => {
   await new Promise(requestAnimationFrame);
   return performance.now();
 }"""
+_FIRST_STEP = """async () => {
+  const step = () => performance.getEntriesByType("resource").find((each) => each.name.includes("/spans/"));
+  while (!step()) await new Promise(requestAnimationFrame);
+  return step().responseEnd;
+}"""
 _SCROLL = """async (pixels) => {
   const tree = document.querySelector(".tree-rows");
   const { x, bottom } = tree.getBoundingClientRect();
@@ -48,8 +53,12 @@ def measure(scale: Scale) -> Iterator[Row]:
         browser = playwright.chromium.launch(executable_path=installed, channel=None if installed else "chromium")
         browser.new_page().goto(f"{server.url}/healthz")  # The browser's own start is not the page's.
         address = f"{server.url}/#/runs/{run_id}"
-        (_, first), (page, again) = _open(browser, address), _open(browser, address)
+        cpu = server.cpu_seconds()
+        page, first = _open(browser, address)
+        step_ms, cpu = page.evaluate(_FIRST_STEP), server.cpu_seconds() - cpu
+        page, again = _open(browser, address)
         yield Row(f"First screen, {size}", {"ms first": first, "ms again": again})
+        yield Row(f"The step that it opens on, {size}", {"ms first": step_ms, "ms CPU": 1000 * cpu})
 
         page.locator(".tree-row", has=page.locator(".fold")).first.click()
         page.locator(".tree-row").nth(10).wait_for()
