@@ -24,7 +24,7 @@ def test_each_version_leads_to_its_runs_its_text_and_its_edit(server):
     against = {"against_run": old["example"]["run_id"], "against_span": old["example"]["span_id"]}
     diff = server.get(f"{call}/prompt-diff", **against)
     edits = [(piece["op"], piece["text"]) for piece in diff["system"] if piece["op"] != "same"]
-    assert (edits, diff["tools"]) == ([("removed", "5"), ("added", "8")], [])
+    assert (edits, diff["tools"]) == ([("removed", "50"), ("added", "80")], [])
     assert server.http.get(f"{call}/prompt-diff", params={"against_run": against["against_run"]}).status_code == 422
 
     cut = server.get("/api/prompts", filter=app, limit=1)
