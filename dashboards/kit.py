@@ -6,13 +6,15 @@ from grafana_foundation_sdk.builders import dashboard as build
 from grafana_foundation_sdk.models import dashboard as model
 
 from dashboards import links
-from dashboards.sql import ALL, SOURCE, STEP_RANGE, Query
+from dashboards.sql import ALL, SOURCE, STEP_RANGE, Query, deployment
 
 UNKNOWN = "–"
 STATUS_COLOURS = {"ok": "green", "error": "red", "paused": "yellow", "running": "blue", "incomplete": "orange"}
 
 _TAG = "spanlane"
-_HIDDEN = ("link_from", "link_to", "span_id")
+_HIDDEN = "/^(link_.*|span_id)$/"
+# Grafana 12.2 renamed the option that hides a column. A link must not get the dash that stands for an unknown value.
+_HIDING = {"custom.hidden": True, "custom.hideFrom.viz": True, "noValue": ""}
 
 
 def board(
@@ -21,11 +23,12 @@ def board(
     variables: Sequence[build.QueryVariable | build.TextBoxVariable],
     panels: Sequence[build.Panel | build.Row],
     more_links: Sequence[build.DashboardLink] = (),
+    marks: Sequence[build.AnnotationQuery] = (),
 ) -> model.Dashboard:
     """Panels fill rows 24 wide, in order."""
-    menu = build.DashboardLink("spanlane").type(model.DashboardLinkType.DASHBOARDS).tags([_TAG]).keep_time(True)
+    menu = links.on_the_bar("spanlane").type(model.DashboardLinkType.DASHBOARDS).tags([_TAG]).keep_time(True)
     made = build.Dashboard(f"spanlane: {title}").uid(f"spanlane-{name}").tags([_TAG]).time("now-6h", "now")
-    made.links([*more_links, menu.as_dropdown(True)]).variables([*variables])
+    made.links([*more_links, menu.as_dropdown(True)]).variables([*variables]).annotations([*marks])
     made.with_variable(build.ConstantVariable("spanlane_url").value("http://localhost:4318"))
     for number, item in enumerate(panels, 1):
         if isinstance(item, build.Row):
@@ -48,7 +51,17 @@ def choice(name: str, values: str = "", view: str = "runs", time: str = "started
 
 def scope_choices() -> list[build.QueryVariable]:
     """The variables that `sql.scope` needs."""
-    return [choice("app"), choice("environment").description("All leaves out skill-test.")]
+    return [choice("app"), choice("environment").description("All leaves out skill-test."), choice("release")]
+
+
+def release_marks() -> build.AnnotationQuery:
+    """A release began with its first run, in any time range. Grafana reads a mark's text as HTML."""
+    sql = f"""
+        SELECT min(started_at) AS time, encodeXMLComponent(concat(app, ' ', assumeNotNull(release))) AS text
+        FROM spanlane.runs WHERE release != '' AND {deployment()}
+        GROUP BY app, release HAVING $__timeFilter(time) ORDER BY time DESC LIMIT 100"""
+    marks = build.AnnotationQuery().name("Releases").datasource(SOURCE).target(Query(sql))
+    return marks.enable(True).icon_color("purple").placement(links.NO_PLACEMENT)
 
 
 def text_box(name: str, label: str) -> build.TextBoxVariable:
@@ -61,6 +74,10 @@ def settings(values: Mapping[str, object]) -> list[model.DynamicConfigValue]:
 
 def fixed(colour: str) -> dict[str, object]:
     return {"color": {"mode": "fixed", "fixedColor": colour}}
+
+
+def legend(*, shown: bool) -> dict[str, object]:
+    return {"showLegend": shown, "displayMode": "list", "placement": "bottom", "calcs": []}
 
 
 def transformation(name: str, **options: object) -> model.DataTransformerConfig:
@@ -86,7 +103,7 @@ def series(
     """The query gives `time` in order, then the text column `by` if there is one, then numbers."""
     made = panel("timeseries", title, Query(sql, kind="timeseries"), width=width, height=8)
     made.unit(unit).min(0).max_data_points(120).interval("1m").data_links([onward])
-    made.options({"legend": {"showLegend": True, "displayMode": "list", "placement": "bottom"}})
+    made.options({"legend": legend(shown=True)})
     stacked = {"drawStyle": "bars", "fillOpacity": 80, "stacking": {"mode": "normal", "group": "A"}}
     made.custom(stacked if bars else {"drawStyle": "line", "showPoints": "always", "pointSize": 4})
     return made.display_name(f"${{__field.labels.{by}}}") if by else made
@@ -104,7 +121,7 @@ def table(
     """`onward` and `units` go by column. A column with one link opens it in one click."""
     made = panel("table", title, Query(sql), width=width, height=height).no_value(UNKNOWN)
     made.options({"showHeader": True, "cellHeight": "sm"}).custom({"filterable": True, "inspect": True})
-    made.override_by_regexp(f"/^({'|'.join(_HIDDEN)})$/", settings({"custom.hidden": True}))
+    made.override_by_regexp(_HIDDEN, settings(_HIDING))
     for column, targets in onward.items():
         made.override_by_name(column, settings({"links": [target.build() for target in targets]}))
     for column, unit in units.items():

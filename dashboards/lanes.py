@@ -4,7 +4,7 @@ from grafana_foundation_sdk.builders.dashboard import FieldColor, Panel
 from grafana_foundation_sdk.models.dashboard import FieldColorModeId
 
 from dashboards import links
-from dashboards.kit import fixed, panel, settings, transformation
+from dashboards.kit import fixed, legend, panel, settings, transformation
 from dashboards.sql import Query, value
 
 MAX_TURNS, MAX_CALLS = 100, 300
@@ -84,12 +84,13 @@ def from_the_start() -> Panel:
     made.with_transformation(transformation("partitionByValues", fields=["n", "bar", "span", "tone"], keepFields=False))
     made.with_transformation(transformation("joinByField", byField="lane", mode="outer"))
     layout = {"orientation": "horizontal", "stacking": "normal", "xField": "lane", "showValue": "never"}
-    made.options(layout | {"legend": {"showLegend": False}, "tooltip": {"mode": "single"}})
+    made.options(layout | {"legend": legend(shown=False), "tooltip": {"mode": "single", "sort": "none"}})
     made.custom({"fillOpacity": 70, "lineWidth": 1}).color_scheme(FieldColor().mode(FieldColorModeId.FIXED))
     # Labels are sorted in a series' name, so `tone` ends it, whatever the bar is called.
     for tone, colour in _TONES.items():
         made.override_by_regexp(f'/^took [^]*tone="{tone}"}}$/', settings(fixed(colour)))
-    unseen = {"custom.fillOpacity": 0, "custom.lineWidth": 0, "custom.hideFrom": {"tooltip": True, "legend": True}}
+    hidden_from = {"tooltip": True, "legend": True, "viz": False}
+    unseen = {"custom.fillOpacity": 0, "custom.lineWidth": 0, "custom.hideFrom": hidden_from}
     made.override_by_regexp("/^gap /", settings(fixed("transparent") | unseen))
     step = links.inspector(links.RUN_ID, links.label("span")).build()
     return made.override_by_regexp("/^took /", settings({"links": [step], "displayName": "${__field.labels.bar}"}))
@@ -103,7 +104,7 @@ def on_the_clock() -> Panel:
         FROM ({_BARS}) ORDER BY line, t0"""
     made = panel("state-timeline", f"Swim lanes on the clock ({_BOUND})", Query(sql), height=14)
     made.with_transformation(transformation("partitionByValues", fields=["lane"], keepFields=False))
-    made.options({"mergeValues": False, "showValue": "auto", "rowHeight": 0.8, "legend": {"showLegend": False}})
+    made.options({"mergeValues": False, "showValue": "auto", "rowHeight": 0.8, "legend": legend(shown=False)})
     colours = [
         {"type": "regex", "options": {"pattern": f"/^{tone}: ([^]*)$/", "result": {"text": "$1", "color": colour}}}
         for tone, colour in _TONES.items()

@@ -1,10 +1,11 @@
 """All runs: is something wrong, and in which?"""
 
+from grafana_foundation_sdk.builders.dashboard import Panel
 from grafana_foundation_sdk.models.dashboard import Dashboard
 from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 
 from dashboards import kit, links
-from dashboards.sql import ERROR_RATE, is_all, link_range, matches, scope, value
+from dashboards.sql import ERROR_RATE, RUN_FIGURES, SCOPE, is_all, link_filter, link_range, matches, scope, value
 
 _RUNS = f"""spanlane.runs WHERE {scope("started_at", "status")}
     AND {matches("agent", f"has(agents, {value('agent')})")}
@@ -16,6 +17,23 @@ _FINISHED_MS = "if(status IN ('ok', 'error'), duration_ms, NULL)"
 def _over_time(columns: str, by: str = "") -> str:
     keys = f"time, {by}" if by else "time"
     return f"SELECT $__timeInterval(started_at) AS time, {columns} FROM {_RUNS} GROUP BY {keys} ORDER BY {keys}"
+
+
+def _top_problems() -> Panel:
+    # Only the figures are of the chosen runs. A problem's state and its beginning are of all its runs.
+    sql = f"""
+        SELECT known.title AS Problem, known.app AS App, known.state AS State, Runs, Failed, Users, Cost,
+            known.first_seen AS `First seen`, known.first_release AS `First release`, `Last seen`,
+            problem_id AS link_problem, {link_filter(variables=(*SCOPE, "agent", "model", "status"))}
+        FROM (
+            SELECT arrayJoin(problems) AS problem_id, {RUN_FIGURES}, max(started_at) AS `Last seen`
+            FROM {_RUNS} GROUP BY problem_id) AS counted
+        INNER JOIN spanlane.problems AS known ON known.id = problem_id
+        WHERE State IN ('open', 'regressed') ORDER BY Runs DESC, problem_id LIMIT 20"""
+    onward = {"Problem": [links.inspector_page("Inspect this problem", f"problems/{links.cell('link_problem')}")]}
+    made = kit.table("Top problems (the 20 commonest unresolved)", sql, onward, {"Cost": "currencyUSD"})
+    made.override_by_name("Problem", kit.settings({"custom.width": 480}))
+    return kit.coloured(made, "State", {"regressed": "red"})
 
 
 def build() -> Dashboard:
@@ -71,12 +89,14 @@ def build() -> Dashboard:
         kit.choice("agent", "arrayJoin(agents)"),
         kit.choice("model", "arrayJoin(models)"),
         kit.choice("status"),
+        kit.text_box("search", "Search runs"),
     ]
     panels = [
         kit.stats("Totals", totals, failed, units),
         counts,
         kit.series("Error rate", _over_time(f"{ERROR_RATE} AS failed"), "percentunit", failed),
         kit.series("Latency", _over_time(latency), "ms", these),
+        _top_problems(),
         kit.series("Tokens", _over_time(tokens), "short", spend, bars=True, width=12),
         kit.series("Cost", _over_time("sum(cost_usd) AS cost"), "currencyUSD", spend, bars=True, width=12).description(
             "Calls with no price are left out. The totals above count them."
@@ -88,6 +108,4 @@ def build() -> Dashboard:
         kit.tool_calls("Failed tool calls (the latest 100)", failures, "started_at DESC"),
         kit.coloured(table, "Status", kit.STATUS_COLOURS),
     ]
-    return kit.board(
-        "overview", "Overview", [*kit.scope_choices(), *variables, kit.text_box("search", "Search runs")], panels
-    )
+    return kit.board("overview", "Overview", [*kit.scope_choices(), *variables], panels, marks=[kit.release_marks()])

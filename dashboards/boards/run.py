@@ -6,7 +6,7 @@ from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 
 from dashboards import kit, lanes, links
 from dashboards.lanes import THIS_RUN
-from dashboards.sql import Query, link_range
+from dashboards.sql import Query, link_range, value
 
 _MAX_ROWS, _MAX_NODES = 2000, 200
 _STEP = links.inspector(links.RUN_ID, links.cell("span_id"))
@@ -85,8 +85,9 @@ def _graph() -> Panel:
         FROM ({ties}) WHERE source != '' AND target != '' GROUP BY source, target ORDER BY id"""
     title = f"Handoffs, nested calls and data sharing (up to {_MAX_NODES})"
     made = kit.panel("nodeGraph", title, Query(nodes, "nodes"), Query(edges, "edges"), width=10, height=14)
-    made.override_by_name("arc__failed", kit.settings(kit.fixed("red")))
-    made.override_by_name("arc__other", kit.settings(kit.fixed("green")))
+    # Links are the only override that this panel reads.
+    arcs = [{"field": "arc__failed", "color": "red"}, {"field": "arc__other", "color": "green"}]
+    made.options({"nodes": {"arcs": arcs}})
     return made.override_by_name("id", kit.settings({"links": [links.inspector(links.RUN_ID).build()]}))
 
 
@@ -95,6 +96,9 @@ def _waterfall() -> Panel:
         f"map('key', '{column}', 'value', ifNull(toString({column}), ''))"
         for column in ("kind", "model", "tool", "input_tokens", "output_tokens", "cost_usd")
     )
+    # This panel reads no overrides, and so no data links, but it shows a tag that holds a URL as a link.
+    step = f"concat({value('spanlane_url')}, '/#/runs/', run_id, '?span=', span_id)"
+    tags = f"map('key', 'inspect', 'value', {step}), {tags}"
     sql = f"""
         SELECT run_id AS traceID, span_id AS spanID, ifNull(parent_span_id, '') AS parentSpanID,
             toString(name) AS operationName, toString(ifNull(agent, app)) AS serviceName,
@@ -104,8 +108,7 @@ def _waterfall() -> Panel:
             if(status = 'error', 2, 0) AS statusCode, ifNull(error, '') AS statusMessage
         FROM spanlane.all_steps WHERE {THIS_RUN} ORDER BY started_at, duration_ms DESC LIMIT {_MAX_ROWS}"""
     made = kit.panel("traces", f"Trace (the first {_MAX_ROWS:,} spans)", Query(sql, kind="traces"), height=18)
-    step = links.inspector(links.RUN_ID, links.cell("spanID")).build()
-    return made.override_by_name("spanID", kit.settings({"links": [step]}))
+    return made.description("To inspect a step, open its attributes and follow the one named inspect.")
 
 
 def build() -> Dashboard:

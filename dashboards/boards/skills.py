@@ -58,9 +58,9 @@ def build() -> Dashboard:
         ),
         kit.table("Who uses which (the top 200)", users, to_runs, _UNITS, width=16),
         kit.table("Unused versions (the oldest 200)", unused, _TO_SKILL, {}, width=8).description(
-            "Registered, and not called within this time range, app and environment."
+            "Registered, and not called within this time range and these filters."
         ),
         kit.table("Failed calls (the latest 100)", failed, to_call, {"Duration": "ms"}),
     ]
     skill = kit.choice("skill", view="skill_calls", time="run_started_at")
-    return kit.board("skills", "Skills", [*kit.scope_choices(), skill], panels)
+    return kit.board("skills", "Skills", [*kit.scope_choices(), skill], panels, marks=[kit.release_marks()])

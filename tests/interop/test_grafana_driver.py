@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from grafana_queries import all_queries
+from release_story import send_story
 from serving import Server, eventually
 from spans import EPOCH, llm, new_id, send, span, tool
 
@@ -25,6 +26,7 @@ def demo(tmp_path_factory):
         send(server, [tool(run, number, 99, "search", start=start, status={"code": 2}) for number in range(1, 6)])
         send(server, [llm(run, 6, 99, "house-model", start=start)])
         send(server, [span(new_id(), name="GET /healthz", start=start)])
+        send_story(server)
         eventually(lambda: server.sql("SELECT kind FROM findings"), 90)
         server.settle()
         yield server

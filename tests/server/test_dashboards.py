@@ -11,6 +11,7 @@ from random import Random
 
 import pytest
 from grafana_queries import SHIPPED, all_queries, dashboards, expand, panels
+from release_story import send_story
 from serving import Server
 from sketch import MS, ZERO, agent, chat, request, step, tool
 
@@ -90,6 +91,7 @@ def store(tmp_path_factory):
             send(server, f"b{n:031x}", burning, "rehearsal", "skill-test")
         for n in range(50):
             send(server, f"c{n:031x}", step("GET /healthz", 0, 1), "burning", "production")
+        send_story(server)
         server.settle()
         yield server
 
@@ -153,6 +155,8 @@ def test_a_query_gives_what_its_panel_needs(store, name):
     match query.kind:
         case "variable":
             assert list(types.values()) == ["String"]
+        case "annotation":
+            assert types == {"time": "DateTime64", "text": "String"}
         case "alert":
             assert numbers == ["value"] and list(types) == [*texts, "value"]
             assert len({tuple(row[label] for label in texts) for row in found}) == len(found)
@@ -182,11 +186,14 @@ def test_a_query_gives_what_its_panel_needs(store, name):
             assert types["tags"] == types["serviceTags"] == "Array(Map(String, String))"
         case other:
             assert other == "table"
-    if query.kind in ("variable", "alert"):
+    if query.kind in ("variable", "annotation", "alert"):
+        return
+    if query.kind == "traces":
+        assert "fieldConfig" not in query.owner, "this panel ignores it"
         return
     config = query.owner["fieldConfig"]
     named = [override for override in config["overrides"] if override["matcher"]["id"] == "byName"]
-    if query.kind in ("table", "stat", "traces"):
+    if query.kind in ("table", "stat"):
         assert {override["matcher"]["options"] for override in named} <= set(types)
     units = {o["matcher"]["options"]: p["value"] for o in named for p in o["properties"] if p["id"] == "unit"}
     for column in numbers:
@@ -276,11 +283,37 @@ def test_every_edge_of_the_graph_has_its_nodes(store, run, ties):
 def test_the_waterfall_is_in_milliseconds(store):
     [failed] = [span for span in rows(store, "run: Trace", "nested") if span["operationName"] == "get"]
     assert (failed["startTime"], failed["duration"], failed["statusCode"]) == (ZERO / MS + 30, 10, 2)
+    assert {
+        "key": "inspect",
+        "value": f"http://localhost:4318/#/runs/{IDS['nested']}?span={failed['spanID']}",
+    } in failed["tags"]
+
+
+def test_no_link_or_mark_is_put_away_in_a_menu():
+    assert "inControlsMenu" not in json.dumps(dashboards())
+
+
+def test_the_graph_colours_its_arcs_with_options(store):
+    [graph] = [panel for panel in panels(dashboards()["run"]) if panel["type"] == "nodeGraph"]
+    colours = {arc["field"]: arc["color"] for arc in graph["options"]["nodes"]["arcs"]}
+    send(store, "e" * 32, agent("broken", 0, 10, error="Down"), "broken", "skill-test")
+    store.settle()
+    [query] = [q for q in all_queries("e" * 32) if q.ref_id == "nodes"]
+    [node] = answer(store, query)[1]
+    assert {colour: node[field] for field, colour in colours.items()} == {"red": 1, "green": 0}
+
+
+def test_a_link_to_a_filter_never_comes_from_an_unknown_value(store):
+    for query in all_queries(IDS["agentless"], *EVER):
+        if columns := re.findall(r"var-\w+=\$\{__(?:data\.fields|field\.labels)\.(\w+)", json.dumps(query.owner)):
+            assert all(row[column] for row in answer(store, query)[1] for column in columns), query.name
+    [nobody] = rows(store, "cost: Spend by agent", app="agentless")
+    assert (nobody["Agent"], nobody["link_agent"]) == (None, "__all__")
 
 
 def test_an_odd_name_breaks_nothing(store):
     odd = dict.fromkeys(("app", "agent", "model", "tool", "search"), ODD)
-    for query in all_queries(ODD, *EVER, environment=ODD, status=ODD, **odd):
+    for query in all_queries(ODD, *EVER, environment=ODD, release=ODD, status=ODD, **odd):
         answer(store, query)
     assert [run["run_id"] for run in rows(store, r"overview: Runs \(", **odd)] == [IDS["odd"]]
     assert [(row["Tool"], row["Failures"]) for row in rows(store, "agents: Tools", **odd)] == [(ODD, 1)]
@@ -297,9 +330,9 @@ def test_the_overview_leads_to_the_failing_call(store):
 
 def test_test_runs_show_only_when_chosen(store):
     assert rows(store, "overview: Totals", app="rehearsal")[0]["Runs"] == 0
-    assert rows(store, "overview: Totals", environment="skill-test")[0]["Runs"] == 5
+    assert rows(store, "overview: Totals", app="rehearsal", environment="skill-test")[0]["Runs"] == 5
     for query in all_queries("", *EVER, app="rehearsal"):
-        if query.board in ("overview", "agents", "cost") and query.kind in ("table", "timeseries"):
+        if query.board in ("overview", "agents", "cost", "releases") and query.kind in ("table", "timeseries"):
             assert not answer(store, query)[1], query.name
 
 

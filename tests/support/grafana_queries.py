@@ -19,10 +19,10 @@ class Query:
     title: str
     ref_id: str
     kind: str
-    """The panel's type, `variable` or `alert`."""
+    """The panel's type, `variable`, `annotation` or `alert`."""
     sql: str
     owner: dict[str, Any]
-    """The JSON of the panel, variable or rule."""
+    """The JSON of the panel, variable, annotation or rule."""
 
     @property
     def name(self) -> str:
@@ -51,7 +51,7 @@ def expand(sql: str, variables: dict[str, str], start: int, end: int, interval: 
 
 
 def all_queries(run_id: str, start: int | None = None, end: int | None = None, **chosen: str) -> list[Query]:
-    """Every variable, panel and alert query.
+    """Every variable, annotation, panel and alert query.
 
     `start` and `end` are the time picker in epoch seconds, by default the last day. Alerts are evaluated at `end`.
     A variable that is not chosen has its default.
@@ -67,6 +67,9 @@ def all_queries(run_id: str, start: int | None = None, end: int | None = None, *
             if variable["type"] == "query":
                 sql = expand(variable["query"], values, start, end)
                 queries.append(Query(board, f"variable {variable['name']}", "A", "variable", sql, variable))
+        for marks in dashboard["annotations"].get("list", ()):
+            sql = expand(marks["target"]["rawSql"], values, start, end)
+            queries.append(Query(board, f"annotation {marks['name']}", "A", "annotation", sql, marks))
         for panel in panels(dashboard):
             interval = max(60, (end - start) // panel.get("maxDataPoints", 1000))
             for target in panel["targets"]:

@@ -18,8 +18,8 @@ def write(out: Path, seen_as: str, connection: Connection, spanlane_url: str) ->
     provider = {
         "name": UID,
         "type": "file",
+        # By title alone. Grafana makes the alerts' folder first, with a random uid, so a uid here would make another.
         "folder": UID,
-        "folderUid": UID,
         "options": {"path": _literal(f"{seen_as.rstrip('/')}/dashboards/{UID}")},
     }
     texts = {

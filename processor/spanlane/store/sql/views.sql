@@ -36,7 +36,7 @@ SELECT
         ifNull(s.input_tokens, 0) > 0 OR ifNull(s.output_tokens, 0) > 0 OR ifNull(s.cost_source, '') = 'unknown'
     )) AS unpriced_calls,
     r.has_ai_step AS has_ai_step, s.cost_source AS cost_source, s.error_inferred AS error_inferred,
-    r.rerun_of AS rerun_of
+    r.release AS release, r.rerun_of AS rerun_of
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN steps AS s
 WHERE r.whole;
@@ -50,7 +50,8 @@ SELECT
     a.parent_agent AS parent_agent, a.depth AS depth, a.called_by AS called_by, a.status AS status,
     a.started_at AS started_at, addMicroseconds(a.started_at, toInt64(round(a.duration_ms * 1000))) AS ended_at,
     a.duration_ms AS duration_ms, a.parallel_with AS parallel_with,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant,
+    r.release AS release
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN agent_runs AS a
 WHERE r.whole AND r.rerun_of IS NULL;
@@ -59,7 +60,8 @@ CREATE OR REPLACE VIEW spanlane.debug_events DEFINER = CURRENT_USER SQL SECURITY
 SELECT
     r.id AS run_id, if(e.id = '', concat(e.debug_type, ':', e.span_id), e.id) AS id, e.time AS time, e.debug_type AS debug_type, e.agent AS agent, e.span_id AS span_id,
     e.inferred AS inferred, e.data AS data, position,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant,
+    r.release AS release
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN events AS e, arrayEnumerate(`events.debug_type`) AS position
 WHERE r.whole AND r.has_ai_step AND r.rerun_of IS NULL;
@@ -71,7 +73,8 @@ SELECT
     if(f.kind IN ('failure_origin', 'tool_loop', 'handoff_loop', 'swallowed_error', 'context_growth', 'cache_break',
         'repeated_error', 'redundant_call', 'unrecovered_tool', 'invalid_arguments', 'unknown_tool', 'truncated_reply',
         'filtered_reply'),
-        'agent', 'data') AS about
+        'agent', 'data') AS about,
+    r.release AS release
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN findings AS f
 WHERE r.whole AND r.has_ai_step AND r.rerun_of IS NULL;
@@ -79,7 +82,8 @@ WHERE r.whole AND r.has_ai_step AND r.rerun_of IS NULL;
 CREATE OR REPLACE VIEW spanlane.occurrences DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     r.id AS run_id, toString(o.id) AS problem_id, o.span_id AS span_id, o.title AS title, o.message AS message,
-    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant
+    r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant,
+    r.release AS release
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN occurrences AS o
 WHERE r.whole AND r.has_ai_step AND r.rerun_of IS NULL;
@@ -109,7 +113,7 @@ SELECT
     c.started_at AS started_at, c.duration_ms AS duration_ms, c.`recursive` AS `recursive`,
     c.input_tokens AS input_tokens, c.output_tokens AS output_tokens, c.cost_usd AS cost_usd,
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant,
-    ifNull(c.unpriced_calls, 0) AS unpriced_calls
+    ifNull(c.unpriced_calls, 0) AS unpriced_calls, r.release AS release
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN skill_calls AS c
 WHERE r.whole AND r.rerun_of IS NULL;
@@ -126,10 +130,12 @@ SELECT
     s.run_id AS run_id, s.id AS id, s.source AS source, s.name AS name, s.value AS value, s.label AS label,
     s.explanation AS explanation, s.error AS error, s.span_id AS span_id, s.response_id AS response_id, s.time AS time,
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, s.tenant AS tenant,
-    s.author AS author, s.author_id AS author_id
+    s.author AS author, s.author_id AS author_id,
+    r.release AS release, CAST(r.prompts, 'Map(String, String)') AS prompts, r.has_ai_step AS has_ai_step
 FROM spanlane_store.scores AS s FINAL
 INNER JOIN (
-    SELECT id, arrayJoin(tenants) AS part, app, environment, started_at FROM spanlane_store.runs FINAL
+    SELECT id, arrayJoin(tenants) AS part, app, environment, started_at, release, prompts, has_ai_step
+    FROM spanlane_store.runs FINAL
     WHERE whole AND span_count > 0 AND rerun_of IS NULL AND id IN (SELECT run_id FROM spanlane_store.scores)
 ) AS r ON r.id = s.run_id AND r.part = s.tenant;
 
