@@ -1,132 +1,25 @@
 """`spanlane grafana`, against a mock that keeps to the rules of Grafana's HTTP API. Grafana itself is not involved."""
 
-import copy
 import json
-import re
-import subprocess
-import sys
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 import yaml
-from serving import clean_environment, free_port
+from grafana_standin import run, stand_in
+from serving import free_port
 from spanlane import grafana as package
-from two_processes import serving
 
 SHIPPED = Path(package.__file__).parent
 BOARDS = {json.loads(path.read_bytes())["uid"] for path in SHIPPED.glob("json/*.json")}
 GROUPS = json.loads((SHIPPED / "alerts.json").read_bytes())["groups"]
 RULES = {rule["uid"]: rule for group in GROUPS for rule in group["rules"]}
 PASSWORD = "pa$$'word"
-REQUIRED = {"orgID", "folderUID", "ruleGroup", "title", "condition", "data", "noDataState", "execErrState", "for"}
-OPTIONAL = {"uid", "annotations", "labels", "isPaused", "notification_settings"}
-MISSING = 404, {"message": "Not found"}
-
-
-class Grafana:
-    """Served under /sub, to organization 3. A broken rule is an AssertionError, and so a 400."""
-
-    def __init__(self):
-        self.plugin = True
-        self.sources, self.folders, self.boards, self.rules, self.intervals = {}, {}, {}, {}, {}
-
-    def state(self):
-        return copy.deepcopy([self.sources, self.folders, self.boards, self.rules, self.intervals])
-
-    def answer(self, method, path, body):
-        def get(things, uid):
-            return (200, things[uid]) if uid in things else MISSING
-
-        def create(things, status=200):
-            if body["uid"] in things:
-                return 409, {"message": "exists"}
-            things[body["uid"]] = body
-            return status, body
-
-        match method, *path.removeprefix("/sub/api/").removeprefix("v1/provisioning/").split("/"):
-            case "GET", "org":
-                return 200, {"id": 3, "name": "Ours"}
-            case "GET", "plugins", "grafana-clickhouse-datasource", "settings":
-                return (200, {"type": "datasource"}) if self.plugin else MISSING
-            case "GET", "datasources", "uid", uid if uid in self.sources:
-                return 200, {name: value for name, value in self.sources[uid].items() if name != "secureJsonData"}
-            case "POST", "datasources":
-                assert {"name", "type", "access"} <= body.keys()
-                return create(self.sources)
-            case "PUT", "datasources", "uid", uid if uid in self.sources:
-                assert {"name", "type", "access"} <= body.keys()
-                self.sources[uid] = {"secureJsonData": self.sources[uid].get("secureJsonData")} | body
-                return 200, {"message": "Datasource updated"}
-            case "GET", "folders", uid:
-                return get(self.folders, uid)
-            case "POST", "folders":
-                assert body["title"]
-                return create(self.folders)
-            case "POST", "dashboards", "db":
-                board = body["dashboard"]
-                assert body["folderUid"] in self.folders and board["title"] and not board.get("id")
-                if board["uid"] in self.boards and not body.get("overwrite"):
-                    return 412, {"message": "version-mismatch"}
-                self.boards[board["uid"]] = board
-                return 200, {"status": "success"}
-            case "GET", "alert-rules", uid:
-                return get(self.rules, uid)
-            case "POST", "alert-rules":
-                self.check(body)
-                self.intervals.setdefault(body["ruleGroup"], 10)
-                return create(self.rules, 201)
-            case "PUT", "alert-rules", uid if uid in self.rules:
-                self.rules[uid] = self.check(body)
-                return 200, body
-            case (("GET" | "PUT"), "folder", "spanlane", "rule-groups", name) if name in self.intervals:
-                if body:
-                    assert isinstance(body["interval"], int) and body["interval"] % 10 == 0
-                    self.intervals[name] = body["interval"]
-                    others = {uid: rule for uid, rule in self.rules.items() if rule["ruleGroup"] != name}
-                    self.rules = others | {rule["uid"]: self.check(rule) for rule in body["rules"]}
-                rules = [rule for rule in self.rules.values() if rule["ruleGroup"] == name]
-                return 200, {"title": name, "folderUid": "spanlane", "interval": self.intervals[name], "rules": rules}
-        return MISSING
-
-    def check(self, rule):
-        assert REQUIRED <= rule.keys() <= REQUIRED | OPTIONAL, sorted(rule)
-        assert rule["orgID"] == 3 and rule["folderUID"] in self.folders and re.fullmatch(r"[\w-]{1,40}", rule["uid"])
-        assert rule["condition"] in {query["refId"] for query in rule["data"]}
-        assert {query["datasourceUid"] for query in rule["data"]} <= {"__expr__", *self.sources}
-        assert all(isinstance(text, str) for text in rule.get("annotations", {}).values())
-        return rule
 
 
 @pytest.fixture
 def grafana():
-    mock = Grafana()
-
-    class Handler(BaseHTTPRequestHandler):
-        def serve(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            try:
-                assert not body or self.headers["Content-Type"] == "application/json"
-                status, answer = 401, {"message": "Invalid API key"}
-                if self.headers["Authorization"] == "Bearer token":
-                    status, answer = mock.answer(self.command, self.path, json.loads(body or "null"))
-            except AssertionError as error:
-                status, answer = 400, {"message": str(error)}
-            self.send_response_only(status)
-            self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
-
-        do_GET = do_POST = do_PUT = serve
-
-    with serving(Handler) as url:
-        mock.url = f"{url}/sub"
+    with stand_in() as mock:
         yield mock
-
-
-def run(*flags, **env):
-    command = [sys.executable, "-m", "spanlane", "grafana", *map(str, flags)]
-    environment = clean_environment(**{"SPANLANE_GRAFANA_TOKEN": "token", "COLUMNS": "300"} | env)
-    return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
 def links(boards):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,9 +16,13 @@ if TYPE_CHECKING:
 
 def grafana(
     url: Annotated[
-        str | None, typer.Argument(envvar="SPANLANE_GRAFANA_URL", metavar="[URL]", help="The Grafana to push to.")
+        str | None,
+        typer.Argument(envvar="SPANLANE_GRAFANA_URL", metavar="[URL]", help="The Grafana to push to or check."),
     ] = None,
     push: Annotated[bool, typer.Option("--push", help="Create or update everything in the Grafana at URL.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Try every part in the Grafana at URL, and change nothing.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write provisioning files into this folder.")] = None,
     grafana_path: Annotated[
         str | None, typer.Option(metavar="PATH", help="Where Grafana will see that folder, if not where it is now.")
@@ -33,16 +38,20 @@ def grafana(
     ] = "http://127.0.0.1:4318",
     as_json: JsonFlag = False,
 ) -> None:
-    """Give a Grafana the data source, dashboards and alert rules, as files or through its API.
+    """Give a Grafana the data source, dashboards and alert rules, as files or through its API, or check them.
 
     The SQL password is SPANLANE_SQL_PASSWORD: in Grafana's environment with --out, and in this one with --push.
-    Pushing also takes a service account's token in SPANLANE_GRAFANA_TOKEN.
+    Pushing and checking take a service account's token in SPANLANE_GRAFANA_TOKEN.
     """
     from spanlane.grafana import bundle, provisioning
-    from spanlane.grafana import push as api
+    from spanlane.grafana import push as pushing
+    from spanlane.grafana.api import GrafanaError
 
-    if push == (out is not None):
-        raise typer.BadParameter("give either --out DIR or --push URL")
+    if [push, check, out is not None].count(True) != 1:
+        raise typer.BadParameter("give either --out DIR, --push URL or --check URL")
+    if check:
+        _check(url, as_json)
+        return
     if not re.fullmatch(r"[\w.-]+|\[[\da-fA-F:.]+\]", clickhouse_host):
         raise typer.BadParameter("--clickhouse-host is a name or an address alone, with no scheme or port")
     connection = bundle.Connection(clickhouse_host, clickhouse_port, user, secure)
@@ -52,8 +61,8 @@ def grafana(
             done = list(map(str, provisioning.write(out, grafana_path or str(out.resolve()), connection, links)))
         else:
             with _grafana_client(url) as http:
-                done = api.push(http, connection, os.environ.get(bundle.PASSWORD_VARIABLE), links)
-    except (OSError, api.GrafanaError) as error:
+                done = pushing.push(http, connection, os.environ.get(bundle.PASSWORD_VARIABLE), links)
+    except (OSError, GrafanaError) as error:
         raise CommandError(str(error)) from error
     if as_json:
         print_json({"pushed" if push else "written": done})
@@ -63,13 +72,31 @@ def grafana(
             note(f"Restart Grafana, with any SQL password in its environment as {bundle.PASSWORD_VARIABLE}.")
 
 
+def _check(url: str | None, as_json: bool) -> None:
+    from spanlane.grafana.check import check
+
+    results = []
+    with _grafana_client(url) as http:
+        for result in check(http):
+            results.append(result)
+            if not as_json:
+                detail = result.detail.strip().replace("\n", "\n" + " " * 9)
+                print(safe(f"{result.status:9}{result.subject}: {detail}"), flush=True)
+    if as_json:
+        print_json({"checks": [asdict(result) for result in results]})
+    if failed := sum(result.status == "failed" for result in results):
+        raise CommandError(f"{failed} of {len(results)} checks failed.")
+    if not as_json:
+        note(f"None of {len(results)} checks failed.")
+
+
 def _grafana_client(url: str | None) -> "httpx.Client":
     import httpx
 
     from spanlane.common.hosts import is_local
 
     if not url:
-        raise typer.BadParameter("--push needs Grafana's URL, after it or in SPANLANE_GRAFANA_URL")
+        raise typer.BadParameter("give Grafana's URL, after the flag or in SPANLANE_GRAFANA_URL")
     base = _web_url(url, "Grafana's URL")
     token = os.environ.get("SPANLANE_GRAFANA_TOKEN", "").strip()
     if not (token.isascii() and token.isprintable()):
