@@ -24,9 +24,13 @@ soak: dev
 		sh -ec 'ip link set lo up; exec "$$@"' sh $(BIN)/python -m pytest --timeout 0 tests/soak $(ARGS)
 
 # Other people's programs run in a network namespace that has only loopback.
-interop: dev node_modules/.package-lock.json .cache/interop/collector .cache/interop/grafanadriver
+interop: dev node_modules/.package-lock.json tests/interop/grafanalibs/node_modules/.package-lock.json \
+		.cache/interop/collector .cache/interop/grafanadriver
 	PATH="$$PATH:$(CURDIR)/.cache/interop/compose/bin" unshare --map-root-user --net \
 		sh -ec 'ip link set lo up; exec "$$@"' sh $(BIN)/python -m pytest tests/interop $(ARGS)
+
+tests/interop/%/node_modules/.package-lock.json: tests/interop/%/package.json tests/interop/%/package-lock.json
+	npm ci --prefix $(<D) --ignore-scripts --no-audit --no-fund
 
 # Unoptimized, because compiling takes longer than the tests.
 .cache/interop/%: tests/interop/%/main.go tests/interop/%/go.mod tests/interop/%/go.sum
