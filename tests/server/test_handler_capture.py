@@ -129,12 +129,28 @@ def test_a_sessions_skip_reaches_only_that_session(server):
     assert command(server, app, "enable-all")["state"]["apps"][0]["skips"] == []
 
 
+@pytest.mark.parametrize("text", ["enable-all", "enable-all session", "enable persona SESSION"])
+def test_ending_a_sessions_skips_leaves_those_of_others(server, text):
+    app = new_app(server)
+    for words, session in [("persona session", "a"), ("persona session", "b"), ("memory.inject global", "a")]:
+        command(server, app, f"disable {words}", session)
+    answer = command(server, app, text, "a")
+    left = [{"handler": "persona.apply", "session": "b"}, {"handler": "memory.inject", "session": None}]
+    assert answer["state"]["apps"][0]["skips"] == left
+    assert ("enable-all global" in answer["message"]) == text.startswith("enable-all")
+    assert command(server, app, "enable-all global", "a")["state"]["apps"][0]["skips"] == []
+
+
 @pytest.mark.parametrize(
     ("text", "says"),
     [
         ("disable memory", "memory.inject\nmemory.inject_more"),
         ("disable nothing", "No known handler"),
         ("disable", "Name the handler"),
+        ("disable session", "No known handler matches 'session'"),
+        ("disable persona session", "none is named"),
+        ("enable-all session", "none is named"),
+        ("enable-all persona", "takes nothing"),
         ("on 25h", "24h"),
         ("next week", "takes nothing"),
         ("dance", "enable-all"),

@@ -15,8 +15,8 @@ def debug(
 ) -> None:
     """Capture what an app's handlers change, and skip one.
 
-    COMMAND is `status`, `next`, `on [DURATION]`, `off`, `handlers [KEYWORD]`, `disable KEYWORD [global]`,
-    `enable KEYWORD [global]`, `enable-all` or `clear`.
+    COMMAND is `status`, `next`, `on [DURATION]`, `off`, `handlers [KEYWORD]`, `disable KEYWORD [SCOPE]`,
+    `enable KEYWORD [SCOPE]`, `enable-all [SCOPE]` or `clear`. SCOPE is `session` or `global`.
     """
     from spanlane.client.connection import Client
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from spanlane.features.handlers.model import Items, KnownHandler, Rule, Skip, end, only, reaches, without
 
 USAGE = (
-    "status | next | on [DURATION] | off | handlers [KEYWORD] | disable KEYWORD [global] | enable KEYWORD [global] | "
-    "enable-all | clear"
+    "status | next | on [DURATION] | off | handlers [KEYWORD] | disable KEYWORD [session|global] | "
+    "enable KEYWORD [session|global] | enable-all [session|global] | clear"
 )
 MAX_RULES = MAX_SKIPS = 100
 
@@ -32,15 +32,30 @@ def parse(text: str, session: str | None) -> Command:
     first, *words = text.split() or ["status"]
     verb = first.lower()
     if verb in ("disable", "enable"):
-        if len(words) > 1 and words[-1].lower() == "global":
-            words, session = words[:-1], None
         if not words:
-            raise BadCommand(f"Name the handler: {verb} KEYWORD [global]. `handlers` lists them.")
-    elif verb not in ("status", "next", "on", "off", "handlers", "enable-all", "clear"):
+            raise BadCommand(f"Name the handler: {verb} KEYWORD [session|global]. `handlers` lists them.")
+        # The first word is always the keyword, because a handler may be called "session".
+        rest, session = _scoped(words[1:], session)
+        words = [words[0], *rest]
+    elif verb == "enable-all":
+        words, session = _scoped(words, session)
+        if words:
+            raise BadCommand("enable-all takes nothing after it but `session` or `global`.")
+    elif verb not in ("status", "next", "on", "off", "handlers", "clear"):
         raise BadCommand(f"{first!r} is not a command. Use {USAGE}")
     elif words and verb not in ("on", "handlers"):
         raise BadCommand(f"{verb} takes nothing after it. Use {USAGE}")
     return Command(verb, " ".join(words), session)
+
+
+def _scoped(words: list[str], session: str | None) -> tuple[list[str], str | None]:
+    """Take a final `session` or `global` off the words, and return the session that the command is about."""
+    last = words[-1].lower() if words else ""
+    if last == "global":
+        return words[:-1], None
+    if last == "session" and session is None:
+        raise BadCommand("`session` means this session, but none is named. Name one, as with --session ID.")
+    return words[:-1] if last == "session" else words, session
 
 
 def apply(command: Command, items: Items, now: float) -> tuple[Items, str]:
@@ -58,7 +73,7 @@ def apply(command: Command, items: Items, now: float) -> tuple[Items, str]:
         case "enable":
             return _enable(items, argument, session)
         case "enable-all":
-            return without(items, only(Skip, items)), "No handler is skipped now."
+            return _enable_all(items, session)
         case "handlers":
             return items, _handlers(items, argument)
     return items, _status(items, now)
@@ -111,6 +126,14 @@ def _enable(items: Items, keyword: str, session: str | None) -> tuple[Items, str
     if session and Skip(handler, None) in skips:
         raise BadCommand(f"{handler} is skipped for all sessions. Use `enable {handler} global`.")
     return without(items, (skip for skip in skips if skip.handler == handler)), f"{handler} runs again."
+
+
+def _enable_all(items: Items, session: str | None) -> tuple[Items, str]:
+    items = without(items, (skip for skip in only(Skip, items) if session in (None, skip.session)))
+    if shared := [_skipping(skip) for skip in only(Skip, items) if skip.session is None]:
+        advice = "To end the skips for any session too, use `enable-all global`."
+        return items, "\n".join([f"Session {session} has no skips of its own now.", *shared, advice])
+    return items, f"No handler is skipped in session {session} now." if session else "No handler is skipped now."
 
 
 def _matching(items: Items, ids: list[str], keyword: str) -> list[str]:

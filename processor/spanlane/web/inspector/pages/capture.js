@@ -72,7 +72,7 @@ export default async function capturePage({ root, me, query, setQuery, signal, s
     const own = skips.filter((skip) => skip.handler === handler.id);
     const toggle = (scope, label) => {
       const on = own.some((skip) => skip.session === scope);
-      const words = `${on ? "enable" : "disable"} ${handler.id}${scope ? "" : " global"}`;
+      const words = `${on ? "enable" : "disable"} ${handler.id}${scope ? " session" : " global"}`;
       return placed(control(`${on ? "Enable" : "Skip"} ${label}`, words), handler.id, label);
     };
     const here = session.value.trim();
@@ -108,6 +108,7 @@ export default async function capturePage({ root, me, query, setQuery, signal, s
     if (saidOf && saidOf !== situation(app)) say("");
     const captures = state.captures.filter((capture) => capture.app === app.app);
     const here = session.value.trim();
+    enableAll.textContent = here ? "Enable all in session" : "Enable all";
     const fresh = captures.find((capture) => !seen.has(capture.run_id) && (!here || capture.session_id === here));
     // A capture's session may arrive after its first steps.
     for (const capture of state.captures) if (capture.session_id || !here) seen.add(capture.run_id);
@@ -128,6 +129,7 @@ export default async function capturePage({ root, me, query, setQuery, signal, s
     fill(captureList, [captures, query.get("run")], () => [listed([["Run"], ["Session"], [""], ["Started", "number"]], captures.map(captureRow), "None yet.")]);
   }
 
+  const enableAll = control("Enable all", "enable-all");
   const content = el(
     "div",
     "content",
@@ -140,7 +142,7 @@ export default async function capturePage({ root, me, query, setQuery, signal, s
     ),
     said,
     arrived,
-    el("div", "toolbar", el("h2", "spacer", "Handlers"), keyword, control("Enable all", "enable-all")),
+    el("div", "toolbar", el("h2", "spacer", "Handlers"), keyword, enableAll),
     el("p", "muted", "A skip applies only to captured messages, and ends with the capture."),
     handlerList,
     el("div", "toolbar", el("h2", "spacer", "Captures"), button("Clear", () => confirm(`Remove the snapshots of ${whose(session.value.trim())} in ${apps.value}?`) && command("clear"), "danger")),
