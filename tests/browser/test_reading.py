@@ -3,8 +3,10 @@
 import json
 from urllib.parse import quote
 
+from langfuse_standin import LangfuseStandIn
 from playwright.sync_api import expect
-from spans import agent, llm, new_id, send, span_id
+from serving import Server
+from spans import agent, llm, new_id, send, span, span_id
 
 AGENT = new_id()
 
@@ -31,6 +33,29 @@ def test_a_long_turn_can_be_read_on(server, page):
     for part, whole in [(".asked", question), (".answered p", answer)]:
         page.locator(part).get_by_role("button", name="Read on").click()
         expect(page.locator(part)).to_have_text(whole)
+
+
+def test_each_turn_opens_its_own_trace_in_langfuse_for_an_admin(page, tmp_path):
+    with LangfuseStandIn() as langfuse, Server(tmp_path, key="the-admin-key", env=langfuse.env) as server:
+        for start, trace in enumerate(["first", "second", ""]):
+            attributes = {"session.id": "s", "gen_ai.operation.name": "invoke_agent", "langfuse.trace.id": trace}
+            send(server, [span(new_id(), attributes=attributes, start=start, end=start + 1)])
+        server.settle()
+        viewer = server.http.post("/api/keys", json={"role": "viewer"}).json()["key"]
+        buttons = page.get_by_role("button", name="Langfuse")
+        for key, shown in [(viewer, 0), ("the-admin-key", 3)]:
+            page.goto("about:blank")
+            page.set_extra_http_headers({"Authorization": f"Bearer {key}"})
+            page.goto(f"{server.url}/#/sessions/s", wait_until="networkidle")
+            expect(page.locator(".turn")).to_have_count(3)
+            expect(buttons).to_have_count(shown)
+        assert langfuse.requests == []
+        with page.context.expect_event("request", lambda sent: sent.url.startswith(langfuse.url)) as opened:
+            buttons.nth(1).click()
+        assert opened.value.url == f"{langfuse.url}/project/p1/traces/second"
+        buttons.nth(2).click()
+        expect(page.locator(".turn").last.get_by_role("status")).to_contain_text("No link to Langfuse")
+        page.goto("about:blank")
 
 
 def test_apps_that_share_a_session_id_are_apart_only_when_their_users_differ(server, page):

@@ -5,11 +5,12 @@ import { count, duration } from "../../format.js";
 import { get } from "../api.js";
 import { findingBadges } from "../findings.js";
 import { readOn } from "../read-on.js";
+import { turnLinks } from "../turn-link.js";
 import { href, moment, number, stats, status, tokens, totalCost } from "../ui.js";
 
 export const styles = ["pages/session.css"];
 
-function turn(run) {
+function turn(run, [langfuse, notice]) {
   const figures = [duration(run.duration_ms), count(run.tool_calls, "tool call"), `${tokens(run)} tokens`];
   return el(
     "li",
@@ -28,8 +29,10 @@ function turn(run) {
         status(run.status),
         ...findingBadges(run.findings),
         el("span", "spacer", `${figures.join(" · ")} · `, totalCost(run)),
+        langfuse,
         el("a", { href: href(["runs", run.id]) }, "Open run"),
       ),
+      notice,
     ),
   );
 }
@@ -57,10 +60,11 @@ function conversations(id, parts) {
   );
 }
 
-export default async function sessionPage({ root, params: { id }, query, signal, setTitle }) {
+export default async function sessionPage({ root, me, params: { id }, query, signal, setTitle }) {
   const [app, cursor] = [query.get("app"), query.get("cursor")];
   const session = await get(`sessions/${encodeURIComponent(id)}`, { app, cursor }, signal);
   const link = (label, to) => el("a", { class: "button", href: to }, label);
+  const linkOf = turnLinks(me, signal);
   setTitle(`Session ${id}`);
   if (session.by_app.length) return void root.append(conversations(id, session.by_app));
   root.append(
@@ -90,7 +94,7 @@ export default async function sessionPage({ root, params: { id }, query, signal,
         ]),
       ),
       session.next && el("div", "when", link("Earlier runs", href(["sessions", id], { app, cursor: session.next }))),
-      el("ol", "turns", ...session.runs.toReversed().map(turn)),
+      el("ol", "turns", ...session.runs.toReversed().map((run) => turn(run, linkOf(run.id)))),
       cursor && el("div", "when", link("Latest runs", href(["sessions", id], { app }))),
     ),
   );
