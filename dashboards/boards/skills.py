@@ -39,6 +39,7 @@ def build() -> Dashboard:
     unused = f"""
         SELECT skill AS Skill, version AS Version, created_at AS Registered FROM spanlane.skills
         WHERE {matches("skill")} AND (skill, version) NOT IN (SELECT skill, version FROM {_CALLS})
+            AND empty(declared_by)
         ORDER BY Registered, Skill, Version LIMIT 200"""
     failed = f"""
         SELECT started_at AS Started, skill AS Skill, version AS Version, outcome AS Outcome, app AS App,
@@ -58,7 +59,7 @@ def build() -> Dashboard:
         ),
         kit.table("Who uses which (the top 200)", users, to_runs, _UNITS, width=16),
         kit.table("Unused versions (the oldest 200)", unused, _TO_SKILL, {}, width=8).description(
-            "Registered, and not called within this time range and these filters."
+            "Registered, declared by no connected app, and not called within this time range and these filters."
         ),
         kit.table("Failed calls (the latest 100)", failed, to_call, {"Duration": "ms"}),
     ]

@@ -18,6 +18,7 @@ from spanlane.features.handlers.rules import HandlerRules
 from spanlane.features.handlers.snapshots import Snapshots
 from spanlane.features.problems.notifier import Notifier
 from spanlane.features.scores.keeper import Scores
+from spanlane.features.skills.declarations import Declarations
 from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.testing import Testing
 from spanlane.features.tables import ALL_TABLES
@@ -88,6 +89,7 @@ class Pipeline:
             self.handler_rules = HandlerRules(engine)
             self.handler_snapshots = Snapshots(engine, _capture_limits(settings), self.deriver, remover)
             self.skills = Registry(engine)
+            self.skill_declarations = Declarations(engine)
             self.skill_tests = Testing(engine, self.skills, tombstones)
             self.eraser = Eraser(engine, self.deriver, tombstones, watchlist, remover)
             self.forwarding = stack.enter_context(closing(Forwarding(engine, settings, self._assembler.cursor)))

@@ -10,6 +10,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 
 from spanlane_sdk import _capture
+from spanlane_sdk._declarations import declarations
 from spanlane_sdk._export import Processor
 from spanlane_sdk._guard import log
 from spanlane_sdk._keys import checked
@@ -51,7 +52,9 @@ def init(
         provider.add_span_processor(processor)
         atexit.register(processor.shutdown)
         tracer, _settings = provider.get_tracer(_SCOPE), settings
-        _capture.rules.connect(Link(url, key, str(resource.attributes.get("service.name", "unknown_service"))))
+        link = Link(url, key, str(resource.attributes.get("service.name", "unknown_service")))
+        _capture.rules.connect(link)
+        declarations.connect(link, processor.environment)
 
 
 def flush(timeout: float = 5.0) -> bool:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar, cast
 
 from spanlane_sdk import _skill_source as source
 from spanlane_sdk._contract import Check, ContractError, compile_fields, fill
+from spanlane_sdk._declarations import declarations
 from spanlane_sdk._decorate import by_sort
 from spanlane_sdk._hints import from_hints
 from spanlane_sdk._kinds import _Tool
@@ -103,6 +104,7 @@ class Skill:
 
         wrapper: Any = call_async if self.is_async else call
         wrapper.register = self.register
+        declarations.add(self.ref)
         if not self.bound:
             defined[self.ref] = self
             for tell in watchers:

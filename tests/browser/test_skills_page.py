@@ -271,6 +271,22 @@ def test_a_breaking_version_is_registered_only_after_a_warning(registry, page, v
     assert (stored["type"], stored["default"], stored["enum"]) == ("integer", 5, [5, 7])
 
 
+def test_a_version_that_an_app_declares_is_shown_with_that_app(registry, page, visit):
+    register(registry, "trim", inputs=[{"name": "size", "type": "string"}])
+    declaration = {"environment": "production", "skills": ["trim@1.0.0"]}
+    registry.http.post("/v1/sdk/skill-declarations?app=<b>shop", json=declaration).raise_for_status()
+    visit("skills?q=trim")
+    expect(page.locator(".chips a")).to_have_text(["1.0.0 · declared by <b>shop"])
+    visit("skills/trim@1.0.0?tab=usage")
+    expect(page.locator(".versions")).to_contain_text("declared, not called")
+    expect(page.locator(".declared td")).to_have_text(["1.0.0", "<b>shop", "production"])
+    visit("skills/new?from=trim@1.0.0")
+    page.get_by_label("Version").fill("2.0.0")
+    page.get_by_label("Type").select_option("integer")
+    press(page, "Register")
+    expect(page.get_by_role("alert")).to_contain_text("<b>shop (production) declares 1.0.0")
+
+
 def test_a_skill_that_is_called_but_not_registered_is_listed(registry, page, visit):
     register(registry, "stray_known")
     call(registry, "stray@1.0.0", "stray@1.0.0", "stray@2.0.0", "stray_known@1.0.0", "elsewhere@1.0.0")

@@ -50,6 +50,7 @@ RULES = {
     "GET /v1/sdk/skill-tests": SEND,
     "POST /v1/sdk/skill-tests": SEND,
     "POST /v1/sdk/skill-testers": SEND,
+    "POST /v1/sdk/skill-declarations": SEND,
     "GET /api/capture": ADMIN,
     "POST /api/capture/command": ADMIN,
     "GET /metrics": READ_ALL,

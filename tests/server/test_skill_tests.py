@@ -40,9 +40,9 @@ def connected(server, name="repeat"):
 
 
 @contextmanager
-def running_app(server, name, environment, cache, key=None):
+def running_app(server, name, environment, cache, key=None, tools=()):
     env = server.env | {"SPANLANE_CACHE": str(cache)} | ({"SPANLANE_API_KEY": key} if key else {})
-    command = [sys.executable, Path(__file__).parents[1] / "support/skills_app.py", name, environment]
+    command = [sys.executable, Path(__file__).parents[1] / "support/skills_app.py", name, environment, *tools]
     with subprocess.Popen(command, env=env, stdin=subprocess.PIPE) as process:
         try:
             eventually(lambda: (name, environment) in connected(server))
@@ -138,6 +138,35 @@ def test_dependencies_are_checked_where_it_runs(shop):
         "search": True,
     }
     assert all(word in line for word, line in zip(["staging", "ruler", "model m"], report["warnings"], strict=True))
+
+
+def test_a_test_warns_where_production_differs_and_runs_nothing_there(shop, tmp_path):
+    def warnings(environment):
+        return ask(shop, input={"text": "a"}, environment=environment).json()["warnings"]
+
+    with running_app(shop, "shop", "production", tmp_path, key(shop, "ingest", "shop"), ["ruler"]) as production:
+        before = len(history(shop))
+        assert [each for each in warnings("staging") if each.startswith("Production")] == [
+            "Production differs: shop in production lacks the tool glossary, which this test had.",
+            "Production differs: shop in production has the tool ruler, which this test lacked.",
+        ]
+        assert len(history(shop)) == before + 1
+        assert not list(tmp_path.iterdir()), "a process that runs the skill first fetches and caches its contract"
+        assert not any("roduction" in each for each in warnings("production"))
+        assert list(tmp_path.iterdir())
+        production.send_signal(signal.SIGSTOP)
+        try:
+            assert any("were not compared" in each for each in warnings("staging"))
+        finally:
+            production.send_signal(signal.SIGCONT)
+
+
+def test_a_key_sees_only_what_its_own_apps_declare(shop):
+    def declaring(app):
+        found = shop.http.get("/api/skills/usage?name=repeat", headers=as_(key(shop, "viewer", app))).json()
+        return {each["app"] for each in found["declared"]}
+
+    assert (declaring("shop"), declaring("elsewhere")) == ({"shop"}, set())
 
 
 def test_a_prompt_skill_needs_no_code_and_an_async_one_runs_on_the_apps_loop(shop):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from serving import Server
+from serving import Server, eventually
 from spans import agent, llm, new_id, send, span, span_id, tool
 
 
@@ -92,10 +92,41 @@ def test_usage_by_version_and_user(server, name):
     assert all(text in shown for text in ("shop/<b>", f"{name}@2.0.0", f"{name}@3.0.0"))
 
 
+DECLARING_APP = """
+import sys, spanlane_sdk as sdk
+sdk.skill(sys.argv[1] + "@1.0.0")(lambda: None)
+sdk.init("shop", environment="production")
+sys.stdin.readline()
+sdk.skill(sys.argv[1] + "@2.0.0")(lambda self: None)
+sys.stdin.read()
+"""
+
+
+def test_a_declared_version_is_listed_with_its_app(either, name):
+    for version in ("1.0.0", "2.0.0", "3.0.0"):
+        register(either, name, version)
+    command = [sys.executable, "-c", DECLARING_APP, name]
+    with subprocess.Popen(command, env=either.env, stdin=subprocess.PIPE, bufsize=0) as app:
+        eventually(lambda: usage(either, name)["declared"])
+        app.stdin.write(b"\n")
+        eventually(lambda: usage(either, name)["unused"] == [f"{name}@3.0.0"])
+    declared = [{"skill": name, "version": v, "app": "shop", "environment": "production"} for v in ("1.0.0", "2.0.0")]
+    assert usage(either, name)["declared"] == declared
+    rows = either.sql(f"SELECT length(declared_by) AS apps FROM skills WHERE skill = '{name}' ORDER BY version")
+    assert [int(row["apps"]) for row in rows] == [1, 1, 0]
+    for required, affected in [(True, declared), (False, [])]:
+        inputs = [{"name": "size", "type": "integer", "required": required}]
+        newer = {"name": name, "version": "4.0.0", "inputs": inputs, "outputs": []}
+        assert either.http.post("/api/skills/preview", json=newer).json()["declared"] == affected
+    command = [sys.executable, "-m", "spanlane", "skills", "usage", name]
+    shown = subprocess.check_output(command, env=either.env | {"COLUMNS": "160"}, text=True)
+    assert [f"{name}@2.0.0", "shop", "production"] in [line.split() for line in shown.splitlines()]
+
+
 def test_a_span_marks_its_run_as_a_test(server, name):
     run, marked = new_id(), calls(f"{name}@1.0.0") | {"deployment.environment.name": "skill-test"}
     send(server, [span(run), span(run, 2, 1, attributes=marked)], resource={"deployment.environment.name": "prod"})
-    assert usage(server, name) == {"usage": [], "unused": []}
+    assert usage(server, name) == {"usage": [], "declared": [], "unused": []}
     assert server.get(f"/api/runs/{run}")["environment"] == "skill-test"
 
 

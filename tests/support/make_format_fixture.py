@@ -49,6 +49,7 @@ def fill(data, cache):
         engine.execute("INSERT INTO spanlane_store.problem_states VALUES ('0123456789ab', 'lab', 'ignored', now(), '')")
         Turns(engine).begin()
         # What only signing out writes.
+        engine.execute("INSERT INTO spanlane_store.skill_declarations VALUES ('a', '1.0.0', 'lab', '', '2100-01-01')")
         engine.execute("INSERT INTO spanlane_store.sign_outs VALUES ('ended', '2100-01-01')")
         # What only a long conversation writes.
         engine.execute("INSERT INTO spanlane_store.pieces (trace_id, id, text) VALUES (repeat('f', 32), 1, 'a')")

@@ -1,4 +1,4 @@
-"""An app that accepts tests of its skills, until its standard input closes: skills_app.py APP ENVIRONMENT."""
+"""An app that accepts tests of its skills, until its standard input closes: skills_app.py APP ENVIRONMENT [TOOL...]."""
 
 import asyncio
 import sys
@@ -27,7 +27,7 @@ async def on_loop():
 async def main():
     global loop
     loop = asyncio.get_running_loop()
-    sdk.accept_tests(model=str.upper, tools=["glossary"], services=lambda name: name == "search")
+    sdk.accept_tests(model=str.upper, tools=sys.argv[3:] or ["glossary"], services=lambda name: name == "search")
     while await asyncio.to_thread(sys.stdin.readline):
         sdk.skill("late@1.0.0")(lambda: None)
 

@@ -22,14 +22,17 @@ from spanlane.api.skills import find_skill
 from spanlane.features.live import sse
 from spanlane.features.live.hub import Full, Hub
 from spanlane.features.skills import plan
-from spanlane.features.skills.availability import Availability, availability
+from spanlane.features.skills.availability import Availability, availability, differences
+from spanlane.features.skills.declarations import Declarations
 from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.testers import RENEW_SECONDS, Offer, Stream
-from spanlane.features.skills.testing import MAX_CASES, MAX_SECONDS, Testing
+from spanlane.features.skills.testing import MAX_CASES, MAX_SECONDS, State, Testing
 from spanlane.features.skills.verdict import SkillTest
 from spanlane.store.engines.engine import StoreError
 
 _FIRST_POLL, _LONGEST_POLL = 0.02, 0.25
+_PROBE_SECONDS = 3
+"""How long production has, after a test, to say which dependencies it has."""
 
 Inbox = tuple[str, asyncio.Queue[dict[str, Any]]]
 
@@ -42,10 +45,13 @@ class SkillTestRequest(BaseModel, extra="forbid", allow_inf_nan=False):
     timeout: Annotated[float, Field(gt=0, le=MAX_SECONDS, description="Seconds, for all the tests together.")] = 30
 
 
-class TesterOffer(BaseModel):
-    id: Name
+class DeclaredSkills(BaseModel):
     environment: Name
     skills: Annotated[list[Name], Field(max_length=10_000)]
+
+
+class TesterOffer(DeclaredSkills):
+    id: Name
     prompts: bool
 
 
@@ -81,7 +87,7 @@ class SkillTestReport(SkillTests):
     warnings: list[str]
 
 
-def sdk_router(testing: Testing, hub: Hub, guard: Guard) -> APIRouter:
+def sdk_router(testing: Testing, declarations: Declarations, hub: Hub, guard: Guard) -> APIRouter:
     routes = APIRouter(prefix=sender.PREFIX, tags=["Skills"])
     testers = testing.testers
 
@@ -114,6 +120,12 @@ def sdk_router(testing: Testing, hub: Hub, guard: Guard) -> APIRouter:
     def offer_tests(app: SenderApp, caller: Caller, body: TesterOffer) -> None:
         """Say which skills the process behind a stream can run."""
         testers.hear(Offer(app=app, tenant=caller.tenant(), **body.model_dump()))
+        declarations.hear(app, body.environment, body.skills)
+
+    @routes.post("/skill-declarations", status_code=204)
+    def declare_skills(app: SenderApp, body: DeclaredSkills) -> None:
+        """Say which versions a process refers to. It counts for 40 seconds, so repeat it every 15."""
+        declarations.hear(app, body.environment, body.skills)
 
     @routes.post("/skill-tests", status_code=204)
     def answer_tests(app: SenderApp, body: TesterResults) -> None:
@@ -131,20 +143,30 @@ def router(registry: Registry, testing: Testing, hub: Hub) -> APIRouter:
     def offers(caller: Principal) -> list[Offer]:
         return [offer for offer in testing.testers.offers() if caller.covers(frozenset([offer.app]))]
 
-    def begin(caller: Principal, ref: str, body: SkillTestRequest) -> tuple[list[str], list[str]]:
+    def begin(caller: Principal, ref: str, body: SkillTestRequest) -> tuple[list[str], list[str], list[str]]:
+        """Return the ids of the tests, those of the probes of production, and warnings."""
         if body.app and not caller.covers(frozenset([body.app])):
             raise Denied(403, "This key does not cover that app")
         if body.suite == (body.input is not None):
             raise HTTPException(422, "Give either `input`, or `suite`: true")
         skill = find_skill(registry, ref)
+        connected = offers(caller)
         try:
-            offer = plan.choose_tester(skill, offers(caller), body.app, body.environment)
+            offer = plan.choose_tester(skill, connected, body.app, body.environment)
             cases, warnings = plan.choose_cases(skill, body.input, offer)
         except plan.NoTester as error:
             raise HTTPException(409, str(error)) from None
         except plan.BadTest as error:
             raise HTTPException(422, str(error)) from None
-        return testing.ask(skill, cases, offer, body.timeout), warnings
+        probes = testing.probe(skill, plan.production_testers(skill, connected, offer))
+        return testing.ask(skill, cases, offer, body.timeout), probes, warnings
+
+    async def wait_for(state: State, ids: list[str], seconds: float) -> None:
+        deadline, pause = time.monotonic() + seconds, _FIRST_POLL
+        while time.monotonic() < deadline and await asyncio.to_thread(testing.short_of, state, ids) > 0:
+            if hub.closing.is_set():
+                raise HTTPException(503, "The server is stopping. The app may still run the test.")
+            await asyncio.sleep(pause := min(1.5 * pause, _LONGEST_POLL))
 
     @routes.get("/testers", responses=returns(SkillTesters))
     def list_testers(caller: Admin, ref: str) -> Response:
@@ -156,14 +178,14 @@ def router(registry: Registry, testing: Testing, hub: Hub) -> APIRouter:
     @routes.post("/tests", responses=returns(SkillTestReport))
     async def run_tests(caller: Admin, ref: str, body: SkillTestRequest) -> Response:
         """Run an input, or the examples and boundary cases, in a connected app. 409 if there is none."""
-        ids, warnings = await asyncio.to_thread(begin, caller, ref, body)
-        deadline, pause = time.monotonic() + body.timeout, _FIRST_POLL
-        while time.monotonic() < deadline and await asyncio.to_thread(testing.unanswered, ids) > 0:
-            if hub.closing.is_set():
-                raise HTTPException(503, "The server is stopping. The app may still run the test.")
-            await asyncio.sleep(pause := min(1.5 * pause, _LONGEST_POLL))
+        ids, probes, warnings = await asyncio.to_thread(begin, caller, ref, body)
+        await wait_for(State.ANSWERED, ids, body.timeout)
         entries = await asyncio.to_thread(testing.finish, ids)
         dependencies, missing = availability(entries)
+        if probes:
+            await wait_for(State.TAKEN, probes, _PROBE_SECONDS)
+            for probe in await asyncio.to_thread(testing.entries, probes):
+                warnings += differences(dependencies, probe)
         return reply(SkillTestReport([entry.test for entry in entries], dependencies, warnings + missing))
 
     @routes.get("/tests", responses=returns(SkillTests))

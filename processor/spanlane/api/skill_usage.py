@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from spanlane.api.auth import Caller
 from spanlane.api.replies import reply, returns
 from spanlane.features.skills import usage as skill_usage
+from spanlane.features.skills.declarations import Declaration, Declarations
 from spanlane.features.skills.registry import Registry
 from spanlane.features.skills.usage import VersionUsage
 from spanlane.runs.model import Instant
@@ -18,6 +19,7 @@ from spanlane.store.engines.engine import Engine
 
 class SkillUsage(Struct):
     usage: list[VersionUsage]
+    declared: list[Declaration]
     unused: list[str]
 
 
@@ -26,17 +28,20 @@ class UsageQuery(BaseModel, extra="forbid"):
     since: datetime | None = None
 
 
-def router(engine: Engine, registry: Registry) -> APIRouter:
+def router(engine: Engine, registry: Registry, declarations: Declarations) -> APIRouter:
     routes = APIRouter(tags=["Skills"])
 
     @routes.get("/api/skills/usage", responses=returns(SkillUsage))
     def get_usage(query: Annotated[UsageQuery, Query()], caller: Caller) -> Response:
-        """Each version's calls and callers, and the registered versions with none. Tests are left out."""
+        """Each version's callers, the apps that declare it, and the versions with neither. Tests are left out."""
         since = Instant.of(query.since) if query.since else None
         usage = skill_usage.select(engine, query.name, since, caller.apps)
         unused = {(each.name, each.version): each for each in registry.all() if (query.name or each.name) == each.name}
         for each in usage:
             each.registered = unused.pop((each.skill, each.version), None) is not None
-        return reply(SkillUsage(usage, [f"{name}@{version}" for name, version in unused]))
+        declared = declarations.select(query.name, caller.apps)
+        for declaration in declared:
+            unused.pop((declaration.skill, declaration.version), None)
+        return reply(SkillUsage(usage, declared, [f"{name}@{version}" for name, version in unused]))
 
     return routes

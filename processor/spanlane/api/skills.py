@@ -10,6 +10,7 @@ from spanlane.api import sender
 from spanlane.api.auth import Admin, Caller
 from spanlane.api.replies import page, reply, returns
 from spanlane.features.skills import contract, usage
+from spanlane.features.skills.declarations import Declarations
 from spanlane.features.skills.diff import SkillDiff, diff
 from spanlane.features.skills.graph import SkillGraph, graph
 from spanlane.features.skills.impact import SkillImpact, impact
@@ -77,7 +78,7 @@ def _register(registry: Registry, caller: Principal, body: bytes) -> Response:
     return reply(stored, 201 if is_new else 200)
 
 
-def router(engine: Engine, registry: Registry) -> APIRouter:
+def router(engine: Engine, registry: Registry, declarations: Declarations) -> APIRouter:
     routes = APIRouter(tags=["Skills"])
     registered = returns(Skill, 201) | returns(Skill)
 
@@ -98,7 +99,8 @@ def router(engine: Engine, registry: Registry) -> APIRouter:
             skill = contract.read(body)
         except Invalid as error:
             return _refusal(error)
-        return reply(impact(skill, registry.all(), usage.select(engine, skill.name, None, caller.apps)))
+        used = usage.select(engine, skill.name, None, caller.apps)
+        return reply(impact(skill, registry.all(), used, declarations.select(skill.name, caller.apps)))
 
     @routes.get("/api/skills", responses=returns(SkillList))
     def list_skills(

@@ -16,7 +16,7 @@ def usage(
     since: Annotated[str | None, time_option("Calls since: 30m, 2h, 7d, or a date and time.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show who calls each version, how it goes, and which versions nobody calls."""
+    """Show who calls each version, how it goes, which apps declare it, and which are unused."""
     from spanlane.client.connection import Client
 
     found = Client().get("/api/skills/usage", name=name, since=since)
@@ -38,6 +38,14 @@ def usage(
         )
     else:
         note("No calls. A span is one when it has the attribute agent.skill.")
+    if declared := found["declared"]:
+        print_table(
+            [
+                Column("SKILL", [line(f"{each['skill']}@{each['version']}", "cyan") for each in declared], crop_to=20),
+                Column("DECLARED BY", [line(each["app"]) for each in declared], crop_to=12),
+                Column("ENVIRONMENT", [line(each["environment"]) for each in declared], crop_to=12),
+            ]
+        )
     if found["unused"]:
         print_field(Text("Unused", "bold"), block(", ".join(found["unused"])), 8)
 

@@ -39,6 +39,17 @@ def choose_tester(skill: Skill, offers: list[Offer], app: str | None, environmen
     return able[0]
 
 
+def production_testers(skill: Skill, offers: list[Offer], chosen: Offer) -> list[Offer]:
+    """Those to compare a test's dependencies with: the same app in production, or else any that has the skill there."""
+    if chosen.environment.lower() in _PRODUCTION:
+        return []
+    there = [each for each in offers if each.environment.lower() in _PRODUCTION]
+    found = [each for each in there if each.app == chosen.app] or [each for each in there if each.runs(skill)]
+    # An app may have several kinds of process, of which those that have the skill count.
+    found = [each for each in found if each.runs(skill)] or found
+    return [*{each.app: each for each in reversed(found)}.values()]
+
+
 def choose_cases(skill: Skill, given: dict[str, Any] | None, offer: Offer) -> tuple[list[Case], list[str]]:
     """Return the given input as a case, or else the skill's suite, with the warnings that the report needs."""
     cases = suite(skill) if given is None else [Case("input", given, None)]

@@ -76,6 +76,16 @@ class Testing:
         self.deliver()
         return [entry.test.id for entry in entries]
 
+    def probe(self, skill: Skill, offers: list[Offer]) -> list[str]:
+        """Ask each app which of the skill's dependencies it has.
+
+        A probe is a test with no time left: the app takes it, which says what is available, and runs nothing.
+        Nobody finishes it, so it is never in the history.
+        """
+        if not self._needs(skill):
+            return []
+        return [each for offer in offers for each in self.ask(skill, [Case("dependencies", {}, None)], offer, 0)]
+
     def deliver(self) -> None:
         """Send what waits for a stream of this process, once."""
         with self._delivering:
@@ -108,9 +118,10 @@ class Testing:
         self._save(changed)
         return len(entries) == len(results)
 
-    def unanswered(self, ids: list[str]) -> int:
+    def short_of(self, state: State, ids: list[str]) -> int:
+        """Count those that have not reached this state."""
         query = f"SELECT count() FROM {SKILL_TESTS} FINAL WHERE run_id IN {{ids:Array(String)}} AND state < {{n:UInt8}}"
-        return int(next(rows(self._engine.query(query, {"ids": ids, "n": State.ANSWERED.value})))[0])
+        return int(next(rows(self._engine.query(query, {"ids": ids, "n": state.value})))[0])
 
     def finish(self, ids: list[str]) -> list[Entry]:
         """Give up on those that have no answer."""

@@ -122,8 +122,13 @@ CREATE OR REPLACE VIEW spanlane.skills DEFINER = CURRENT_USER SQL SECURITY DEFIN
 SELECT
     JSONExtractString(s.skill, 'name') AS skill, JSONExtractString(s.skill, 'version') AS version,
     JSONExtractString(s.skill, 'description') AS description,
-    fromUnixTimestamp64Micro(intDiv(JSONExtractInt(s.skill, 'created_at'), 1000), 'UTC') AS created_at
-FROM spanlane_store.skills AS s;
+    fromUnixTimestamp64Micro(intDiv(JSONExtractInt(s.skill, 'created_at'), 1000), 'UTC') AS created_at,
+    d.apps AS declared_by
+FROM spanlane_store.skills AS s
+LEFT JOIN (
+    SELECT concat(skill, '@', version) AS ref, arraySort(groupUniqArray(app)) AS apps
+    FROM spanlane_store.skill_declarations WHERE lapses_at > now() GROUP BY ref
+) AS d ON d.ref = concat(JSONExtractString(s.skill, 'name'), '@', JSONExtractString(s.skill, 'version'));
 
 CREATE OR REPLACE VIEW spanlane.scores DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT

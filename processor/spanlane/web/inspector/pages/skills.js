@@ -13,11 +13,13 @@ export const styles = ["pages/lists.css", "skills/skills.css"];
 const PAGE = 200;
 const COLUMNS = [["Skill"], ["Kind", "outcome"], ["Versions"]];
 
-function row([name, versions], unused) {
+function row([name, versions], unused, declared) {
   const [highest] = versions;
   const chip = (skill) => {
     const idle = unused.has(refOf(skill));
-    return el("a", { class: `badge ${idle ? "amber" : "blue"}`, href: skillHref(refOf(skill)) }, skill.version, idle && " · unused");
+    const apps = [...new Set(declared.get(refOf(skill))?.map(({ app }) => app))];
+    const note = idle ? " · unused" : apps.length > 0 && ` · declared by ${apps.length > 2 ? count(apps.length, "app") : apps.join(", ")}`;
+    return el("a", { class: `badge ${idle ? "amber" : "blue"}`, href: skillHref(refOf(skill)) }, skill.version, note);
   };
   const title = el("div", "headline", el("a", { class: "clip", href: skillHref(refOf(highest)) }, name));
   return [el("div", {}, title, el("div", "clip muted", highest.description)), highest.kind && kindBadge(highest.kind), el("div", "chips", ...versions.map(chip))];
@@ -38,10 +40,11 @@ export default function skillsPage(page) {
   const [results, footer] = [el("div", "results"), el("footer", "toolbar muted")];
   const onlyUnused = button("Unused", () => filters.set({ unused: query.has("unused") ? null : 1 }));
   // Asked for once. The list is drawn without waiting for it, as it reads traffic.
-  const usage = get("skills/usage", {}, page.signal).catch((error) => ({ usage: [], unused: [], error }));
+  const usage = get("skills/usage", {}, page.signal).catch((error) => ({ usage: [], declared: [], unused: [], error }));
 
-  function draw(skills, unused, unregistered = []) {
-    const rows = [...Map.groupBy(skills, (skill) => skill.name)].map((group) => row(group, unused));
+  function draw(skills, unused, unregistered = [], declared = []) {
+    const byRef = Map.groupBy(declared, ({ skill, version }) => `${skill}@${version}`);
+    const rows = [...Map.groupBy(skills, (skill) => skill.name)].map((group) => row(group, unused, byRef));
     rows.push(...unregistered.slice(0, PAGE));
     const how = el("p", {}, "A skill is a versioned contract for something that an agent calls: its inputs, outputs and examples.");
     const none = query.size ? empty("No skill matches") : empty("No skills yet", how);
@@ -63,10 +66,10 @@ export default function skillsPage(page) {
       const summary = el("span", "spacer", count(skills.length, "registered version"));
       const first = cursor && button("First page", () => filters.set({}));
       footer.append(summary, el("div", "toolbar", first, next && button("Next page", () => filters.set({ cursor: next }))));
-      const { usage: called, unused, error } = await usage;
+      const { usage: called, declared, unused, error } = await usage;
       signal.throwIfAborted();
       const unregistered = cursor || query.has("unused") ? [] : unregisteredRows(called, q);
-      draw(skills, new Set(unused), unregistered);
+      draw(skills, new Set(unused), unregistered, declared);
       if (error) return summary.append(` · Usage is unknown: ${error.message}`);
       if (unregistered.length > PAGE) summary.append(` · ${PAGE} of ${count(unregistered.length, "unregistered skill")}; search for the rest`);
       onlyUnused.textContent = `Unused (${unused.length.toLocaleString("en")})`;

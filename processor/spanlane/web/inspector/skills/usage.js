@@ -10,12 +10,13 @@ import { grid, section, skillHref } from "./shared.js";
 const figures = (...titles) => titles.map((title) => [title, "number"]);
 const VERSIONS = [["Version"], ["Share of calls"], ...figures("Calls", "Failures", "Median", "95th", "Cost", "Last call")];
 const USERS = [["Version"], ["App"], ["Agent"], ...figures("Calls", "Failures")];
+const DECLARED = [["Version"], ["App"], ["Environment"]];
 
 const failures = (n) => el("span", n ? "failed" : {}, number(n));
 
 export async function usageTab({ skill, ref, page, signal }) {
   const time = page.query.get("time");
-  const { usage, unused } = await get("skills/usage", { name: skill.name, since: period(page.query).since }, signal);
+  const { usage, declared, unused } = await get("skills/usage", { name: skill.name, since: period(page.query).since }, signal);
   const total = usage.reduce((sum, { calls }) => sum + calls, 0);
   const link = (version) => el("a", { href: skillHref(`${skill.name}@${version}`, { tab: "usage", time }) }, version);
   const runs = (version, calls, filters) =>
@@ -31,7 +32,13 @@ export async function usageTab({ skill, ref, page, signal }) {
     totalCost(each),
     moment(each.last_called_at),
   ]);
-  const idle = unused.map((each) => [link(each.split("@")[1]), badge("unused", "amber"), "0", ...Array(5).fill(UNKNOWN)]);
+  const uncalled = (version, mark) => [link(version), mark, "0", ...Array(5).fill(UNKNOWN)];
+  const waiting = new Set(declared.map(({ version }) => version).filter((version) => !usage.some((each) => each.version === version)));
+  const idle = [
+    ...[...waiting].map((version) => uncalled(version, badge("declared, not called", "blue"))),
+    ...unused.map((each) => uncalled(each.split("@")[1], badge("unused", "amber"))),
+  ];
+  const declaring = declared.map(({ version, app, environment }) => [version, app, environment || UNKNOWN]);
   const users = usage.flatMap(({ version, users }) =>
     users.map(({ app, agent, calls, failures: failed }) => [version, app, agent || UNKNOWN, runs(version, calls, { app, agent }), failures(failed)]),
   );
@@ -43,5 +50,6 @@ export async function usageTab({ skill, ref, page, signal }) {
     el("div", "toolbar muted", choice, "From real traffic. Tests are left out."),
     section("Versions", grid("versions", VERSIONS, [...used, ...idle])),
     section("Users", users.length ? grid("users", USERS, users) : el("p", "muted", "No app called this skill in this period.")),
+    section("Declared by", declaring.length ? grid("declared", DECLARED, declaring) : el("p", "muted", "No connected app declares this skill.")),
   ];
 }
