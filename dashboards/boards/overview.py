@@ -1,6 +1,6 @@
 """All runs: is something wrong, and in which?"""
 
-from grafana_foundation_sdk.builders.dashboard import Panel
+from grafana_foundation_sdk.builders.dashboard import Panel, QueryVariable, TextBoxVariable
 from grafana_foundation_sdk.models.dashboard import Dashboard
 from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 
@@ -85,7 +85,8 @@ def build() -> Dashboard:
     onward = {"Name": [links.run()], "run_id": [links.inspector(links.cell("run_id"))]}
     table = kit.table("Runs (the latest 100)", listing, onward, {"Duration": "ms", "Cost": "currencyUSD"}, height=14)
 
-    variables = [
+    variables: list[QueryVariable | TextBoxVariable] = [
+        *kit.scope_choices(),
         kit.choice("agent", "arrayJoin(agents)"),
         kit.choice("model", "arrayJoin(models)"),
         kit.choice("status"),
@@ -108,4 +109,4 @@ def build() -> Dashboard:
         kit.tool_calls("Failed tool calls (the latest 100)", failures, "started_at DESC"),
         kit.coloured(table, "Status", kit.STATUS_COLOURS),
     ]
-    return kit.board("overview", "Overview", [*kit.scope_choices(), *variables], panels, marks=[kit.release_marks()])
+    return kit.board("overview", "Overview", variables, panels, marks=[kit.release_marks()])

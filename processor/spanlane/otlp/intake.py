@@ -127,7 +127,7 @@ class Intake:
         total, cached, cached_long = 0, _cache.get, _long_cache.get
         keys = []
         for pair in pairs:
-            if (size := len(pair) if type(pair) is bytes else len(pair[1])) < LONG_VALUE:
+            if (size := len(pair) if isinstance(pair, bytes) else len(pair[1])) < LONG_VALUE:
                 key, texts[key], kind, checksum = cached(pair) or self._read_attribute(pair)
             else:
                 known = cached_long(pair) if size < _MOST_CACHED else None
