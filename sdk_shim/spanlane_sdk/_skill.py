@@ -1,7 +1,6 @@
 """Skills: each call is checked against an exact version's contract, and is a step."""
 
 import asyncio
-import dataclasses
 import functools
 import inspect
 import json
@@ -14,9 +13,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar, cast
 
 from spanlane_sdk import _skill_source as source
-from spanlane_sdk._contract import Check, ContractError, compile_fields, fill
+from spanlane_sdk._contract import Check, ContractError, by_name, compile_fields, fill
 from spanlane_sdk._declarations import declarations
 from spanlane_sdk._decorate import by_sort
+from spanlane_sdk._guard import log
 from spanlane_sdk._hints import from_hints
 from spanlane_sdk._kinds import _Tool
 from spanlane_sdk._skill_source import SkillError
@@ -46,14 +46,10 @@ class Contract(NamedTuple):
         """The result by output name. A lone output may be returned bare, and with none declared, anything goes."""
         if not self.outputs:
             return result
-        if not isinstance(result, dict):
-            if dataclasses.is_dataclass(result):
-                result = {each.name: getattr(result, each.name) for each in dataclasses.fields(result)}
-            elif hasattr(type(result), "model_dump"):
-                result = result.model_dump()
+        result = by_name(result)
         if len(self.outputs) == 1:
             name, kind = self.outputs[0]["name"], self.outputs[0]["type"]
-            if not isinstance(result, dict) or (kind == "object" and result.keys() != {name}):
+            if not isinstance(result, dict) or (kind in ("object", "any") and result.keys() != {name}):
                 result = {name: result}
         return self.check_output(result)
 
@@ -113,8 +109,7 @@ class Skill:
 
     def register(self) -> None:
         try:
-            contract = self._compile(self._from_hints() if self._given is None else self._find())
-            source.register(dict(contract.data))
+            contract = self._register_hints() if self._given is None else self._publish(self._find())
         except Exception as error:
             raise SkillError(f"{self.ref} could not be registered: {_why(error)}") from error
         self._contract = contract
@@ -129,6 +124,27 @@ class Skill:
             raise SkillError(f"{self.ref} could not be loaded: {self._failure}")
         return self._contract
 
+    def _publish(self, data: Mapping[str, Any]) -> Contract:
+        contract = self._compile(data)
+        source.register(dict(data))
+        return contract
+
+    def _register_hints(self) -> Contract:
+        """A version that was registered from the top level of these same hints keeps that meaning."""
+        try:
+            return self._publish(self._from_hints())
+        except (SkillError, TypeError):
+            with suppress(SkillError, TypeError):
+                source.fetch(self.ref)  # Only a version that exists is compared, so none is registered this way.
+                contract = self._publish(self._from_hints(nested=False))
+                log.warning(
+                    "%s was registered without what its type hints say of nested values and limits, "
+                    "so those are not checked. Give it a new version to check them",
+                    self.ref,
+                )
+                return contract
+            raise
+
     def _signature(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function).parameters.values())
 
@@ -142,9 +158,9 @@ class Skill:
                 return self._from_hints()
             raise
 
-    def _from_hints(self) -> dict[str, Any]:
+    def _from_hints(self, nested: bool = True) -> dict[str, Any]:
         name, _, version = self.ref.partition("@")
-        return {"name": name, "version": version, **from_hints(self.function, self._parameters)}
+        return {"name": name, "version": version, **from_hints(self.function, self._parameters, nested)}
 
     def _compile(self, data: Mapping[str, Any]) -> Contract:
         if (found := f"{data['name']}@{data['version']}") != self.ref:
@@ -196,7 +212,7 @@ class PromptSkill(Skill):
     def _signature(self) -> list[inspect.Parameter]:
         return []
 
-    def _from_hints(self) -> dict[str, Any]:
+    def _from_hints(self, nested: bool = True) -> dict[str, Any]:
         raise TypeError("give its contract, with the template, as contract=")
 
     def _compile(self, data: Mapping[str, Any]) -> Contract:

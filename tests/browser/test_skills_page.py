@@ -13,6 +13,7 @@ from spans import new_id, send, span
 
 MARKUP = '<img src=x onerror="alert(1)"><b>'
 ADMIN = "the-admin-key"
+PERSON = {"type": "object", "properties": [{"name": "age", "type": "integer", "minimum": 0}]}
 
 SECOND_VERSION = """\
 name: shorten
@@ -74,7 +75,7 @@ def app(registry, name, version):
 
 
 def register(registry, name, version="1.0.0", **more):
-    skill = {"name": name, "version": version} | more
+    skill = {"name": name, "version": version, "inputs": [], "outputs": []} | more
     return registry.http.post("/api/skills", json=skill).raise_for_status().json()
 
 
@@ -169,6 +170,8 @@ def test_a_new_version_starts_as_an_exact_copy(registry, page, visit, expected_e
         inputs=[
             {"name": "tone", "type": "string", "default": "", "enum": ["", "warm, kind"]},
             {"name": "sizes", "type": "array", "items": "number", "default": [1.5]},
+            {"name": "to", "type": "array", "required": False, "max_length": 3, "items": PERSON},
+            {"name": "ranks", "type": "object", "default": {}, "values": {"type": "number", "exclusive_minimum": 0}},
             {"name": "loud", "type": "boolean", "default": False},
         ],
         outputs=[{"name": "text", "type": "string"}],
@@ -187,6 +190,13 @@ def test_a_new_version_starts_as_an_exact_copy(registry, page, visit, expected_e
 
     press(page, "New version", "link")
     expect(page.get_by_role("heading", name="New version, from")).to_be_visible()
+    age = page.get_by_role("group", name="property")
+    fill(age, **{"At least": "5", "At most": "4"})
+    fill(page, Version="1.0.0")
+    press(page, "Register")
+    expect(page.get_by_role("alert")).to_contain_text("inputs[2].items.properties[0].maximum: no value lies between")
+    expect(age.get_by_label("At most")).to_be_focused()
+    fill(age, **{"At least": "0", "At most": ""})
     fill(page, Version="1.0.0", Template="Other words")
     press(page, "Register")
     expect(page.get_by_role("alert")).to_contain_text("A version never changes")

@@ -72,7 +72,7 @@ def test_what_is_not_in_use_is_played_down_until_it_is(page, tmp_path):
         expect(page.locator(".run-notice")).to_contain_text("LANGFUSE_PUBLIC_KEY")
 
         fresh.http.post(
-            "/api/skills", json={"name": "refund", "version": "1.0.0", "description": "x"}
+            "/api/skills", json={"name": "refund", "version": "1.0.0", "description": "x", "inputs": [], "outputs": []}
         ).raise_for_status()
         page.get_by_role("link", name="Skills").click()
         expect(page.locator(".top .unused")).to_have_text(["Capture"])

@@ -125,7 +125,9 @@ class Fresh(dict):
         if name == "key_id":
             return self.server.http.post("/api/keys", json=KINDS["viewer"]).json()["id"]
         if name in ("ref", "other"):
-            self.server.http.post("/api/skills", json={"name": "a", "version": "1.0.0"}).raise_for_status()
+            self.server.http.post(
+                "/api/skills", json={"name": "a", "version": "1.0.0", "inputs": [], "outputs": []}
+            ).raise_for_status()
             return "a@1.0.0"
         if name == "problem_id":
             run = self["failed_run_id"]

@@ -27,7 +27,10 @@ REPEAT = {
 }
 SHOUT = {"name": "shout", "inputs": [TEXT], "outputs": [TEXT], "template": "Say {text} {{x}}"}
 SHOUT["dependencies"] = {"services": ["search"]}
-OTHERS = [{"name": "on_loop", "outputs": [{"name": "same", "type": "boolean"}]}, {"name": "late"}]
+OTHERS = [
+    {"name": "on_loop", "inputs": [], "outputs": [{"name": "same", "type": "boolean"}]},
+    {"name": "late", "inputs": [], "outputs": []},
+]
 
 
 def register(server):
@@ -121,7 +124,7 @@ def test_json_schema_agrees_with_every_boundary_case(required):
     fields = [{"type": kind} for kind in kinds] + [{"type": "array", "items": kind} for kind in kinds]
     fields += [{"type": "string", "enum": ["other", "b"]}, {"type": "integer", "enum": [2, 1]}]
     fields = [field | {"name": f"f{n}", "required": required} for n, field in enumerate(fields)]
-    skill = contract.read(json.dumps({"name": "a", "version": "1.0.0", "inputs": fields}).encode())
+    skill = contract.read(json.dumps({"name": "a", "version": "1.0.0", "inputs": fields, "outputs": []}).encode())
     valid, cases = jsonschema.Draft202012Validator(json_schema(skill.inputs)).is_valid, suite(skill)
     assert len(cases) > 4 * len(fields)
     assert [case.name for case in cases if valid(case.input) != (case.expected == "accepted")] == []

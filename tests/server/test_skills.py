@@ -19,16 +19,18 @@ from spans import new_id
 
 NOTE = re.search(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/skills.md").read_text("utf-8"), re.S)[1]
 HEAD = "name: a\nversion: 1.0.0\n"
+NONE = {"inputs": [], "outputs": []}
 KEY = "sk-" + "a1B2" * 8
 LAUGHS = "k0: &k0 [x, x]\n" + "".join(f"k{n + 1}: &k{n + 1} [*k{n}, *k{n}, *k{n}, *k{n}]\n" for n in range(25))
 
 
 def skill(text=""):
-    return read((HEAD + text).encode())
+    none = "".join(f"{side}: []\n" for side in NONE if f"{side}:" not in text)
+    return read((HEAD + none + text).encode())
 
 
 def post(server, name, version="1.0.0", **more):
-    return server.http.post("/api/skills", json={"name": name, "version": version, **more})
+    return server.http.post("/api/skills", json={"name": name, "version": version, **NONE, **more})
 
 
 @pytest.mark.parametrize(
@@ -50,6 +52,15 @@ def post(server, name, version="1.0.0", **more):
         (HEAD + "inputs: [{name: x, type: integer, default: 010}]", "inputs[0].default", "must be an integer"),
         (HEAD + "inputs: [{name: x, type: string, enum: [a], default: b}]", "inputs[0].default", "one of"),
         (HEAD + "inputs: [{name: x, type: string, required: true, default: b}]", "inputs[0].default", "required: f"),
+        (HEAD, "inputs", "inputs: []"),
+        (HEAD + "inputs: []", "outputs", "outputs: []"),
+        (HEAD + "inputs: [{name: x, type: string, maxLength: 3}]", "inputs[0].maxLength", "Did you mean max_length?"),
+        (HEAD + "inputs: [{name: x, type: string, maximum: 3}]", "inputs[0].maximum", "max_length"),
+        (HEAD + "inputs: [{name: x, type: integer, minimum: 3, maximum: 2}]", "inputs[0].maximum", "no value"),
+        (HEAD + "inputs: [{name: x, type: string, min_length: 1000000}]", "inputs", "Lower a min_length"),
+        (HEAD + "inputs: [{name: x, type: object, properties: {a: b}}]", "inputs[0].properties", "list of fields"),
+        (HEAD + "inputs: [{name: x, type: array, items: {type: int}}]", "inputs[0].items.type", "integer"),
+        (HEAD + "inputs: [{name: x, type: object, values: integer, default: {a: b}}]", "inputs[0].default.a", "an int"),
         (HEAD + "inputs:\n\t- {name: x}", "body", "spaces, not tabs"),
         (f"```yaml\n{HEAD}```", "body", "Remove the ```"),
         ("name:\xa0a\nversion: 1.0.0", "body", "no-break"),
@@ -163,7 +174,9 @@ def test_a_race_across_processes_has_one_winner(remote_server, tmp_path):
             super().execute(sql, params)
 
     engine = Overtaken(url)
-    stored, is_new = Registry(engine).add(read(b"{name: overtaken, version: 1.0.0, description: second}"))
+    stored, is_new = Registry(engine).add(
+        read(b"{name: overtaken, version: 1.0.0, description: second, inputs: [], outputs: []}")
+    )
     assert (stored.description, is_new) == ("first", False)
     assert engine.query("SELECT ref FROM spanlane_store.skills WHERE ref = 'overtaken@1.0.0'").num_rows == 1
     engine.close()
@@ -212,6 +225,21 @@ def test_the_list_is_paged_with_the_highest_version_first(server):
         ("string, enum: [a, b]", "string, enum: [b, a]", False, False),
         ("array", "array, items: string", True, False),
         ("array, items: integer", "array, items: number", False, True),
+        ("string", "string, max_length: 5", True, False),
+        ("string, max_length: 5", "string, max_length: 6", False, True),
+        ("string, enum: [ab]", "string, enum: [ab], max_length: 2", False, False),
+        ("integer, minimum: 1", "integer, exclusive_minimum: 0", False, False),
+        ("number, minimum: 0", "number, exclusive_minimum: 0", True, False),
+        ("array, items: string", "array, items: {type: string, min_length: 1}", True, False),
+        ("object", "object, values: string", True, False),
+        ("string", "any", False, True),
+        ("object", "object, properties: [{name: a, type: string}]", True, False),
+        (
+            "object, properties: [{name: a, type: integer}]",
+            "object, properties: [{name: a, type: number}]",
+            False,
+            True,
+        ),
         ("object, default: {a: 1}", "object, default: {a: true}", False, False),
     ],
 )
@@ -224,7 +252,11 @@ def test_the_verdict_on_a_field(old, new, breaks_as_input, breaks_as_output):
 def test_the_graph_has_cycles_missing_skills_and_dependants():
     needs = {"a": "b", "b": "cx", "c": "b", "top": "a", "over": ["top", "aside"], "aside": ""}
     skills = [
-        read(f"{{name: {name}, version: 1.0.0, dependencies: {{tools: [{name}], skills: {refs}}}}}".encode())
+        read(
+            json.dumps(
+                NONE | {"name": name, "version": "1.0.0", "dependencies": {"tools": [name], "skills": refs}}
+            ).encode()
+        )
         for name, refs in ((name, [f"{other}@1.0.0" for other in others]) for name, others in needs.items())
     ]
     found = graph(skills[0], skills)
@@ -248,6 +280,7 @@ def test_the_command_line(server, tmp_path):
         (tmp_path / file).write_text(content, "utf-8")
     code, said = run("add", *files)
     assert (code, said.count("Registered"), "bad: version: give three" in said) == (1, 2, True)
+    assert "2.0.0 breaks callers of 1.0.0:\n  The input max_words is gone" in said
     assert run("list", name)[1].count(r"[red]\u001b[2J") == 2
     assert "max_words: integer, optional, default 200" in run("show", f"{name}@1.0.0")[1]
     code, said = run("diff", f"{name}@1.0.0", "2.0.0", "--check")
@@ -260,7 +293,7 @@ def test_a_preview_compares_with_the_version_below_and_registers_nothing(server)
     post(server, name, "1.10.0").raise_for_status()
 
     def preview(version, **more):
-        found = server.http.post("/api/skills/preview", json={"name": name, "version": version, **more}).json()
+        found = server.http.post("/api/skills/preview", json={"name": name, "version": version, **NONE, **more}).json()
         return found["previous"], [change["path"] for change in found["breaking_changes"]]
 
     assert preview("1.9.1") == ("1.9.0", ["inputs.text"])

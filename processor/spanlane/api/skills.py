@@ -65,7 +65,7 @@ def _refusal(error: Invalid) -> Response:
 
 def _register(registry: Registry, caller: Principal, body: bytes) -> Response:
     try:
-        skill = contract.read(body)
+        skill = contract.read(body, registry.get)
     except Invalid as error:
         return _refusal(error)
     if caller.role != "admin" and not registry.get(skill.name, skill.version):
@@ -96,7 +96,7 @@ def router(engine: Engine, registry: Registry, declarations: Declarations) -> AP
     def preview_skill(caller: Admin, body: Body) -> Response:
         """What this version would break, and for whom. Nothing is registered."""
         try:
-            skill = contract.read(body)
+            skill = contract.read(body, registry.get)
         except Invalid as error:
             return _refusal(error)
         used = usage.select(engine, skill.name, None, caller.apps)

@@ -1,6 +1,8 @@
 """`spanlane skills`: the registry of contracts."""
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -19,6 +21,7 @@ from spanlane.cli.terminal import (
     print_json,
     print_lines,
 )
+from spanlane.client.errors import ClientError
 
 skills = typer.Typer(no_args_is_help=True, help="Register, read and compare versions of skills.")
 
@@ -38,20 +41,38 @@ def skill_path(ref: str) -> str:
 def add(
     files: Annotated[list[typer.FileBinaryRead], typer.Argument(help="YAML, JSON or SKILL.md; - for standard input.")],
 ) -> None:
-    """Register a skill from each file. This needs an admin key."""
+    """Register a skill from each file, and say what it breaks. This needs an admin key."""
     from spanlane.client.connection import Client, Refused
 
     client, failed = Client(), False
     for file in files:
+        body, impact = file.read(_ENOUGH), None
+        with suppress(ClientError):  # Only the registration's own answer decides whether the command fails.
+            impact = client.call("POST", "/api/skills/preview", content=body)
         try:
-            answer = client.request("POST", "/api/skills", content=file.read(_ENOUGH))
+            answer = client.request("POST", "/api/skills", content=body)
         except Refused as error:
             complain(f"{file.name}: {error}")
             failed = True
         else:
             ref = "{name}@{version}".format_map(answer.json())
             print_lines([line(f"Registered {ref}." if answer.status_code == 201 else f"{ref} is unchanged.")])
+            if impact and impact["breaking_changes"]:
+                note("\n".join(_breakage(impact)))
     raise typer.Exit(int(failed))
+
+
+def _breakage(impact: dict[str, Any]) -> Iterator[str]:
+    yield f"{impact['ref']} breaks callers of {impact['previous']}:"
+    yield from (f"  {change['message']}" for change in impact["breaking_changes"])
+    if not impact["callers"] and not impact["dependants"]:
+        yield "No skill depends on it, and no stored run called it."
+        return
+    yield "These must change before they move to it:"
+    for caller in impact["callers"]:
+        who = f"{caller['agent']} in {caller['app']}" if caller["agent"] else caller["app"]
+        yield f"  {who}: {caller['calls']:,} call{'s' * (caller['calls'] != 1)} of {caller['version']}"
+    yield from (f"  The skill {ref}" for ref in impact["dependants"])
 
 
 @skills.command("list")
@@ -77,15 +98,24 @@ def list_skills(
     )
 
 
-def _describe(field: dict[str, Any]) -> str:
-    parts = [f"{field['name']}: {field['type']}" + (f" of {field['items']}" if "items" in field else "")]
-    parts += ["optional"] * (not field["required"])
+def _describe(field: dict[str, Any], indent: str = "") -> str:
+    """A line for the field, and indented lines for what it holds."""
+    from spanlane.features.skills.values import limits_in_words
+
+    kind, within = field["type"], list(field.get("properties", ()))
+    for key, name in (("items", "each item"), ("values", "each value")):
+        if isinstance(field.get(key), str):
+            kind += f" of {field[key]}"
+        elif key in field:
+            within.append(field[key] | {"name": name, "required": True})
+    parts = [f"{indent}{field['name']}: {kind}", "optional" * (not field["required"]), limits_in_words(field)]
     parts += (
         f"{label} {json.dumps(field[key], ensure_ascii=False)}"
         for key, label in (("default", "default"), ("enum", "one of"))
         if key in field
     )
-    return ", ".join(parts) + (f". {field['description']}" if "description" in field else "")
+    own = ", ".join(filter(None, parts)) + (f". {field['description']}" if "description" in field else "")
+    return "\n".join([own, *(_describe(each, indent + "  ") for each in within)])
 
 
 @skills.command()

@@ -1,17 +1,20 @@
 """A skill's suite: its examples, and inputs at the edges of its contract."""
 
+import math
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 from typing import Any, Literal, NamedTuple
 
-from spanlane.features.skills.model import Field, Skill
+from spanlane.features.skills.model import Skill
+from spanlane.features.skills.samples import MAX_SIZE, of_length, sample, size
+from spanlane.features.skills.values import LIMITS, RANGES, Shape, bounds, inner
 
 Expected = dict[str, Any] | Literal["accepted", "rejected"] | None
 """An example's output, or what the contract says of the input."""
 
 _UNICODE = "Zoë 早上好 مرحبا 👩‍👩‍👧 e\u0301"
 _SAFE_INTEGER = 2**53 - 1
-_PLAIN: dict[str, Any] = {"string": "text", "integer": 1, "number": 1.5, "boolean": True, "array": [], "object": {}}
+_LONG_LIST = 1000
 _WRONG: dict[str, Any] = {"string": 1, "integer": 1.5, "number": "1", "boolean": "true", "array": {}, "object": []}
 _EDGES: dict[str, dict[str, Any]] = {
     "string": {"empty": "", "Unicode": _UNICODE, "10,000 characters": "long text " * 1000},
@@ -20,6 +23,7 @@ _EDGES: dict[str, dict[str, Any]] = {
     "boolean": {"true": True, "false": False},
     "array": {"empty": []},
     "object": {"empty": {}, "Unicode": {_UNICODE: _UNICODE}},
+    "any": {"a number": 1, "an object": {}},
 }
 
 
@@ -29,45 +33,93 @@ class Case(NamedTuple):
     expected: Expected
 
 
+class _Variant(NamedTuple):
+    """A value in which one thing, at `place`, was changed."""
+
+    place: str
+    title: str
+    value: Any
+    fits: bool
+
+
 def suite(skill: Skill) -> list[Case]:
     """Each boundary case changes one thing in a valid input. Fields take turns, so that a cut leaves some of each."""
     examples = [Case(f"example {n}", each["input"], each["output"]) for n, each in enumerate(skill.examples, 1)]
-    valid = {field["name"]: _plain(field) for field in skill.inputs if field["required"]}
-    if examples:
-        valid = examples[0].input
-    undeclared = _other_than([field["name"] for field in skill.inputs], "undeclared")
-    first = [Case("an undeclared input", valid | {undeclared: 1}, "rejected")]
+    whole = {"type": "object", "properties": skill.inputs}
+    valid = examples[0].input if examples else sample(whole)
+    first = [Case("an undeclared input", _with_undeclared(whole, valid), "rejected")]
     if not examples:
         first.append(Case("only what is required", valid, "accepted"))
-    turns = zip_longest(*(_around(field, valid) for field in skill.inputs))
-    return [*examples, *first, *filter(None, chain.from_iterable(turns))]
+    changed = (
+        Case(f"{each.place[1:]}: {each.title}", each.value, "accepted" if each.fits else "rejected")
+        for each in _in_properties(whole, valid, "")
+    )
+    return [*examples, *first, *changed]
 
 
-def _around(field: Field, valid: dict[str, Any]) -> Iterator[Case]:
-    name, kind = field["name"], field["type"]
+def _in_properties(shape: Shape, valid: dict[str, Any], place: str) -> Iterator[_Variant]:
+    def around(field: Shape) -> Iterator[_Variant]:
+        name, within = field["name"], f"{place}.{field['name']}"
+        without = {key: value for key, value in valid.items() if key != name}
+        yield _Variant(within, "missing", without, not field["required"])
+        for each in _variants(field, sample(field) if valid.get(name) is None else valid[name], within):
+            yield each._replace(value=valid | {name: each.value})
 
-    def case(title: str, value: object, expected: Expected) -> Case:
-        return Case(f"{name}: {title}", valid | {name: value}, expected)
-
-    without = {key: value for key, value in valid.items() if key != name}
-    yield Case(f"{name}: missing", without, "rejected" if field["required"] else "accepted")
-    yield case("wrong type", _WRONG[kind], "rejected")
-    if choices := field.get("enum"):
-        yield case("last choice", choices[-1], "accepted")
-        if kind in ("string", "integer", "number"):
-            yield case("not a choice", _other_than(choices, "other" if kind == "string" else 1), "rejected")
-        return
-    for title, value in _EDGES[kind].items():
-        yield case(title, value, "accepted")
-    if items := field.get("items"):
-        yield case("item of the wrong type", [_WRONG[items]], "rejected")
-        yield case("1,000 items", [_PLAIN[items]] * 1000, "accepted")
+    return filter(None, chain.from_iterable(zip_longest(*map(around, shape["properties"]))))
 
 
-def _plain(field: Field) -> Any:
-    if field.get("enum"):
-        return field["enum"][0]
-    return [_PLAIN[field["items"]]] if field.get("items") else _PLAIN[field["type"]]
+def _variants(shape: Shape, valid: Any, place: str) -> Iterator[_Variant]:
+    if shape["type"] in _WRONG:
+        yield _Variant(place, "wrong type", _WRONG[shape["type"]], False)
+    if "properties" in shape:
+        yield _Variant(place, "an undeclared property", _with_undeclared(shape, valid), False)
+        yield from _in_properties(shape, valid, place)
+    elif "values" in shape:
+        yield _Variant(place, "empty", {}, True)
+        values = inner(shape, "values")
+        for each in _variants(values, sample(values), f"{place}.key"):
+            yield each._replace(value=valid | {"key": each.value})
+    else:
+        yield from (_Variant(place, *edge) for edge in (_choices if "enum" in shape else _edges)(shape))
+    if "items" in shape and shape.get("max_length") != 0:
+        first, *rest = valid or sample(shape)
+        for each in _variants(inner(shape, "items"), first, f"{place}[0]"):
+            yield each._replace(value=[each.value, *rest])
+
+
+def _choices(shape: Shape) -> Iterator[tuple[str, Any, bool]]:
+    yield "last choice", shape["enum"][-1], True
+    if shape["type"] != "boolean":
+        yield "not a choice", _other_than(shape["enum"], "other" if shape["type"] == "string" else 1), False
+
+
+def _edges(shape: Shape) -> Iterator[tuple[str, Any, bool]]:
+    """The values on both sides of each limit, and those of the type's usual edges that lie within the limits."""
+    kind, (low, high) = shape["type"], bounds(shape)
+    is_number, edges = LIMITS.get(kind) is RANGES, _EDGES[kind]
+    if is_number:
+        for word, limit, step in (("lowest", low, -1), ("highest", high, 1)):
+            if math.isfinite(limit):
+                beyond = limit + step if kind == "integer" else math.nextafter(limit, step * math.inf)
+                yield f"the {word} allowed", limit, True
+                yield "too low" if step < 0 else "too high", beyond, False
+    elif kind in LIMITS:
+        longest = MAX_SIZE // size(inner(shape, "items")) if kind == "array" else MAX_SIZE
+        if low:
+            yield "the shortest allowed", of_length(shape, low), True
+            yield "too short", of_length(shape, low - 1), False
+        if high <= longest:
+            yield "the longest allowed", of_length(shape, high), True
+            yield "too long", of_length(shape, high + 1), False
+        if "items" in shape and longest >= _LONG_LIST:
+            edges = edges | {"1,000 items": of_length(shape, _LONG_LIST)}
+    for title, value in edges.items():
+        if kind not in LIMITS or low <= (value if is_number else len(value)) <= high:
+            yield title, value, True
+
+
+def _with_undeclared(shape: Shape, valid: dict[str, Any]) -> dict[str, Any]:
+    return valid | {_other_than([field["name"] for field in shape["properties"]], "undeclared"): 1}
 
 
 def _other_than(taken: list[Any], value: Any) -> Any:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from spanlane.features.skills.model import Dependencies, Field, Skill
+from spanlane.features.skills.values import LENGTHS, LIMITS, RANGES, Shape, bounds, inner, limits_in_words
 
 
 class SkillChange(Struct):
@@ -52,38 +53,85 @@ def _change(path: str, before: Any, after: Any, breaking: bool, message: str) ->
     return SkillChange(path, kind, before, after, breaking, message)
 
 
-def _fields(side: str, old_fields: list[Field], new_fields: list[Field]) -> Iterator[SkillChange]:
+def _fields(side: str, old_fields: list[Field], new_fields: list[Field], owner: str = "") -> Iterator[SkillChange]:
+    """`owner` is the place of the object that has these fields, if they are nested."""
     old, new = ({field["name"]: field for field in fields} for fields in (old_fields, new_fields))
     for name in old | new:
-        path = f"{side}s.{name}"
+        place = f"{owner}.{name}" if owner else name
+        path = f"{side}s.{place}"
         if name not in new:
             who = "pass it are refused" if side == "input" else "read it won't find it"
-            yield _change(path, old[name], None, True, f"The {side} {name} is gone: callers that {who}")
+            yield _change(path, old[name], None, True, f"The {side} {place} is gone: callers that {who}")
         elif name not in old:
             must = side == "input" and new[name]["required"]
-            yield _change(path, None, new[name], must, f"The {side} {name} is new{', and callers must pass it' * must}")
+            yield _change(
+                path, None, new[name], must, f"The {side} {place} is new{', and callers must pass it' * must}"
+            )
         else:
-            for key in ("type", "items", "enum", "required", "default", "description"):
-                before, after = old[name].get(key), new[name].get(key)
-                if not _same(before, after):
-                    breaking, what = _judge(key, side == "input", old[name], new[name])
-                    yield _change(f"{path}.{key}", before, after, breaking, f"The {side} {name} {what}")
+            yield from _shapes(side, place, old[name], new[name])
     before, after = [name for name in old if name in new], [name for name in new if name in old]
     if before != after:
-        yield _change(f"{side}s", before, after, False, f"The {side}s are in another order")
+        path, what = (f"{side}s.{owner}", f"fields of the {side} {owner}") if owner else (f"{side}s", f"{side}s")
+        yield _change(path, before, after, False, f"The {what} are in another order")
 
 
-def _judge(key: str, is_input: bool, old: Field, new: Field) -> tuple[bool, str]:
+def _shapes(side: str, place: str, old: Shape, new: Shape) -> Iterator[SkillChange]:
+    for key in (
+        "type",
+        "properties",
+        "items",
+        "values",
+        "enum",
+        *LENGTHS,
+        *RANGES,
+        "required",
+        "default",
+        "description",
+    ):
+        before, after = old.get(key), new.get(key)
+        if _same(before, after):
+            continue
+        if key == "properties" and before and after:
+            yield from _fields(side, before, after, place)
+        elif key in ("items", "values") and before and after and dict in (type(before), type(after)):
+            yield from _shapes(side, place + ("[]" if key == "items" else ".*"), inner(old, key), inner(new, key))
+        else:
+            breaking, what = _judge(key, side == "input", old, new)
+            yield _change(f"{side}s.{place}.{key}", before, after, breaking, f"The {side} {place} {what}")
+
+
+def _within_limit(key: str, narrow: Shape, wide: Shape) -> bool:
+    """Whether all that `narrow` allows is on the right side of this one limit of `wide`."""
+    if key not in wide:
+        return True
+    if key not in LIMITS.get(narrow["type"], ()):
+        return False
+    low, high = bounds({"type": narrow["type"], key: wide[key]})
+    reach = [len(each) if key in LENGTHS else each for each in narrow.get("enum", ())] or bounds(narrow)
+    return bool(low <= min(reach) and max(reach) <= high)
+
+
+def _judge(key: str, is_input: bool, old: Shape, new: Shape) -> tuple[bool, str]:
     """An input must go on taking all that it took, and an output must give nothing that it didn't."""
-    inner, outer = (old, new) if is_input else (new, old)
+    narrow, wide = (old, new) if is_input else (new, old)
     harm = "refuses values that it took" if is_input else "may have values that it never had"
-    if key in ("type", "items"):
-        fits = outer.get(key) is None or (inner.get(key), outer[key]) == ("integer", "number")
-        what = f"changes {'type' if key == 'type' else 'its items'} from {old.get(key, 'any')} to {new.get(key, 'any')}"
+
+    def verdict(fits: bool, what: str) -> tuple[bool, str]:
         return not fits, what if fits else f"{what}, and so {harm}"
+
+    if key in ("type", "items", "values"):
+        was, now = (each["type"] if key == "type" else inner(each, key)["type"] for each in (old, new))
+        kinds = (was, now) if is_input else (now, was)
+        fits = kinds[1] == "any" or kinds == ("integer", "number")
+        return verdict(fits, f"changes {'type' if key == 'type' else f'its {key}'} from {was} to {now}")
+    if key == "properties":
+        return verdict(key not in wide, "now lists its fields" if key in new else "no longer lists its fields")
+    if key in LENGTHS or key in RANGES:
+        was, now = (limits_in_words({"type": each["type"], key: each.get(key)}) or "none" for each in (old, new))
+        return verdict(_within_limit(key, narrow, wide), f"changes its limit from {was} to {now}")
     if key == "enum":
-        values = inner.get("enum", [True, False] if inner["type"] == "boolean" else None)
-        fits = "enum" not in outer or (values is not None and set(values) <= set(outer["enum"]))
+        values = narrow.get("enum", [True, False] if narrow["type"] == "boolean" else None)
+        fits = "enum" not in wide or (values is not None and set(values) <= set(wide["enum"]))
         return not fits, "lists other values" if fits else harm
     if key == "description":
         return False, "has another description"

@@ -58,12 +58,8 @@ def parse(text: str) -> Any:
     return _Expansion().of(tree, "", 0)
 
 
-def typed(value: Any, kind: str | None = None, items: str | None = None) -> Any:
-    """The value, with bare words read as `kind` where they can be, and otherwise as JSON would read them."""
-    if isinstance(value, dict):
-        return {key: typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [typed(item, items) for item in value]
+def typed(value: Any, kind: str | None = None) -> Any:
+    """A bare word is read as `kind` where it can be, and otherwise as JSON would read it."""
     if isinstance(value, _Bare):
         value = _word(str(value), kind)
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value

@@ -8,7 +8,7 @@ from msgspec import Struct
 from spanlane.runs.model import Instant
 
 Field = dict[str, Any]
-"""`name`, `type` and `required`, and any of `default`, `description`, `enum` and `items`."""
+"""`name`, `type` and `required`, and any of `default`, `description`, `enum`, limits and nested shapes."""
 
 NAME = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _NUMBER = "(0|[1-9][0-9]{0,15})"

@@ -3,7 +3,8 @@
 import { el } from "../../dom.js";
 import { get } from "../api.js";
 import { UNKNOWN, copyButton } from "../ui.js";
-import { grid, json, section, skillPath, typeOf } from "./shared.js";
+import { typeInWords, withNested } from "./shapes.js";
+import { grid, json, section, skillPath } from "./shared.js";
 
 const COLUMNS = [["Name", "name"], ["Type"], ["Required"], ["Default"], ["Allowed values"], ["Description", "wide"]];
 
@@ -11,8 +12,8 @@ const code = (value) => (value === undefined ? UNKNOWN : el("code", {}, JSON.str
 
 const fieldRow = (field) => [
   el("code", {}, field.name),
-  typeOf(field),
-  field.required ? "Yes" : "No",
+  typeInWords(field),
+  field.required === undefined ? UNKNOWN : field.required ? "Yes" : "No",
   code(field.default),
   code(field.enum ?? undefined),
   field.description || UNKNOWN,
@@ -23,8 +24,8 @@ const exampleRow = ({ input, output }) => [input, output].map((side) => (side ? 
 const listed = (columns, rows) => (rows.length ? grid("even", columns, rows) : el("p", "muted", "None."));
 
 export const contractTab = ({ skill }) => [
-  section("Inputs", listed(COLUMNS, skill.inputs.map(fieldRow))),
-  section("Outputs", listed(COLUMNS, skill.outputs.map(fieldRow))),
+  section("Inputs", listed(COLUMNS, skill.inputs.flatMap(withNested).map(fieldRow))),
+  section("Outputs", listed(COLUMNS, skill.outputs.flatMap(withNested).map(fieldRow))),
   skill.template != null && section("Template", el("pre", "block", skill.template)),
   section("Examples", listed([["Input"], ["Output"]], skill.examples.map(exampleRow))),
 ];

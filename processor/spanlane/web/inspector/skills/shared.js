@@ -15,8 +15,6 @@ export const skillHref = (ref, query) => href(["skills", ref], query).replace("%
 
 export const kindBadge = (kind) => badge(kind, kind === "prompt" ? "purple" : "");
 
-export const typeOf = ({ type, items }) => (items ? `${type} of ${items}` : type);
-
 export const json = (value) => (value === undefined ? "" : JSON.stringify(value, null, 2));
 
 export const section = (title, ...content) => el("section", {}, el("h2", {}, title), ...content);
@@ -43,7 +41,7 @@ export function typed(written, type, field) {
   const value = parse(written);
   const refuse = (problem) => Object.assign(new Error(`${field}: ${problem}`), { field });
   if (value === undefined) {
-    const like = { integer: "3", number: "1.5", boolean: "true", array: '["a", "b"]', object: '{"key": "value"}' };
+    const like = { integer: "3", number: "1.5", boolean: "true", array: '["a", "b"]', object: '{"key": "value"}', any: '"text" or 3' };
     throw refuse(`write it as JSON, like ${like[type]}.`);
   }
   const inexact = type === "integer" && Number.isInteger(value) && !Number.isSafeInteger(value);

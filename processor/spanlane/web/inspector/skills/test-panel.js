@@ -5,7 +5,8 @@ import { count, duration, text } from "../../format.js";
 import { parse } from "../../stream.js";
 import { get, send } from "../api.js";
 import { badge, button, href, loading, moment } from "../ui.js";
-import { highlight, hold, json, labelled, notice, section, skillPath, typeOf, typed } from "./shared.js";
+import { typeInWords, withNested } from "./shapes.js";
+import { highlight, hold, json, labelled, notice, section, skillPath, typed } from "./shared.js";
 
 const POLL_MS = 2000;
 const NOBODY = "No app is connected that can test this version. Start one that has the skill and has opted in to tests; this page will notice.";
@@ -20,9 +21,10 @@ function inputFor(field) {
     ? el("select", attributes, new Option(placeholder, ""), ...choices.map((choice) => new Option(text(choice), text(choice))))
     : el(["integer", "number"].includes(field.type) ? "input" : "textarea", { ...attributes, rows: 2 });
   let read = hold(node, undefined);
-  const about = el("span", "muted", ` ${typeOf(field)}${field.required ? ", required" : ""}${field.description ? ` · ${field.description}` : ""}`);
+  const about = el("span", "muted", ` ${typeInWords(field)}${field.required ? ", required" : ""}${field.description ? ` · ${field.description}` : ""}`);
+  const nested = withNested(field).slice(1).map((each) => el("span", {}, `${each.name}: ${typeInWords(each)}${each.required ? ", required" : ""}`));
   return {
-    node: labelled(el("span", {}, el("code", {}, field.name), about), node),
+    node: labelled(el("span", {}, el("code", {}, field.name), about), node, ...nested),
     load: (values) => (read = hold(node, Object.hasOwn(values, field.name) ? values[field.name] : undefined)),
     read: () => [field.name, read((written) => typed(written, field.type, field.name))],
   };
