@@ -278,9 +278,12 @@ def test_the_command_line(server, tmp_path):
     files = {"bad": "name: a", "one": text, "two": text.replace("1.0.0", "2.0.0").replace("max_words", "limit")}
     for file, content in files.items():
         (tmp_path / file).write_text(content, "utf-8")
+    declaration = {"environment": "production", "skills": [f"{name}@1.0.0"]}
+    server.http.post("/v1/sdk/skill-declarations?app=desk", json=declaration).raise_for_status()
     code, said = run("add", *files)
     assert (code, said.count("Registered"), "bad: version: give three" in said) == (1, 2, True)
     assert "2.0.0 breaks callers of 1.0.0:\n  The input max_words is gone" in said
+    assert "desk (production) declares 1.0.0" in said
     assert run("list", name)[1].count(r"[red]\u001b[2J") == 2
     assert "max_words: integer, optional, default 200" in run("show", f"{name}@1.0.0")[1]
     code, said = run("diff", f"{name}@1.0.0", "2.0.0", "--check")

@@ -65,13 +65,16 @@ def add(
 def _breakage(impact: dict[str, Any]) -> Iterator[str]:
     yield f"{impact['ref']} breaks callers of {impact['previous']}:"
     yield from (f"  {change['message']}" for change in impact["breaking_changes"])
-    if not impact["callers"] and not impact["dependants"]:
-        yield "No skill depends on it, and no stored run called it."
+    if not (impact["callers"] or impact["declared"] or impact["dependants"]):
+        yield "No skill depends on it, no connected app declares it, and no stored run called it."
         return
     yield "These must change before they move to it:"
     for caller in impact["callers"]:
         who = f"{caller['agent']} in {caller['app']}" if caller["agent"] else caller["app"]
         yield f"  {who}: {caller['calls']:,} call{'s' * (caller['calls'] != 1)} of {caller['version']}"
+    for each in impact["declared"]:
+        where = f" ({each['environment']})" if each["environment"] else ""
+        yield f"  {each['app']}{where} declares {each['version']}"
     yield from (f"  The skill {ref}" for ref in impact["dependants"])
 
 
