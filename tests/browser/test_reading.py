@@ -50,6 +50,7 @@ def test_each_turn_opens_its_own_trace_in_langfuse_for_an_admin(page, tmp_path):
             expect(page.locator(".turn")).to_have_count(3)
             expect(buttons).to_have_count(shown)
         assert langfuse.requests == []
+        page.context.route(f"{langfuse.url}/**", lambda route: route.fulfill(body="A trace"))
         with page.context.expect_event("request", lambda sent: sent.url.startswith(langfuse.url)) as opened:
             buttons.nth(1).click()
         assert opened.value.url == f"{langfuse.url}/project/p1/traces/second"
