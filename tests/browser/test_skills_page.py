@@ -282,7 +282,7 @@ def test_a_breaking_version_is_registered_only_after_a_warning(registry, page, v
 
 
 def test_a_version_that_an_app_declares_is_shown_with_that_app(registry, page, visit):
-    register(registry, "trim", inputs=[{"name": "size", "type": "string"}])
+    register(registry, "trim", inputs=[{"name": "size", "type": "string", "required": True}], outputs=[])
     declaration = {"environment": "production", "skills": ["trim@1.0.0"]}
     registry.http.post("/v1/sdk/skill-declarations?app=<b>shop", json=declaration).raise_for_status()
     visit("skills?q=trim")
