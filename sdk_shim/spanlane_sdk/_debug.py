@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from opentelemetry import context, trace
+from opentelemetry.sdk.trace import ReadableSpan
 
 from spanlane_sdk._values import VALUE_LIMIT, clip, plain, text
 
@@ -39,6 +40,8 @@ class Feed:
         self.running: list[Watch] = []
         self.starts: dict[str, Event] = {}
         """Each `agent_start` by its id, revised as other agents start beside it."""
+        self.followed: set[object] = set()
+        """The open spans that began inside the stream, whoever made them."""
 
     def join(self, span: trace.Span) -> None:
         if not self.run_id and (trace_id := span.get_span_context().trace_id):
@@ -63,7 +66,7 @@ class Watch:
     ) -> None:
         self._feed, self._kind, self.name, self._span, self._parent = feed, kind, name, span, parent
         # A span that nothing records may have no id, or its parent's.
-        own_id = span.get_span_context().span_id if span.is_recording() else 0
+        own_id = span.get_span_context().span_id if isinstance(span, ReadableSpan) or span.is_recording() else 0
         self._id = f"{own_id:016x}" if own_id else os.urandom(8).hex()
         self._start: int = getattr(span, "start_time", None) or time.time_ns()
         self.turn: Watch | None = parent.turn if parent else None
@@ -74,7 +77,7 @@ class Watch:
         self._last_failure = self._last_success = -1
         self.handed_to: str | None = None
         if kind == "tool":
-            self._tool, self._arguments = self, _arguments(given)
+            self._tool, self._arguments = self, arguments_of(given)
         summary = None if given is None or kind != "agent" else clip(text(given, 100 * _ARGUMENTS_LIMIT)) or None
         with feed.lock:
             feed.join(span)
@@ -87,12 +90,12 @@ class Watch:
         feed, above = self._feed, self.turn
         if self._tool:
             self._tool._called = self._tool._called or self.name
-        if above and above.handed_to == self.name:
+        if above and above._hands_to(self.name):
             # The target of a handoff takes its source's place.
             above._end_turn(self._start, True)
             above = above._above
         self.turn, self._above, self._tool = self, above, None
-        beside = [each for each in feed.running if each._above is above and each.handed_to != self.name]
+        beside = [each for each in feed.running if each._above is above and not each._hands_to(self.name)]
         for other in beside:
             start = feed.starts[f"agent_start:{other._id}"]
             names = start["data"]["parallel_with"]
@@ -103,6 +106,19 @@ class Watch:
         if feed.count < MAX_EVENTS:
             feed.starts[f"agent_start:{self._id}"] = self._add("agent_start", self._start, data)
             feed.running.append(self)
+
+    def _hands_to(self, name: str) -> bool:
+        """A tool's name keeps neither the case nor the punctuation of the agent that it transfers to."""
+        return self.handed_to is not None and _letters(self.handed_to) == _letters(name)
+
+    def hand_off(self, target: str, span: trace.Span) -> None:
+        """Report a span inside this one that passes control on."""
+        source = self.turn.name if self.turn else None
+        if self.turn:
+            self.turn.handed_to = target
+        key, when = f"{span.get_span_context().span_id:016x}", getattr(span, "start_time", None) or time.time_ns()
+        data = {"from_agent": source, "to_agent": target, "shared_data_summary": None}
+        self._feed.add("handoff", key, source, when, key, data)
 
     def end(self, output: str | None, failure: Failure | None) -> None:
         end = getattr(self._span, "end_time", None) or time.time_ns()
@@ -123,7 +139,7 @@ class Watch:
                 if len(stack) > _STACK_LIMIT:
                     stack = f"{stack[: _STACK_LIMIT // 3]}\n…\n{stack[-_STACK_LIMIT * 2 // 3 :]}"
                 message = clip(failure.message, _MESSAGE_LIMIT) or None
-                self._add("error", end, {"type": failure.type, "message": message, "stack": stack})
+                self._add("error", end, {"type": failure.type, "message": message, "stack": stack or None})
             self._last_failure = end
         elif self._kind == "llm":
             self._last_success = max(self._last_success, self._start)
@@ -151,7 +167,11 @@ class Watch:
         return self._feed.add(kind, self._id, self.turn.name if self.turn else None, when, self._id, data)
 
 
-def _arguments(given: object) -> dict[str, Any] | None:
+def _letters(name: object) -> str:
+    return "".join(filter(str.isalnum, str(name))).casefold() or str(name)
+
+
+def arguments_of(given: object) -> dict[str, Any] | None:
     """The result is always an object, though models give arguments as JSON text."""
     if type(given) is str and given[:1] in "{[" and len(given) <= VALUE_LIMIT:
         with suppress(ValueError, RecursionError):

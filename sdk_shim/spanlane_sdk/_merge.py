@@ -10,6 +10,7 @@ from opentelemetry import context, trace
 
 from spanlane_sdk._debug import FEED, MAX_EVENTS, Event, Feed
 from spanlane_sdk._guard import guarded
+from spanlane_sdk._standard_spans import observe
 
 Message = tuple[str, Any]
 """`debug` with an event or None, `item` with the app's own, `end` with its exception or None, or `late`."""
@@ -24,6 +25,8 @@ class Merger:
     def __init__(self, post: Callable[[Message], None], sse: bool, done_wait: float) -> None:
         self._sse, self._done_wait = sse, done_wait
         self._feed = Feed(lambda event: None if self.closed else post(("debug", event)))
+        # An app that exports its spans by itself has never called `init`.
+        observe(trace.get_tracer_provider())
         self._feed.join(trace.get_current_span())
         self.context = context.set_value(FEED, self._feed)
         self.closed = False

@@ -10,6 +10,7 @@ from spanlane_sdk import _setup
 from spanlane_sdk._debug import FEED, Failure, Feed, Watch
 from spanlane_sdk._decorate import argument_reader, decorate
 from spanlane_sdk._guard import guarded
+from spanlane_sdk._standard_spans import followed
 from spanlane_sdk._values import label, text
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -133,8 +134,12 @@ class Scope:
         self._before = before
         context.attach(context.set_value(SCOPE, self, trace.set_span_in_context(self.span, before)))
         if feed := before.get(FEED):
-            above = parent._watch if parent else None
-            self._watch = Watch(cast(Feed, feed), self._kind, name, self.span, self._input, above)
+            seen = followed(self.span) if self.span.is_recording() else None
+            above = (seen.above(working=self._kind != "agent") if seen else None) or (parent._watch if parent else None)
+            kind = "step" if seen and seen.repeats(self._kind, name) else self._kind
+            self._watch = Watch(cast(Feed, feed), kind, name, self.span, self._input, above)
+            if seen:
+                seen.watch = self._watch
 
     @guarded
     def _end(self, error: BaseException | None) -> None:

@@ -15,10 +15,9 @@ from spanlane_sdk._export import Processor
 from spanlane_sdk._guard import log
 from spanlane_sdk._keys import checked
 from spanlane_sdk._link import Link
+from spanlane_sdk._standard_spans import OWN_SCOPE, observe
 
-_SCOPE = "spanlane_sdk"
-
-tracer = trace.get_tracer(_SCOPE)
+tracer = trace.get_tracer(OWN_SCOPE)
 processor: Processor | None = None
 _settings: object = None
 _lock = threading.Lock()
@@ -50,8 +49,9 @@ def init(
         resource = provider.resource.merge(Resource(given))
         processor = Processor(url, key, resource, live)
         provider.add_span_processor(processor)
+        observe(provider)
         atexit.register(processor.shutdown)
-        tracer, _settings = provider.get_tracer(_SCOPE), settings
+        tracer, _settings = provider.get_tracer(OWN_SCOPE), settings
         link = Link(url, key, str(resource.attributes.get("service.name", "unknown_service")))
         _capture.rules.connect(link)
         declarations.connect(link, processor.environment)

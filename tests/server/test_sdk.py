@@ -22,7 +22,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from serving import Server, clean_environment, eventually
 from spanlane.common.key_format import new_key
-from spanlane_sdk import _batch_queue, _setup
+from spanlane_sdk import _batch_queue, _setup, _standard_spans
 from test_live_frameworks import FRAMEWORKS, offline  # noqa: F401
 
 TESTS = Path(__file__).parents[1]
@@ -458,6 +458,74 @@ def test_beside_a_frameworks_own_instrumentation(server, offline):  # noqa: F811
     assert (run["app"], run["status"], run["llm_calls"], run["tool_calls"]) == ("ours", "ok", 2, 1)
     assert theirs == ["theirs"] * run["span_count"]
     assert [e["agent"] for e in server.events(run["id"]) if e["debug_type"] == "classification"] == ["researcher"]
+
+
+def test_a_framework_fills_the_stream_with_no_server_and_no_init(offline):  # noqa: F811
+    code = """
+import asyncio, json, spanlane_sdk as sdk
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from pydantic_ai import Agent
+from pydantic_ai.models.test import TestModel
+
+trace.set_tracer_provider(TracerProvider())
+Agent.instrument_all()
+researcher = Agent(TestModel(), name="researcher")
+
+@researcher.tool_plain
+@sdk.tool
+def search(query: str) -> str:
+    sdk.classification("lookup")
+    return "found"
+
+async def reply():
+    with sdk.agent("lead"):
+        await researcher.run("Find it")
+    yield {"type": "done"}
+
+async def read():
+    return [event async for event in sdk.with_debug_events(reply())]
+
+async def main():
+    print(json.dumps(await asyncio.gather(read(), read(), researcher.run("Unseen")), default=str))
+
+asyncio.run(main())
+"""
+    quiet = dict(line.split("=") for line in (FRAMEWORKS / "quiet.env").read_text().split())
+    env = {"PATH": os.environ["PATH"], **quiet}
+    ran = subprocess.run([*offline, sys.executable, "-c", code], env=env, capture_output=True, check=True, timeout=120)
+    assert b"spanlane could not" not in ran.stderr
+    for *events, done in json.loads(ran.stdout)[:2]:
+        assert [(event["debug_type"], event["agent"]) for event in events] == [
+            ("agent_start", "lead"),
+            ("agent_start", "researcher"),
+            ("classification", "researcher"),
+            ("tool_result", "researcher"),
+            ("agent_end", "researcher"),
+            ("agent_end", "lead"),
+        ]
+        assert done["metadata"]["debug_events"] == events
+        assert events[1]["data"]["parent_agent"] == "lead"
+        assert (events[3]["data"]["args"], events[3]["data"]["result_summary"]) == ({"query": "a"}, "found")
+
+
+def test_a_transfer_tool_that_runs_its_target_is_a_handoff():
+    def framework(operation, key, name, **more):
+        tracer = trace.get_tracer("framework", tracer_provider=provider)
+        return tracer.start_as_current_span(name, attributes={"gen_ai.operation.name": operation, key: name, **more})
+
+    def reply():
+        with (
+            framework("invoke_agent", "gen_ai.agent.name", "Desk"),
+            framework("execute_tool", "gen_ai.tool.name", "transfer_to_late_fees"),
+            framework("invoke_agent", "gen_ai.agent.name", "Late Fees"),
+        ):
+            yield {"type": "done"}
+
+    _standard_spans.observe(provider := TracerProvider())
+    events = list(sdk.with_debug_events(reply()))
+    assert kinds(events) == ["agent_start", "handoff", "agent_end", "agent_start", "agent_end", "done"]
+    assert events[3]["data"] == {"input_summary": None, "parent_agent": None, "parallel_with": []}
 
 
 @pytest.mark.parametrize("example", range(2))
