@@ -124,6 +124,20 @@ def test_the_tree_filters_and_takes_the_keyboard(page, server, failed):
     expect(page.get_by_role("button", name="Tools", pressed=True)).to_be_visible()
 
 
+def test_the_tree_filters_by_any_kind_of_step(page, server):
+    run = new_id()
+    kinds = {"Retrievals": "retrieval", "Embeddings": "embeddings", "Handoffs": "handoff", "Other steps": "other"}
+    kinds |= {"Workflows": "invoke_workflow", "Model calls": "chat"}
+    steps = [span(run, n, 1, op, {"gen_ai.operation.name": op}, start=n) for n, op in enumerate(kinds.values(), 2)]
+    send(server, [agent(run, 1, None, "clerk", end=20), *steps])
+    for label, name in {"Agents": "clerk", **kinds}.items():
+        visit(page, server, run)
+        page.get_by_label("Kind of step").select_option(label=label)
+        expect(page.locator(".tree-row:not(.context)")).to_have_text([re.compile(name)])
+    page.reload()
+    expect(page.get_by_label("Kind of step")).to_have_value("llm")
+
+
 def test_a_tool_without_a_span_is_in_the_filter_and_the_breakdown(page, server):
     run = new_id()
     result = {"type": "tool_call_response", "id": "call-weigh", "response": "12"}

@@ -11,7 +11,8 @@ from spanlane.analysis.tool_calls import SpanlessCall, is_tool_call
 from spanlane.normalize.model import TOOL
 from spanlane.runs.model import ERROR, Step
 
-Only = Literal["errors", "tools"]
+Only = Literal["errors", "tools", "agent", "llm", "tool", "handoff", "embedding", "retrieval", "workflow", "step"]
+"""Failed steps, tool calls with or without a span, or the steps of one kind."""
 
 MIN_REPEATS = 5
 MAX_PERIOD = 4
@@ -195,9 +196,10 @@ class Outline:
         return found
 
     def _matching(self, search: str, only: Only | None) -> Iterator[int]:
+        kind = None if only == "errors" else TOOL if only == "tools" else only
         for place in self._calls.members:
             step = self._calls.steps[place]
-            if (only == "errors" and step.status != ERROR) or (only == "tools" and step.kind != TOOL):
+            if (only == "errors" and step.status != ERROR) or (kind and step.kind != kind):
                 continue
             if self._mentions(place, search, step.tool):
                 yield place

@@ -14,6 +14,18 @@ const MOST_KEYS = 200;
 const MOST_PAGES = 50;
 const FEW_SPANS = 50;
 const DEEPEST_INDENT = 16;
+const KINDS = {
+  agent: "Agents",
+  llm: "Model calls",
+  tools: "Tool calls",
+  handoff: "Handoffs",
+  retrieval: "Retrievals",
+  embedding: "Embeddings",
+  workflow: "Workflows",
+  step: "Other steps",
+};
+// The view of the agents' work leaves most of these out.
+const ONLY_IN_ALL_SPANS = ["workflow", "step"];
 
 const remember = (keys, key) => [...keys.filter((other) => other !== key), key].slice(-MOST_KEYS);
 
@@ -108,9 +120,13 @@ class Tree {
       state.watch(["only"], () => (toggle.ariaPressed = state.query.get("only") === only));
       return toggle;
     });
+    const choices = Object.entries(KINDS).map(([only, label]) => new Option(label, only));
+    const kind = el("select", { class: "field", "aria-label": "Kind of step" }, new Option("Any kind", ""), ...choices);
+    kind.onchange = () => state.set({ only: kind.value || null, ...(ONLY_IN_ALL_SPANS.includes(kind.value) && { view: "all" }) });
+    state.watch(["only"], () => (kind.value = Object.hasOwn(KINDS, state.query.get("only")) ? state.query.get("only") : ""));
     const all = button("All spans", () => state.set({ view: state.view === "all" ? null : "all" }));
     state.watch(["view"], () => (all.ariaPressed = state.view === "all"));
-    return el("div", "toolbar", search, ...toggles, all, this.#count);
+    return el("div", "toolbar", search, ...toggles, kind, all, this.#count);
   }
 
   #changed(names) {
