@@ -114,6 +114,54 @@ def test_a_handoff_is_a_purple_arrow_between_two_agents(sidebar, demo):
     expect(sidebar.locator(".lane > *")).to_have_class(["turn", "handoff", "turn", "handoff", "turn"])
 
 
+def test_a_handoff_that_an_orchestrator_states_joins_the_two_agents(sidebar):
+    def inner(name, start):
+        return [event("agent_start", name, start, name, parent_agent="Lead"), event("agent_end", name, start + 5, name)]
+
+    def story(*between):
+        stated = event("handoff", "Lead", 40, "Lead", from_agent="Market", to_agent="Backtest")
+        lead = event("agent_start", "Lead", 0, "Lead"), event("agent_end", "Lead", 90, "Lead")
+        return [*lead, *inner("Market", 10), *between, stated, *inner("Backtest", 50)]
+
+    give(sidebar, events=story(), open=True)
+    expect(sidebar.locator(".nested .lane > *")).to_have_class(["turn", "handoff", "turn"])
+    expect(sidebar.locator(".ending .name")).to_have_text(["Market", "Backtest", "Lead"])
+    give(sidebar, events=story(*inner("Risk", 20)))
+    expect(sidebar.locator(".ending .name")).to_have_text(["Market", "Risk", "Backtest", "Lead"])
+    expect(sidebar.locator(".turn .handoff .name")).to_have_text(["Market", "Backtest"])
+
+
+def test_the_timeline_has_each_tool_call_under_its_agent(sidebar):
+    events = [event("agent_start", "a", 0, "a"), event("agent_start", "b", 0, "b"), event("agent_end", "a", 100, "a")]
+    events += [event("tool_result", "a", ms, tool="look", duration_ms=25, success=ms < 90) for ms in (50, 100)]
+    events += [event("tool_result", "b", 60, tool="spanless"), event("tool_result", None, 70, tool="alone")]
+    give(sidebar, events=events, open=True)
+    expect(sidebar.locator(".label")).to_have_text(["alone", "a", "look", "b", "spanless"])
+    turn, call = sidebar.locator(".bar").first.bounding_box(), sidebar.get_by_title("look, 25 ms").bounding_box()
+    assert (call["x"] - turn["x"], call["width"]) == pytest.approx([turn["width"] / 4] * 2, abs=1)
+    sidebar.get_by_title("look, failed").click()
+    expect(sidebar.locator(".tool.failed summary")).to_have_attribute("aria-current", "true")
+
+
+def test_only_an_admin_is_offered_the_run_in_langfuse(page, sidebar, demo):
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    show(sidebar, demo, agent="flights")
+    link, run = sidebar.get_by_role("link", name="Langfuse"), sidebar.get_attribute("run-id")
+    expect(link).to_have_attribute("href", f"{demo.url}/go/{run}/langfuse")
+    assert not [url for url in asked if url.endswith("/langfuse")]
+    give(sidebar, events=[])
+    expect(link).to_be_hidden()
+    push(sidebar, {"type": "done", "metadata": {"run_id": "ab" * 16}})
+    expect(link).to_have_attribute("href", f"{demo.url}/go/{'ab' * 16}/langfuse")
+    viewer = demo.http.post("/api/keys", json={"role": "viewer", "name": "chat"}).raise_for_status().json()
+    with page.expect_response(f"{demo.url}/api/me") as answered:
+        give(sidebar, apiKey=viewer["key"], runId=run)
+    assert answered.value.json()["role"] == "viewer"
+    expect(sidebar.locator(".parallel .lane")).to_have_count(3)
+    expect(link).to_be_hidden()
+
+
 def test_a_nested_agent_is_indented_inside_its_parent(sidebar, demo):
     show(sidebar, demo, agent="fact_checker")
     expect(sidebar.locator(".nested .nested .heading")).to_have_text("fact_checker")
@@ -219,7 +267,7 @@ def test_turns_of_one_name_are_told_apart(sidebar):
 def test_updates_keep_what_is_expanded_focused_and_in_view(sidebar):
     tools = [event("tool_result", "a", n, tool=f"tool{n}", result_summary="old") for n in range(1, 5001)]
     give(sidebar, events=[event("agent_start", "a", 0), *tools], open=True)
-    chosen = sidebar.locator('[data-id="tool_result:at2500"]')
+    chosen = sidebar.locator('spanlane-chat [data-id="tool_result:at2500"]')
     chosen.click()
     place = chosen.bounding_box()
     revised = event("tool_result", "a", 2500, tool="tool2500", result_summary="new")

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+import spans as otlp
 import typer
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -205,6 +206,19 @@ def test_show_tells_a_handoff_and_where_the_failure_began(cli, demo):
         "├─ ▸ list_charges",
         "└─ ◆ gpt-4.1",
         "   └─ ✗ RateLimitError: 429: this project has used its tokens for the minute",
+    ]
+
+
+def test_show_names_a_source_that_is_not_the_agent_above(cli, server):
+    run = new_id()
+    stated = otlp.event("agent.handoff", {"from_agent": "Market", "to_agent": "Backtest"}, 4)
+    inner = [otlp.agent(run, 2, 1, "Market", start=1), otlp.agent(run, 3, 1, "Backtest", start=5)]
+    otlp.send(server, [otlp.agent(run, 1, None, "Lead", end=9, events=[stated]), *inner])
+    assert tree_of(cli("show", run).out)[:4] == [
+        "● Lead",
+        "├─ ● Market",
+        "├─ → handoff from Market to Backtest",
+        "└─ ● Backtest",
     ]
 
 

@@ -5,8 +5,8 @@ import re
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Send
 
-SHARED = re.compile(r"/api/(stream|runs(/[^/]+(/(events|agents|stream))?)?)").fullmatch
-"""What `--allow-origin` opens: summaries, and no step's whole content."""
+SHARED = re.compile(r"/api/(me|stream|runs(/[^/]+(/(events|agents|stream))?)?)").fullmatch
+"""What `--allow-origin` opens: the key's own role and summaries, and no step's whole content."""
 
 PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET",

@@ -63,10 +63,11 @@ def by_agent(agents: list[Json], spans: list[Json], events: list[Json]) -> list[
     nodes = work | agent_nodes
     for n, node in nodes.items():
         node.parent = nodes.get(parents[n])
+    owners = {span["span_id"]: span["agent"] for span in spans}
     decisions = [
         Node(label, _ms(event["time"]), parent=nodes.get(homes.get(event["span_id"], TOP)))
         for event in events
-        if (label := _event_label(event))
+        if (label := _event_label(event, owners.get(event["span_id"])))
     ]
     # On a tie, a decision comes before the agent that it starts.
     return _roots([*work.values(), *decisions, *agent_nodes.values()])
@@ -129,21 +130,25 @@ def _node(kind: str, name: str | None, step: Json, details: list[Text]) -> Node:
     )
 
 
-def _event_label(event: Json) -> Text | None:
+def _event_label(event: Json, owner: str | None) -> Text | None:
+    """The line stands under `owner`, so it names its source only if that is another agent."""
     data = event["data"]
+    source = "" if data.get("from_agent") in (None, owner) else f" from {data['from_agent']}"
     match event["debug_type"]:
         case "error":
             return line(f"✗ {': '.join(filter(None, [data['type'], data['message']])) or 'failed'}", "red", 300)
         case "handoff":
-            title, detail = f"→ handoff to {data.get('to_agent')}", data.get("shared_data_summary")
+            title, detail = f"→ handoff{source} to {data.get('to_agent')}", data.get("shared_data_summary")
         case _ if event["inferred"]:
             return None  # The tree's own shape already says it.
         case "classification":
             title, detail = f"? classified as {data.get('intent')}", data.get("rationale")
         case "routing":
-            title, detail = f"» routed to {data.get('to_agent')}", "in parallel" if data.get("is_parallel") else None
+            title = f"» routed{source} to {data.get('to_agent')}"
+            detail = "in parallel" if data.get("is_parallel") else None
         case "data_sharing":
-            title, detail = f"+ shared {data.get('data_key')} with {data.get('to_agent')}", data.get("data_summary")
+            title = f"+ shared {data.get('data_key')}{source} with {data.get('to_agent')}"
+            detail = data.get("data_summary")
         case _:
             return None
     return Text.assemble(line(title, "cyan", _LABEL_WIDTH), "  ", line(detail or "", "dim", _LABEL_WIDTH))

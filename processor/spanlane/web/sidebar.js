@@ -6,7 +6,8 @@ import { el, styledRoot } from "./dom.js";
 import { EventLog } from "./events.js";
 import { count, duration, text } from "./format.js";
 import { icon } from "./icons.js";
-import { followRun, parse } from "./stream.js";
+import { langfuseAddress } from "./langfuse-link.js";
+import { baseOf, followRun, parse } from "./stream.js";
 import { tell } from "./story.js";
 
 const COLUMN = matchMedia("(min-width: 1400px)");
@@ -36,10 +37,11 @@ export class Sidebar extends HTMLElement {
   #empty = el("div", "empty", icon("lanes"), el("b", {}, "No events yet"), "Agents appear here as they work.");
   #tab = el("button", { class: "tab", "aria-haspopup": "dialog" }, icon("lanes"), el("span", {}, "Debug"));
   #close = el("button", { class: "close", "aria-label": "Close debug sidebar" }, icon("close"));
+  #langfuse = el("a", { class: "outside", target: "_blank", rel: "noopener noreferrer", hidden: "" }, "Langfuse ↗");
   #panel = el(
     "dialog",
     { "aria-label": "Agent debug" },
-    el("header", {}, el("div", {}, el("h2", {}, "Agent debug"), this.#summary), this.#close),
+    el("header", {}, el("div", {}, el("h2", {}, "Agent debug"), this.#summary), this.#langfuse, this.#close),
     this.#notice,
     this.#empty,
     this.#timeline,
@@ -170,7 +172,17 @@ export class Sidebar extends HTMLElement {
   }
 
   #add(event) {
-    this.#log.push(typeof event === "string" ? parse(event) : event);
+    const item = typeof event === "string" ? parse(event) : event;
+    this.#log.push(item);
+    // A page that shows only its own stream may have no server to ask, unless it names one or gives a key.
+    const runId = item?.type === "done" && text(item.metadata?.run_id);
+    if (runId && (this.server || this.#apiKey)) this.#offerLink(runId);
+  }
+
+  async #offerLink(runId) {
+    const { signal } = this.#source;
+    const address = await langfuseAddress(baseOf(this.server), runId, this.#apiKey, signal);
+    if (address && !signal.aborted) Object.assign(this.#langfuse, { href: address, hidden: false });
   }
 
   async #drain(stream, signal) {
@@ -189,6 +201,7 @@ export class Sidebar extends HTMLElement {
     this.#source = new AbortController();
     this.#stream = this.#chat.selected = this.#timeline.selected = null;
     this.#notice.textContent = "";
+    this.#langfuse.hidden = true;
     this.#setLive(false);
     this.#log.reset();
   }
@@ -202,7 +215,12 @@ export class Sidebar extends HTMLElement {
     const onState = (state, cause) => {
       this.#notice.textContent = text(cause) || (state === "reconnecting" ? "Can't reach the server. Reconnecting…" : "");
     };
-    const onRun = (run) => this.#setLive(run?.status === "running");
+    let offered = false;
+    const onRun = (run) => {
+      this.#setLive(run?.status === "running");
+      if (!offered) this.#offerLink(this.runId);
+      offered = true;
+    };
     await followRun(this.#log, this.runId, { server: this.server, apiKey: this.#apiKey, signal, onState, onRun });
   }
 

@@ -10,6 +10,8 @@ const CLOCK_ERROR_MS = 2;
 const DEEPEST = 32;
 
 const turnKey = (event) => `${text(event.span_id)} ${event.agent}`;
+// A name is matched without its case and punctuation, as the server matches it.
+const fold = (name) => text(name).toLowerCase().replace(/[^\p{L}\p{N}]/gu, "") || text(name);
 const lists = (turn, other) => turn.parallelWith.includes(other.name);
 
 function overlaps(earlier, turn) {
@@ -21,11 +23,14 @@ function overlaps(earlier, turn) {
 class Story {
   items = [];
   turns = [];
+  /** The events of its tool calls. */
+  calls = [];
   /** Each agent's number, by name. */
   agents = new Map();
   #open = new Map();
   #last = new Map();
   #handoffs = new Map();
+  #names = new Map();
   #ends = new Map();
   #byKey = new Map();
   #group = null;
@@ -67,7 +72,7 @@ class Story {
       parallelWith: Array.isArray(parallel_with) ? parallel_with : [],
       items: [],
     };
-    const source = this.#handoffs.get(turn.name)?.shift();
+    const source = this.#handoffs.get(fold(turn.name))?.shift();
     const parent = source ? source.parent : parent_agent && this.#candidates(text(parent_agent)).at(-1);
     turn.parent = parent?.depth >= DEEPEST ? parent.parent : parent;
     turn.depth = turn.parent ? turn.parent.depth + 1 : 0;
@@ -75,6 +80,7 @@ class Story {
     turn.lane.items.push(turn);
     turn.lane.last = turn;
     this.turns.push(turn);
+    this.#names.set(fold(turn.name), turn.name);
     this.#byKey.set(turnKey(event), turn);
     this.#last.set(turn.name, turn);
     this.#open.set(turn.name, (this.#open.get(turn.name) ?? new Set()).add(turn));
@@ -99,6 +105,16 @@ class Story {
     if (turn) this.#last.set(turn.name, turn);
   }
 
+  /** The turn whose lane a handoff continues. One agent, such as an orchestrator, may state it for another. */
+  #source({ agent, data }, stating) {
+    if (!text(data.from_agent) || fold(data.from_agent) === fold(agent)) return stating;
+    const turn = this.#candidates(this.#names.get(fold(data.from_agent))).at(-1);
+    if (!turn || turn.lane.last !== turn) return undefined;
+    // Going back to a lane that other agents have followed would show the work out of order.
+    const { group } = turn.lane;
+    return group.holder.items.findLast((item) => item.kind === "group") === group ? turn : undefined;
+  }
+
   #place(event) {
     const { data, debug_type: type } = event;
     const name = event.agent || text(data.from_agent);
@@ -107,10 +123,12 @@ class Story {
     const turns = exact ? [exact] : this.#candidates(name, began);
     const turn = turns.at(-1);
     const item = { kind: "event", event };
-    if (type === "handoff" && turn) {
-      const target = text(data.to_agent);
-      this.#handoffs.set(target, [...(this.#handoffs.get(target) ?? []), turn]);
-      turn.lane.items.push(item);
+    const source = type === "handoff" && this.#source(event, turn);
+    if (type === "tool_result") this.calls.push(event);
+    if (source) {
+      const target = fold(data.to_agent);
+      this.#handoffs.set(target, [...(this.#handoffs.get(target) ?? []), source]);
+      source.lane.items.push(item);
     } else if (type === "routing") {
       const { items } = turn ?? this;
       // One decision to start several agents reads as one message, though the first may have started already.

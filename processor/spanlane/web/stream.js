@@ -91,9 +91,12 @@ async function originHint(base) {
   return `The server is up, but this page can't read from it. Start it with --allow-origin ${location.origin}`;
 }
 
+/** The server's address with a closing slash. By default it is where this script came from. */
+export const baseOf = (server) => (server ? server.replace(/\/*$/, "/") : new URL("..", import.meta.url));
+
 /** Keep an EventLog equal to a run's events, waiting for the run if it has not arrived. `onRun` gets its summary. */
 export function followRun(log, runId, { server, onRun = () => {}, ...options }) {
-  const base = server ? server.replace(/\/*$/, "/") : new URL("..", import.meta.url);
+  const base = baseOf(server);
   const onMessage = (name, data) => {
     if (name === "message") log.push(data);
     else if (name === "retract") log.retract(data.id);
