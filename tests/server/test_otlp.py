@@ -102,7 +102,9 @@ def test_protobuf_and_json_give_the_same_record(case):
 
     def stored(body, is_json):
         (record,) = prepare(body, signal, is_json, "")[0].records
-        return msgspec.structs.asdict(record) | {"origin": (record.origin.resource_json, record.origin.scope_json)}
+        origin = record.origin.resource_json, record.origin.scope_json
+        # Whether a value is cut depends on its size as sent, and changes only how it is stored.
+        return msgspec.structs.asdict(record) | {"origin": origin, "cuts": ()}
 
     assert stored(as_protobuf(message), False) == stored(as_json(message), True)
 
