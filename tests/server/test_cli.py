@@ -112,7 +112,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_docs_name_every_command_and_option():
-    page = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/cli.md").read_text()
     for name, command in typer.main.get_command(cli_app).commands.items():
         assert f"## {name}\n" in page
         for flag in (flag for param in command.params for flag in param.opts if flag.startswith("--")):

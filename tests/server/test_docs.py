@@ -1,5 +1,6 @@
 """The docs name everything that the product offers, and their links and examples work."""
 
+import posixpath
 import re
 import shlex
 import shutil
@@ -16,7 +17,7 @@ from spanlane.ingest.price_file import read_prices
 ROOT = Path(__file__).parents[2]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
+    for path in sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")])
 }
 COMMANDS = typer.main.get_command(app).commands
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
@@ -52,7 +53,7 @@ def demo(tmp_path_factory):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_flag_is_documented(command):
     flags = {flag for option in COMMANDS[command].params for flag in option.opts if flag.startswith("--")}
-    assert flags - {"--json"} <= set(re.findall(r"--[\w-]+", section("docs/cli.md", command)))
+    assert flags - {"--json"} <= set(re.findall(r"--[\w-]+", section("docs/reference/cli.md", command)))
 
 
 def test_every_route_and_parameter_is_documented(demo):
@@ -61,7 +62,7 @@ def test_every_route_and_parameter_is_documented(demo):
         for path, methods in demo.get("/openapi.json")["paths"].items()
         for method, operation in methods.items()
     }
-    page = PAGES["docs/api.md"]
+    page = PAGES["docs/reference/api.md"]
     assert set(routes) == {name for name in first_cells(page) if re.match("[A-Z]+ /", name)}
     parameters = {p["name"] for route in routes.values() for p in route.get("parameters", ()) if p["in"] == "query"}
     assert parameters <= set(re.findall(r"`(\w+)`", page))
@@ -72,19 +73,21 @@ def test_every_view_and_column_is_documented(demo):
         view["name"]: {column["name"] for column in demo.sql(f"DESCRIBE {view['name']}")}
         for view in demo.sql("SHOW TABLES FROM spanlane")
     }
-    headings = re.findall(r"^## `(\w+)`$", PAGES["docs/sql.md"], re.M)
-    documented = {view: first_cells(section("docs/sql.md", f"`{view}`")) for view in headings}
+    headings = re.findall(r"^## `(\w+)`$", PAGES["docs/reference/sql.md"], re.M)
+    documented = {view: first_cells(section("docs/reference/sql.md", f"`{view}`")) for view in headings}
     more = {"has_ai_step", "rerun_of"}
     assert views == documented | {f"all_{view}": documented[view] | more for view in ("runs", "steps")}
 
 
 def test_every_metric_is_documented(demo):
     served = re.findall(r"^# TYPE (spanlane_\w+)(?<!_created) ", demo.http.get("/metrics").text, re.M)
-    assert set(served) == first_cells(section("docs/operating.md", "Metrics"))
+    assert set(served) == first_cells(section("docs/reference/server.md", "Metrics"))
 
 
 def test_every_area_of_the_benchmark_is_documented():
-    assert {path.stem for path in ROOT.glob("bench/areas/[!_]*.py")} <= first_cells(PAGES["docs/performance.md"])
+    assert {path.stem for path in ROOT.glob("bench/areas/[!_]*.py")} <= first_cells(
+        PAGES["docs/internals/performance.md"]
+    )
 
 
 def test_every_package_and_table_is_in_the_architecture():
@@ -92,11 +95,16 @@ def test_every_package_and_table_is_in_the_architecture():
     folders = {f"{path.parent.name}/" for path in package.glob("*/__init__.py")}
     schema = "".join(path.read_text(encoding="utf-8") for path in package.glob("store/sql/migration_*.sql"))
     tables = set(re.findall(r"CREATE TABLE IF NOT EXISTS spanlane_store\.(\w+)", schema))
-    assert tables and folders | tables <= first_cells(PAGES["docs/architecture.md"])
+    assert tables and folders | tables <= first_cells(PAGES["docs/internals/architecture.md"])
 
 
-def test_the_readme_lists_every_page():
-    assert set(PAGES) - set(re.findall(r"^\| \[.*?\]\((.*?)\)", PAGES["README.md"], re.M)) == {"README.md"}
+def test_the_readme_leads_to_an_index_of_every_page():
+    def linked_from(page):
+        paths = re.findall(r"\]\(([^)#]+)", PAGES[page])
+        return {posixpath.normpath(posixpath.join(posixpath.dirname(page), path)) for path in paths}
+
+    assert "docs/README.md" in linked_from("README.md")
+    assert set(PAGES) - linked_from("docs/README.md") <= {"README.md", "docs/README.md"}
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -123,7 +131,7 @@ def test_curl_examples_succeed(script, demo):
 
 
 def test_the_stated_event_example_is_understood(demo):
-    [(_, code)] = BLOCK.findall(section("docs/sending.md", "Stated events"))
+    [(_, code)] = BLOCK.findall(section("docs/reference/sending.md", "Stated events"))
     environment = demo.env | {"OTEL_EXPORTER_OTLP_ENDPOINT": demo.url, "OTEL_SERVICE_NAME": "docs", "no_proxy": "*"}
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
     demo.settle()
@@ -149,23 +157,23 @@ def run_first_python_example(page, server, then="", **environment):
 
 
 def test_the_sql_client_example_reads_runs(demo):
-    assert run_first_python_example("docs/sql-port.md", demo, "print(len(runs))") == "10"
+    assert run_first_python_example("docs/reference/sql.md", demo, "print(len(runs))") == "10"
 
 
 def test_the_handler_example_makes_a_run(demo):
-    run_first_python_example("docs/handlers-sdk.md", demo)
+    run_first_python_example("docs/reference/handlers.md", demo)
     demo.settle()
     assert [run["status"] for run in demo.get("/api/runs", app="shop", session_id="s-1")["runs"]] == ["ok"]
 
 
 def test_the_skill_example_registers_and_runs(demo, tmp_path):
     call = "print(shorten('one two three', 2))"
-    assert run_first_python_example("docs/skills-sdk.md", demo, call, SPANLANE_CACHE=str(tmp_path)) == "one two"
+    assert run_first_python_example("docs/reference/skills.md", demo, call, SPANLANE_CACHE=str(tmp_path)) == "one two"
     assert demo.get("/api/skills/shorten@1.0.0")["description"] == "Keep the first words."
 
 
 def test_the_prices_example_is_read(tmp_path):
-    [(_, text)] = BLOCK.findall(section("docs/operating.md", "Prices"))
+    [(_, text)] = BLOCK.findall(section("docs/reference/server.md", "Prices"))
     (tmp_path / "prices.yaml").write_text(text)
     assert [
         (price.model, price.provider, price.tier, price.rates) for price in read_prices(tmp_path / "prices.yaml")

@@ -206,5 +206,5 @@ def test_the_stream_sends_only_what_passes(server):
 
 
 def test_every_field_is_documented():
-    page = (Path(__file__).parents[2] / "docs/filter.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/filter.md").read_text(encoding="utf-8")
     assert [name for name in FIELDS if f"`{name}`" not in page] == []

@@ -16,7 +16,7 @@ from spanlane.normalize.conventions import CONVENTIONS
 from spans import as_json, new_id, request, send, span
 from test_cli import spanlane
 
-GUIDE = (Path(__file__).parents[2] / "docs/mapping.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[2] / "docs/reference/sending.md").read_text(encoding="utf-8")
 EXAMPLE = re.findall(r"```toml\n(.*?)```", GUIDE, re.S)[0]
 
 

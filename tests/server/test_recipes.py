@@ -13,8 +13,8 @@ import pytest
 from serving import Server
 from spans import EPOCH, new_id, send, span
 
-PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text(encoding="utf-8")
-RECIPES = dict(re.findall(r"^## ([^\n]+)\n.*?```sql\n(.*?)```", PAGE, re.M | re.S))
+PAGE = (Path(__file__).parents[2] / "docs/reference/sql.md").read_text(encoding="utf-8")
+RECIPES = dict(re.findall(r"^### ([^\n]+)\n.*?```sql\n(.*?)```", PAGE, re.M | re.S))
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""What a user's SQL may do in the embedded engine. docs/sql-port.md states the same for users."""
+"""What a user's SQL may do in the embedded engine. docs/reference/sql.md states the same for users."""
 
 from collections.abc import Iterable
 
