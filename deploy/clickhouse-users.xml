@@ -1,4 +1,4 @@
-<!-- For users.d of a ClickHouse server that serves only spanlane. docs/deploy.md names the releases that take it. -->
+<!-- For users.d of a ClickHouse server that serves only spanlane. docs/reference/deploy.md names the releases that take it. -->
 <clickhouse>
     <profiles>
         <spanlane>

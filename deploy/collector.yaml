@@ -1,4 +1,4 @@
-# An OpenTelemetry Collector that keeps traces and logs on disk until spanlane has them. See docs/deploy.md.
+# An OpenTelemetry Collector that keeps traces and logs on disk until spanlane has them. See docs/reference/deploy.md.
 receivers:
   otlp:
     protocols:

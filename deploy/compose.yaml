@@ -1,4 +1,4 @@
-# spanlane, ClickHouse and Grafana on one machine. See docs/deploy.md.
+# spanlane, ClickHouse and Grafana on one machine. See docs/reference/deploy.md.
 name: spanlane
 
 x-spanlane: &spanlane

@@ -1,4 +1,4 @@
-<!-- For /etc/clickhouse-server/config.d/ on each of three servers, which also run Keeper. See docs/scaling.md. -->
+<!-- For /etc/clickhouse-server/config.d/ on each of three servers, which also run Keeper. See docs/reference/deploy.md. -->
 <clickhouse>
     <!-- Keeper's ports have no password: keep 9181 and 9234 to these three servers. -->
     <listen_host>0.0.0.0</listen_host>

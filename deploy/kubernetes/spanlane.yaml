@@ -1,4 +1,4 @@
-# Stateless spanlane processes on a ClickHouse that you run. Create the Secret first: see docs/deploy.md.
+# Stateless spanlane processes on a ClickHouse that you run. Create the Secret first: see docs/reference/deploy.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -27,7 +27,7 @@ spec:
       containers:
         - name: spanlane
           # No image is published: name the one that you built and pushed.
-          image: registry.example/spanlane:0.1.0
+          image: registry.example/spanlane:0.2.0
           env:
             - name: SPANLANE_ADMIN_KEY
               valueFrom:

@@ -27,7 +27,7 @@ def requests(write, step=1):
 
 
 def examples(word):
-    blocks = (block for path in DOCS.glob("*.md") for block in re.findall(rb"(?s)```\w*\n(.*?)```", path.read_bytes()))
+    blocks = (block for path in DOCS.rglob("*.md") for block in re.findall(rb"(?s)```\w*\n(.*?)```", path.read_bytes()))
     return [block for block in blocks if word in block]
 
 

@@ -530,6 +530,8 @@ def test_a_transfer_tool_that_runs_its_target_is_a_handoff():
 
 @pytest.mark.parametrize("example", range(2))
 def test_the_documented_examples_run(example, server):
-    code = re.findall(r"^```python\n(.*?)^```", (TESTS.parent / "docs/sdk.md").read_text("utf-8"), re.M | re.S)[example]
+    code = re.findall(
+        r"^```python\n(.*?)^```", (TESTS.parent / "docs/reference/sdk.md").read_text("utf-8"), re.M | re.S
+    )[example]
     run = server.get(f"/api/runs/{python(code, server.url)[-1]}")
     assert (run["app"], run["status"], run["agents"][-1]) == ("shop", "ok", "orders")

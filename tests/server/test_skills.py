@@ -17,7 +17,9 @@ from spanlane.features.skills.registry import Registry
 from spanlane.store.engines.remote import RemoteEngine
 from spans import new_id
 
-NOTE = re.search(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/skills.md").read_text("utf-8"), re.S)[1]
+NOTE = re.search(
+    r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/reference/skills.md").read_text("utf-8"), re.S
+)[1]
 HEAD = "name: a\nversion: 1.0.0\n"
 NONE = {"inputs": [], "outputs": []}
 KEY = "sk-" + "a1B2" * 8
