@@ -1,1 +1,1 @@
-"""The benchmark. `make bench` runs it; docs/performance.md gives the method."""
+"""The benchmark. `make bench` runs it; docs/internals/performance.md gives the method."""
