@@ -58,7 +58,9 @@ def test_recipe(demo, title):
             rates = {app: statistics.mean(run["status"] == "error" for run in runs) for app, runs in apps}
             assert column(rows, "app", "error_rate") == pytest.approx(rates) and max(rates.values())
         case "Why runs fail":
-            assert [("429" in row["error"], row["latest"]) for row in rows] == [(True, status["error"][0]["id"])]
+            [row] = rows
+            assert "RateLimitError" in row["title"]
+            assert (int(row["failed"]), row["example_run_id"]) == (len(status["error"]), status["error"][0]["id"])
         case "Tool failures that a run survived":
             failed = [("move_booking", "bookings"), ("track_parcel", "orders"), ("translate_note", "inbox")]
             assert sorted((row["tool"], row["agent"]) for row in rows) == failed
