@@ -1,4 +1,4 @@
-"""A refund desk with a bug, which docs/rerun.md finds and fixes."""
+"""A refund desk with a bug, which docs/guides/reproduce-and-test.md finds and fixes."""
 
 import json
 import os

@@ -22,7 +22,7 @@ sys.exit(subprocess.run(["sh", "-c", sys.argv[3]], env=os.environ | {"SPANLANE_U
 
 
 def test_the_guide_leads_from_a_problem_to_a_passing_test(server, offline, tmp_path):  # noqa: F811
-    blocks = BLOCK.findall(section("docs/rerun.md", "From a problem to a passing test"))
+    blocks = BLOCK.findall(section("docs/guides/reproduce-and-test.md", "From a problem to a passing test"))
     lines = [line for kind, code in blocks if kind == "sh" for line in code.splitlines()]
     [test] = [code for kind, code in blocks if kind == "python"]
     traffic, problems, show, copy, reproduce, fix, prove, save, run_test = lines
