@@ -27,7 +27,8 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture
 def documented(tmp_path, monkeypatch):
     """The example in the docs, saved as Notepad would, is the only convention."""
-    example = re.search(r'```toml\n(title = "Acme".*?)```', (ROOT / "docs/development.md").read_text(), re.S)[1]
+    page = (ROOT / "docs/internals/development.md").read_text()
+    example = re.search(r'```toml\n(title = "Acme".*?)```', page, re.S)[1]
     (tmp_path / "acme.toml").write_text(example, encoding="utf-8-sig", newline="\r\n")
     monkeypatch.setattr(plan, "CONVENTIONS", [load(tmp_path / "acme.toml")])
     yield

@@ -21,7 +21,7 @@ def check_refreshed_path(server):
 
 def test_released_migrations_never_change(version):
     released = json.loads((FORMATS / f"version_{version}.json").read_text())
-    assert migration_hashes(version) == released, "Add a format version instead: see docs/architecture.md"
+    assert migration_hashes(version) == released, "Add a format version instead: see docs/internals/architecture.md"
 
 
 def test_its_data_folder_opens_and_goes_on(version, tmp_path):

@@ -16,7 +16,7 @@ from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
 from spans import agent, as_json, llm, new_id, request, span
 
-PAGE = Path(__file__).parents[2] / "docs" / "architecture.md"
+PAGE = Path(__file__).parents[2] / "docs/internals/architecture.md"
 KINDS = ("Lock", "RLock", "Condition")
 
 

@@ -1,4 +1,4 @@
-"""A convention says which keys mean what. It is a TOML file, whose form docs/development.md describes."""
+"""A convention says which keys mean what. It is a TOML file, described in docs/internals/development.md."""
 
 import dataclasses
 import difflib
