@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TOO_OLD := spanlane needs Python 3.11 or newer, and $(PYTHON) is older or missing. Name another: make PYTHON=python3.11
 
-.PHONY: dashboards snapshots run example test quick soak interop fuzz lint lint-python lint-js bench dev pins
+.PHONY: pictures snippets dashboards snapshots run example test quick soak interop fuzz lint lint-python lint-js bench dev pins
 
 run: .venv/.run
 	@exec $(BIN)/spanlane serve $(ARGS)
@@ -77,6 +77,14 @@ dashboards: dev
 # What spanlane makes of each recording. ARGS names some of them.
 snapshots: dev
 	$(BIN)/python tests/support/snapshot.py $(ARGS)
+
+# The screenshots in docs/pictures.
+pictures: dev
+	$(BIN)/python tests/support/pictures.py
+
+# Copies the snippets of docs/start/connect.md into the inspector.
+snippets: dev
+	$(BIN)/python tests/support/snippets.py
 
 dev: .venv/.dev
 

@@ -35,6 +35,7 @@ const ROUTES = [
   ["/skills/:ref", "skill", "skills"],
   ["/capture", "capture", "capture"],
   ["/keys", "keys", "keys"],
+  ["/connect", "connect", "connect"],
 ];
 const THEMES = ["system", "light", "dark"];
 

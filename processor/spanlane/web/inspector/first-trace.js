@@ -1,7 +1,8 @@
-// What an empty store shows: three ways to send a first trace.
+// What an empty store shows: the ways to send a first trace.
 
 import { el } from "../dom.js";
 import { SERVER } from "./api.js";
+import { senderPicker } from "./connect/picker.js";
 import { copyButton } from "./ui.js";
 
 const way = (title, lines) => {
@@ -10,7 +11,7 @@ const way = (title, lines) => {
   return el("section", "card way", head, el("pre", {}, script));
 };
 
-export function firstTrace({ keys_on: keysOn, role }) {
+export function firstTrace({ keys_on: keysOn, role }, title = "Send your first trace") {
   const server = SERVER.href.slice(0, -1);
   const hex = (bytes) => Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (n) => n.toString(16).padStart(2, 0));
   const span = {
@@ -25,9 +26,10 @@ export function firstTrace({ keys_on: keysOn, role }) {
   return el(
     "div",
     "content",
-    el("h1", {}, "Send your first trace"),
-    el("div", "muted", "It will appear here as it arrives. ", keysOn && "KEY stands for an ingest key. ", keysOn && keys),
-    way("From an agent instrumented with OpenTelemetry", [
+    el("h1", {}, title),
+    el("div", "muted", "A trace appears in the inspector as it arrives. ", keysOn && "KEY stands for an ingest key. ", keysOn && keys),
+    senderPicker(keysOn),
+    way("From an app that exports OpenTelemetry already", [
       `export OTEL_EXPORTER_OTLP_ENDPOINT=${server}`,
       "export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
       keysOn && "export OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20KEY",

@@ -2,10 +2,11 @@
 
 import { el } from "../dom.js";
 import { count } from "../format.js";
-import { empty } from "./ui.js";
+import { empty, href } from "./ui.js";
 
 /** @param {number} leftOut @param {HTMLElement} showThem */
 export function onlyOthers(leftOut, showThem) {
   const why = "They may be web requests, or come from a framework whose attributes spanlane doesn't recognize.";
-  return empty("No AI runs yet", el("p", {}, `Left out: ${count(leftOut, "trace")} with no AI step. ${why}`), showThem);
+  const connect = el("a", { href: href(["connect"]) }, "See how to connect yours.");
+  return empty("No AI runs yet", el("p", {}, `Left out: ${count(leftOut, "trace")} with no AI step. ${why} `, connect), showThem);
 }

@@ -33,7 +33,8 @@ export function panel(leaving) {
     current.abort();
     current = new AbortController();
     const signal = AbortSignal.any([current.signal, leaving]);
-    const inUse = () => node.matches(":active, :has(:focus-visible, .button:hover)");
+    // Someone who copies a snippet leaves the pointer on its button, and must still see the trace arrive.
+    const inUse = () => !node.querySelector(".waiting") && node.matches(":active, :has(:focus-visible, .button:hover)");
     let drawn = "";
     node.ariaBusy = "true";
     while (!signal.aborted) {

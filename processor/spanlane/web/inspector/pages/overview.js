@@ -2,6 +2,7 @@
 
 import { el } from "../../dom.js";
 import { get } from "../api.js";
+import { arrivalNotice } from "../connect/arrival.js";
 import { filterBar } from "../filter-bar.js";
 import { plainSort } from "../filter-terms.js";
 import { firstTrace } from "../first-trace.js";
@@ -67,6 +68,7 @@ const showOthers = () => el("a", { class: "button", href: href(["runs"], { trace
 /** @param {Page} page */
 export default function overviewPage({ root, query, setQuery, onQuery, setTitle, signal, me }) {
   const [summary, groups, map] = [panel(signal), panel(signal), panel(signal)];
+  const arrival = arrivalNotice(signal);
   const problems = topProblems(signal);
   const release = newestRelease(signal);
   const bar = filterBar({ query, setQuery, signal, onChange: update });
@@ -130,6 +132,7 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
   function drawSummary({ overTime, releases, leftOut }) {
     const filter = currentFilter();
     const { totals, series } = overTime;
+    if (!filter) arrival.update(totals.runs);
     if (!totals.runs) {
       if (filter) return [empty("No run matches")];
       return [el("div", "waiting", leftOut ? onlyOthers(leftOut, showOthers()) : firstTrace(me))];
@@ -169,6 +172,6 @@ export default function overviewPage({ root, query, setQuery, onQuery, setTitle,
   setTitle("Overview");
   onQuery(update);
   root.classList.add("overview");
-  root.append(el("div", "filters", el("div", "toolbar", el("h1", {}, "Overview"), bar)), summary.node, details);
+  root.append(el("div", "filters", el("div", "toolbar", el("h1", {}, "Overview"), bar)), arrival.node, summary.node, details);
   update();
 }

@@ -4,6 +4,7 @@ import { Keyed, arrange, el } from "../../dom.js";
 import { count } from "../../format.js";
 import { subscribe } from "../../stream.js";
 import { get, url } from "../api.js";
+import { arrivalNotice } from "../connect/arrival.js";
 import { filterBar } from "../filter-bar.js";
 import { SCORE_PARAMETERS, intoFilter } from "../filter-links.js";
 import { phraseApart, plainKey, plainSort, searches } from "../filter-terms.js";
@@ -111,7 +112,9 @@ export default function runsPage(page) {
     const label = name === "traces" ? (TRACES[query.get(name)] ?? "AI runs") : `${name.replace("_", " ")}: ${query.get(name)}`;
     return Object.assign(button(`${label} ×`, () => filters.set({ [name]: null }), "set"), { ariaLabel: `Remove ${label}` });
   }
-  const howTo = firstTrace(page.me);
+  const arrival = arrivalNotice(page.signal);
+  let ways;
+  const howTo = () => (ways ??= firstTrace(page.me));
 
   const showOthers = () => button("Show them", () => filters.set({ traces: "other" }));
 
@@ -129,9 +132,10 @@ export default function runsPage(page) {
     arrange(body, runs.map(rowOf));
     rows.sweep();
     setPicked(picked());
-    const nothing = narrowing().length ? empty(searched?.timed_out ? "No match so far" : "No run matches") : howTo;
+    if (!narrowing().length) arrival.update(total);
+    const nothing = () => (narrowing().length ? empty(searched?.timed_out ? "No match so far" : "No run matches") : howTo());
     const explained = !runs.length && leftOut && !narrowing().length;
-    arrange(results, [runs.length ? list : explained ? onlyOthers(leftOut, showOthers()) : nothing]);
+    arrange(results, [arrival.node, runs.length ? list : explained ? onlyOthers(leftOut, showOthers()) : nothing()]);
     const byAge = sort() === NEWEST_FIRST;
     const pager = filters.pager(next, searched?.timed_out ? "Keep searching" : byAge ? "Older" : "Next page", byAge ? "Newest" : "First page");
     const part = total > runs.length ? `${runs.length} of ` : "";
