@@ -21,6 +21,8 @@ PAGES = {
 }
 COMMANDS = typer.main.get_command(app).commands
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
+# These are the commands that guides show with their output, and that need no run's id.
+PROMPTED = sorted(set(re.findall(r"^\$ (spanlane (?:stats|problems|changes)\b.*)", "".join(PAGES.values()), re.M)))
 
 
 def examples(language, pattern=""):
@@ -140,7 +142,7 @@ def test_the_stated_event_example_is_understood(demo):
     assert (event["agent"], event["data"]["intent"]) == ("triage", "refund")
 
 
-@pytest.mark.parametrize("script", examples("sh", r"spanlane (runs|sql|skills usage) "))
+@pytest.mark.parametrize("script", examples("sh", r"spanlane (runs|sql|stats|skills usage) ") + PROMPTED)
 def test_command_examples_succeed(script, demo, tmp_path):
     if "| jq" in script and not shutil.which("jq"):
         pytest.skip("needs jq")
