@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
-from serving import Server
+from serving import Server, eventually
 from spanlane.normalize.model import LLM, Facts, Span, Usage
 from spanlane.runs import assemble
 from spanlane.runs.prices import OwnPrice, Prices
@@ -189,6 +189,7 @@ def test_rows_of_format_1_are_right_after_the_upgrade_and_a_rebuild(tmp_path):
         engine.execute(statement)
     engine.close()
     with Server(tmp_path) as server:
+        eventually(lambda: server.metric("spanlane_refresh_remaining_runs") == 0)
         for _ in range(2):
             server.settle()
             assert server.get("/api/runs", traces="all") == expected
