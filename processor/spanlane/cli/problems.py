@@ -71,7 +71,7 @@ def list_problems(
         others = " `--state all` also lists those that are resolved or ignored." if state == _UNRESOLVED else ""
         note(f"No problems{' in the runs that match' if whole else ''}.{others}")
     else:
-        _print_list(found["problems"])
+        _print_list(found["problems"], sort)
         if found["next"]:
             note(f"The first {len(found['problems']):,} of {found['total']:,}. For more, raise --limit.")
         if out.is_terminal:
@@ -143,7 +143,7 @@ def _trend(counts: list[int], width: int = _TREND_WIDTH) -> Text:
     return Text("".join(_BARS[(runs * len(_BARS) - 1) // max(sums)] if runs else "·" for runs in sums))
 
 
-def _print_list(found: list[dict[str, Any]]) -> None:
+def _print_list(found: list[dict[str, Any]], sort: str | None) -> None:
     columns = [
         Column("PROBLEM", [line(each["id"], "cyan") for each in found]),
         Column("STATE", [_state(each["state"]) for each in found]),
@@ -156,8 +156,9 @@ def _print_list(found: list[dict[str, Any]]) -> None:
         Column("APP", [line(each["app"], width=40) for each in found], crop_to=12),
         Column("TITLE", [line(each["title"]) for each in found], crop_to=45),
     ]
+    sorted_by = (sort or "").lstrip("-").replace("_", " ").upper()
     for title in _FIRST_TO_GO:
-        if not fits(columns):
+        if title != sorted_by and not fits(columns):
             columns = [column for column in columns if column.title != title]
     columns[-1].crop_to = 10
     print_table(columns)
