@@ -1,8 +1,8 @@
 """The type of an error and the one line of its text that says what went wrong."""
 
 import re
-from functools import lru_cache
 
+from spanlane.common.memo import Memo
 from spanlane.normalize.values import clip
 
 _CLASS = r"(?:[\w$]+(?:\.|::|\\)){0,12}(?:[A-Z]\w{0,80})?(?:Error|Exception)"
@@ -34,9 +34,12 @@ _ESCAPE = re.compile(r"""\\(["'\\/n]|u(?![dD][89a-fA-F])([0-9a-fA-F]{4}))""")
 _LINE_LIMIT = 300
 
 
-@lru_cache(maxsize=1024)
 def key_line(stated_type: str | None, text: str) -> tuple[str, str]:
     """The type is a class without its module. Either part is empty if the error does not give it."""
+    return _key_lines[stated_type, text]
+
+
+def _key_line(stated_type: str | None, text: str) -> tuple[str, str]:
     named, line = _line_of(text)
     line = _WRAPPER.sub("", line)
     if found := _leading_class(line):
@@ -85,3 +88,6 @@ def _without_envelope(line: str) -> str:
 
 def _unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda escape: chr(int(escape[2], 16)) if escape[2] else escape[1].replace("n", "\n"), text)
+
+
+_key_lines: Memo[tuple[str | None, str], tuple[str, str]] = Memo(lambda key: _key_line(*key), lambda key: len(key[1]))

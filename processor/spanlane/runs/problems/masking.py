@@ -1,7 +1,8 @@
 """Mask the parts of a line that vary from one occurrence of an error to the next."""
 
 import re
-from functools import lru_cache
+
+from spanlane.common.memo import Memo
 
 MASK = "…"
 
@@ -36,8 +37,11 @@ _KEY_WORDS = 20
 """A summary is cut at a length that depends on the values in it, so only the first words can be relied on."""
 
 
-@lru_cache(maxsize=1024)
 def masked(line: str) -> str:
+    return _masked_lines[line]
+
+
+def _mask_line(line: str) -> str:
     line = _CUT_WORD.sub(MASK, line)
     return _MASKS.sub(MASK, _PARTS.sub(lambda part: part["kept"] or MASK, line))
 
@@ -45,3 +49,6 @@ def masked(line: str) -> str:
 def wording(masked_line: str) -> str:
     """What two masked lines of one cause share. A value that one of them omits, case and plurals make no difference."""
     return " ".join(word.removesuffix("s") for word in _words(masked_line.lower())[:_KEY_WORDS])
+
+
+_masked_lines: Memo[str, str] = Memo(_mask_line, len)
