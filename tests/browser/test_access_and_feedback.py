@@ -24,6 +24,12 @@ def enter(page, label, text):
     page.keyboard.press("Enter")
 
 
+def enter_apps(page, text):
+    """The form takes no Enter until the previous key is made and listed."""
+    expect(page.get_by_role("button", name="Create key", exact=True)).to_be_enabled()
+    enter(page, "Apps", text)
+
+
 def sign_in(page, address, key=ADMIN):
     page.context.clear_cookies()
     page.goto("about:blank")
@@ -78,20 +84,20 @@ def test_a_list_of_apps_is_split_and_a_misspelt_app_is_questioned(locked, page):
     sign_in(page, f"{locked.url}/#/keys")
     made = page.locator(".made")
     page.get_by_label("Name").fill("senders")
-    enter(page, "Apps", "shop, billing")
+    enter_apps(page, "shop, billing")
     page.get_by_role("button", name="Create a key each for “shop” and “billing”").click()
     expect(made).to_have_count(2)
     assert apps_of_keys(locked, "senders") == [["billing"], ["shop"]]
 
     page.get_by_label("Name").fill("readers")
     page.get_by_label("Role").select_option("viewer")
-    enter(page, "Apps", "shop, billing")
+    enter_apps(page, "shop, billing")
     expect(made).to_have_count(3)
-    enter(page, "Apps", "shpo")
+    enter_apps(page, "shpo")
     expect(page.locator(".question")).to_contain_text("Did you mean “shop”?")
     page.get_by_role("button", name="Create for “shop”").click()
     expect(made).to_have_count(4)
-    enter(page, "Apps", "shop2")
+    enter_apps(page, "shop2")
     page.get_by_role("button", name="Create for “shop2”").click()
     expect(made).to_have_count(5)
     assert apps_of_keys(locked, "readers") == [["billing", "shop"], ["shop"], ["shop2"]]
@@ -102,7 +108,7 @@ def test_a_new_key_stays_on_the_page_until_it_is_itself_revoked(locked, page):
     page.on("dialog", lambda dialog: dialog.accept())
     sign_in(page, f"{locked.url}/#/keys")
     page.get_by_label("Name").fill("incoming")
-    enter(page, "Apps", "warehouse")
+    enter_apps(page, "warehouse")
     key = page.locator(".made code").inner_text()
     for name, shown in (("outgoing", [key]), ("incoming", [])):
         row = page.locator("tr", has_text=name)

@@ -102,6 +102,9 @@ def test_it_works_under_a_sub_path_and_keeps_its_theme(server, page):
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     page.goto(f"{server.url}/tools/#/nowhere")
     expect(page.get_by_role("alert")).to_contain_text("no page at this address")
+    # A request that the proxy is still answering when the page closes would fail the next test.
+    page.goto("about:blank")
+    page.unroute_all(behavior="ignoreErrors")
 
 
 def test_an_admin_signs_in_makes_a_key_and_sees_a_first_trace(tmp_path, page, expected_errors):

@@ -59,7 +59,4 @@ def page(chromium, expected_errors):
         context.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
         context.on("weberror", lambda failure: errors.append(str(failure.error)))
         yield context.new_page()
-        # A route that is still being answered when its page closes would fail the next test.
-        for opened in context.pages:
-            opened.unroute_all(behavior="ignoreErrors")
     assert [error for error in errors if not any(re.search(known, error) for known in expected_errors)] == []
