@@ -32,8 +32,7 @@ def documented(tmp_path, monkeypatch):
     (tmp_path / "acme.toml").write_text(example, encoding="utf-8-sig", newline="\r\n")
     monkeypatch.setattr(plan, "CONVENTIONS", [load(tmp_path / "acme.toml")])
     yield
-    plan.PLANS.clear()
-    plan.PLANS.older.clear()
+    plan.PLANS.forget()
 
 
 def read(name, attributes):

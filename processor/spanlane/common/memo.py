@@ -32,6 +32,11 @@ class Cache(dict[K, V], Generic[K, V]):
                 self.clear()
             self[key] = value
 
+    def forget(self) -> None:
+        """Drop every entry. `clear` would leave the older ones."""
+        self.clear()
+        self.older = {}
+
 
 class Memo(Cache[K, V]):
     """Computes missing values."""
@@ -52,5 +57,4 @@ def forget_all() -> None:
     times_forgotten += 1
     for reference in _all.valuerefs():
         if (cache := reference()) is not None:
-            cache.clear()
-            cache.older = {}
+            cache.forget()

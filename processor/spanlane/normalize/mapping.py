@@ -31,5 +31,4 @@ def install(mapping: Convention | None) -> None:
         del CONVENTIONS[0]
     if mapping:
         CONVENTIONS.insert(0, mapping)
-    PLANS.clear()
-    PLANS.older.clear()
+    PLANS.forget()

@@ -40,5 +40,4 @@ def facts_of(key: _Key, read: Callable[[], Facts]) -> Facts:
 
 
 def forget() -> None:
-    _known.clear()
-    _known.older.clear()
+    _known.forget()
