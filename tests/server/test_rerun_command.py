@@ -109,12 +109,12 @@ def test_ctrl_c_in_a_debugger_leaves_the_stand_in_serving(server, file, tmp_path
     options = {"env": server.env | {"PYTHONUNBUFFERED": "1"}, "cwd": tmp_path, "stdin": subprocess.PIPE}
     with subprocess.Popen(command, **options, **PIPES) as process:
         assert "rerun_shop.py" in process.stdout.readline()
-        process.stdin.write("p 'ready'\n")
+        # Python's input() can lose a signal that comes just as it prompts, so the debugger is kept busy instead.
+        process.stdin.write("!import time; print('ready'); any(map(time.sleep, [0.05] * 1200))\n")
         process.stdin.flush()
         assert any("ready" in text for text in process.stdout)
-        assert process.stdout.read(6) == "(Pdb) "
         process.send_signal(signal.SIGINT)
-        assert any("KeyboardInterrupt" in text for text in process.stdout)
+        assert "KeyboardInterrupt" in process.stdout.readline()
         printed, said = process.communicate("continue\nquit\n")
     assert (process.returncode, "Refunded." in printed) == (0, True), said
 
