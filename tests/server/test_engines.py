@@ -1,18 +1,17 @@
 """One suite for both engines. The server is the stand-in: no real ClickHouse server is involved."""
 
-import socket
 import stat
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx
 import pyarrow as pa
 import pytest
+from serving import free_port, stand_in
 from spanlane.store.engines.embedded import EmbeddedEngine
 from spanlane.store.engines.engine import StoreError
 from spanlane.store.engines.remote import RemoteEngine
@@ -33,34 +32,10 @@ AWKWARD = [
 ]
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextmanager
-def standin(folder):
-    port = free_port()
-    process = subprocess.Popen(
-        [sys.executable, Path(__file__).parents[1] / "support/clickhouse_standin.py", str(port), folder]
-    )
-    try:
-        while True:
-            assert process.poll() is None, "the stand-in did not start"
-            try:
-                httpx.get(f"http://127.0.0.1:{port}/ping", trust_env=False)
-                break
-            except httpx.TransportError:
-                time.sleep(0.05)
-        yield f"127.0.0.1:{port}"
-    finally:
-        process.terminate()
-        process.wait()
-
-
 @pytest.fixture(scope="module")
 def server_address(tmp_path_factory):
-    with standin(tmp_path_factory.mktemp("standin")) as address:
+    with stand_in(tmp_path_factory.mktemp("standin")) as clickhouse:
+        address = f"127.0.0.1:{clickhouse.port}"
         with closing(RemoteEngine(f"http://{address}")) as admin:
             admin.execute("CREATE DATABASE spanlane")
             admin.execute("CREATE USER reader IDENTIFIED BY 'open-sesame' SETTINGS readonly = 2")
@@ -265,8 +240,8 @@ class TestServer:
         assert "hunter2" not in str(refused.value) + caplog.text
 
     def test_an_outage_is_a_store_error(self, tmp_path):
-        with standin(tmp_path) as address:
-            opened = RemoteEngine(f"http://{address}")
+        with stand_in(tmp_path) as clickhouse:
+            opened = RemoteEngine(clickhouse.url)
         with closing(opened), pytest.raises(StoreError) as failed:
             opened.insert("spanlane_store.any", pa.table({"n": [1]}))
         assert failed.value.code is None
