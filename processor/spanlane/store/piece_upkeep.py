@@ -1,4 +1,4 @@
-"""Keep the pieces in step with the records that use them, through retention and restoring."""
+"""Keep the pieces in step with the records that use them, through retention, failed writes and restoring."""
 
 from spanlane.store import slices
 from spanlane.store.engines.engine import Engine
@@ -8,6 +8,9 @@ from spanlane.store.records import Key, rows
 from spanlane.store.schema import RECORDS
 
 _CHECKED_AT_ONCE = 2_000_000
+PLACE = "cityHash64(trace_id, tenant) + id"
+"""SQL for one number that stands for a piece of a run."""
+_USES = f"{RECORDS} ARRAY JOIN {ALL_IDS} AS id"
 
 
 def renew_used(engine: Engine, trace_ids: list[str], before: int) -> None:
@@ -26,13 +29,30 @@ def renew_used(engine: Engine, trace_ids: list[str], before: int) -> None:
 
 def incomplete_runs(engine: Engine) -> set[Key]:
     """The runs that have a record which uses a piece that is not stored."""
+    return _runs_with_more(engine, _USES, PIECES)
+
+
+def runs_with_unused(engine: Engine) -> set[Key]:
+    """The runs that have a piece which no record uses."""
+    return _runs_with_more(engine, PIECES, _USES)
+
+
+def unused(engine: Engine, keys: set[Key], limit: int) -> list[int]:
+    """The `PLACE` of each piece of these runs that no record uses."""
+    its = "trace_id IN {ids:Array(String)} AND concat(trace_id, tenant) IN {keys:Array(String)}"
+    params = {"ids": [trace_id for _, trace_id in keys], "keys": [trace_id + tenant for tenant, trace_id in keys]}
+    found = engine.query(f"SELECT {PLACE} {_more(PIECES, _USES, its)} LIMIT {limit:d}", params)
+    return [place for (place,) in rows(found)]
+
+
+def _runs_with_more(engine: Engine, source: str, other: str) -> set[Key]:
     count = int(engine.query(f"SELECT count() FROM {PIECES}")[0][0].as_py())
     found = set[Key]()
     for in_slice in slices.by_hash(max(count, 1), _CHECKED_AT_ONCE, "cityHash64(trace_id)"):
-        stored = f"SELECT cityHash64(trace_id, tenant) + id FROM {PIECES} WHERE {in_slice}"
-        lacking = engine.query(
-            f"SELECT DISTINCT tenant, trace_id FROM {RECORDS} ARRAY JOIN {ALL_IDS} AS id "
-            f"WHERE {in_slice} AND cityHash64(trace_id, tenant) + id NOT IN ({stored})"
-        )
-        found.update(rows(lacking))
+        found.update(rows(engine.query(f"SELECT DISTINCT tenant, trace_id {_more(source, other, in_slice)}")))
     return found
+
+
+def _more(source: str, other: str, where: str) -> str:
+    """Clauses for the pieces that are in one source and not in the other."""
+    return f"FROM {source} WHERE {where} AND {PLACE} NOT IN (SELECT {PLACE} FROM {other} WHERE {where})"

@@ -30,6 +30,29 @@ class _Run:
     uses: int = 0
     ids: set[bytes] = field(default_factory=set)
     """The pieces that it has used, and once it is cut, those that are stored."""
+    weight: int = 0
+    """What it counted for when it was last remembered."""
+
+    def pays(self, records: list[Record]) -> bool:
+        """Count these records to the run, and say whether it is now stored as pieces."""
+        if not self.is_cut:
+            used = [cut.ids for record in records for cut in record.cuts]
+            self.uses += sum(map(len, used))
+            self.ids.update(*used)
+            if self.uses >= max(_LEAST_USES, _USES_A_PIECE * len(self.ids)):
+                self.is_cut, self.ids = True, set()
+        return self.is_cut
+
+    def new_pieces(self, records: list[Record]) -> dict[bytes, bytes]:
+        stored = self.ids
+        return {
+            piece_id: cut.pieces[index]
+            for record in records
+            for cut in record.cuts
+            if not stored.issuperset(cut.ids)
+            for index, piece_id in enumerate(cut.ids)
+            if piece_id not in stored
+        }
 
 
 class PieceWriter:
@@ -40,8 +63,10 @@ class PieceWriter:
         self._runs: dict[Key, _Run] = {}
         """The one that was written to last comes last."""
         self._weight = 0
-        self.lock = threading.RLock()
-        """Held from finding that a piece is stored to storing the record that uses it, so that it can't expire."""
+        self._lock = threading.Lock()
+        """Held from finding that a piece is stored to storing the record that uses it, so that it can't be removed."""
+        self._withheld: Collection[Key] = ()
+        self._withholding = threading.Lock()
 
     @contextmanager
     def storing(self, arrivals: Sequence[Arrival], batch: int) -> Iterator[set[Key]]:
@@ -54,17 +79,32 @@ class PieceWriter:
         if not runs:
             yield set()
             return
-        with self.lock:
+        with self._lock:
+            known = {key: self._runs.get(key) or _Run() for key in runs if key not in self._withheld}
             try:
-                new = {key: self._new_pieces(key, each) for key, each in runs.items() if self._pays(key, each)}
+                new = {key: run.new_pieces(runs[key]) for key, run in known.items() if run.pays(runs[key])}
                 self._insert(new, batch)
                 for key, pieces in new.items():
-                    self._runs[key].ids.update(pieces)
-                    self._weight += len(pieces)
+                    known[key].ids.update(pieces)
             finally:
+                for key, run in known.items():
+                    self._remember(key, run)
                 while self._weight > _REMEMBERED_IDS:
-                    self.forget([next(iter(self._runs))])
+                    self._remember(next(iter(self._runs)), None)
             yield set(new)
+
+    @contextmanager
+    def withholding(self, keys: Collection[Key]) -> Iterator[None]:
+        """Within the block, nobody else stores or removes pieces of these runs. Their new records are stored whole."""
+        with self._withholding:
+            with self._lock:
+                self._withheld = keys
+                for key in [key for key in self._runs if key in keys]:
+                    self._remember(key, None)
+            try:
+                yield
+            finally:
+                self._withheld = ()
 
     def bytes_to_store(self, arrival: Arrival) -> int:
         """An estimate, by which a batch is filled. Few of the bytes that come for a run in pieces are new."""
@@ -75,38 +115,13 @@ class PieceWriter:
         )
         return arrival.size - min(repeated, arrival.size) * 7 // 8
 
-    def forget(self, keys: Collection[Key]) -> None:
-        with self.lock:
-            for key in keys:
-                if run := self._runs.pop(key, None):
-                    self._weight -= _IDS_A_RUN + len(run.ids)
-
-    def _pays(self, key: Key, records: list[Record]) -> bool:
-        """Count these records to their run, and say whether it is now stored as pieces."""
-        if not (run := self._runs.pop(key, None)):
-            run = _Run()
-            self._weight += _IDS_A_RUN
-        self._runs[key] = run
-        if not run.is_cut:
-            used = [cut.ids for record in records for cut in record.cuts]
-            self._weight -= len(run.ids)
-            run.uses += sum(map(len, used))
-            run.ids.update(*used)
-            if run.uses >= max(_LEAST_USES, _USES_A_PIECE * len(run.ids)):
-                run.is_cut, run.ids = True, set()
-            self._weight += len(run.ids)
-        return run.is_cut
-
-    def _new_pieces(self, key: Key, records: list[Record]) -> dict[bytes, bytes]:
-        stored = self._runs[key].ids
-        return {
-            piece_id: cut.pieces[index]
-            for record in records
-            for cut in record.cuts
-            if not stored.issuperset(cut.ids)
-            for index, piece_id in enumerate(cut.ids)
-            if piece_id not in stored
-        }
+    def _remember(self, key: Key, run: _Run | None) -> None:
+        """Make this run the latest, or forget it. Nothing else changes the runs' order or their weight."""
+        if old := self._runs.pop(key, None):
+            self._weight -= old.weight
+        if run:
+            self._runs[key], run.weight = run, _IDS_A_RUN + len(run.ids)
+            self._weight += run.weight
 
     def _insert(self, new: dict[Key, dict[bytes, bytes]], batch: int) -> None:
         if keys := [key for key, pieces in new.items() for _ in pieces]:

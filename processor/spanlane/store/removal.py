@@ -4,6 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 
 from spanlane.common.jobs import Job
 from spanlane.normalize.record import NO_TRACE
@@ -65,16 +66,13 @@ class Remover:
                 erase_linked(self._engine, keys, ids[first : first + _AT_ONCE])
         staying = set[str]()
         for table in self._tables:
-            for first in range(0, len(ids), _AT_ONCE):
-                found = self._engine.query(
-                    f"SELECT DISTINCT tenant, {table.run_id} FROM {table.name} "
-                    f"WHERE {table.run_id} IN {{ids:Array(String)}}",
-                    {"ids": ids[first : first + _AT_ONCE]},
-                )
-                present = set(rows(found))
-                self._delete(table, keys & present)
-                if table is RECORDS_TABLE:
-                    staying.update(trace_id for _, trace_id in present - keys)
+            # Retention may be storing pieces again for records that it read before they were deleted here.
+            with self._pieces.withholding(keys) if table is PIECES_TABLE else nullcontext():
+                for first in range(0, len(ids), _AT_ONCE):
+                    present = self._present(table, ids[first : first + _AT_ONCE])
+                    self._delete(table, keys & present)
+                    if table is RECORDS_TABLE:
+                        staying.update(trace_id for _, trace_id in present - keys)
         # Another process may have masked these rows, and may not live to rewrite them.
         self._masked = True
         with self._deriving:
@@ -89,6 +87,18 @@ class Remover:
                 f"DELETE FROM {RECORDS} WHERE trace_id = '{NO_TRACE}' AND (start, fingerprint) IN [{listed}]"
             )
             self._masked = True
+
+    def remove_leftovers(self, before: int) -> None:
+        """Remove what was stored ahead of records that never followed. Every batch before this number has ended."""
+        suspects = sorted(piece_upkeep.runs_with_unused(self._engine))
+        for first in range(0, len(suspects), _AT_ONCE):
+            self._remove_unused_pieces(set(suspects[first : first + _AT_ONCE]))
+        for table in [table for table in self._tables if table.precedes_records]:
+            old, column = f"{table.arrival} < {before:d}", table.run_id
+            recorded = f"SELECT tenant, trace_id FROM {RECORDS} WHERE trace_id IN (SELECT {column} FROM {table.name})"
+            select = f"SELECT DISTINCT tenant, {column} FROM {table.name} WHERE {old} "
+            while keys := self._page(f"{select} AND (tenant, {column}) NOT IN ({recorded})"):
+                self._delete(table, keys, old)
 
     def drop(self, table: RunTable, keys: set[Key]) -> None:
         """Remove what one table has of these runs, which otherwise stay."""
@@ -106,10 +116,12 @@ class Remover:
             f"AND (tenant, {table.run_id}) NOT IN ({old_records})"
             for table in self._tables
         } | {RECORDS_TABLE: stale}
-        more = True
+        of_pieces, more = selects.pop(PIECES_TABLE), True
         while more:
             with self._rewriting, self._deriving:
                 pages = {table: self._expire_page(table, select, before) for table, select in selects.items()}
+            with self._rewriting:
+                pages[PIECES_TABLE] = self._expire_pieces(of_pieces, before)
             self._derive(sorted({run_id for tenant, run_id in pages[RUNS_TABLE] if tenant.startswith(JOINED)}))
             more = any(pages.values())
         with self._rewriting, self._deriving:
@@ -136,14 +148,29 @@ class Remover:
         finally:
             self._rested_at = time.monotonic() + _REST * (time.monotonic() - began)
 
-    def _expire_page(self, table: RunTable, select: str, before: int) -> set[Key]:
-        keys = set(rows(self._engine.query(f"{select} LIMIT {_AT_ONCE}")))
-        if table is PIECES_TABLE and keys:
-            with self._pieces.lock:
-                self._pieces.forget(keys)
+    def _present(self, table: RunTable, ids: list[str]) -> set[Key]:
+        sql = f"SELECT DISTINCT tenant, {table.run_id} FROM {table.name} WHERE {table.run_id} IN {{ids:Array(String)}}"
+        return set(rows(self._engine.query(sql, {"ids": ids})))
+
+    def _page(self, select: str) -> set[Key]:
+        return set(rows(self._engine.query(f"{select} LIMIT {_AT_ONCE}")))
+
+    def _remove_unused_pieces(self, keys: set[Key]) -> None:
+        """Only while the runs are withheld is it certain that no record is on its way to use a piece."""
+        with self._pieces.withholding(keys):
+            while places := piece_upkeep.unused(self._engine, keys, _AT_ONCE):
+                self._delete(PIECES_TABLE, keys, f"{piece_upkeep.PLACE} IN {places}")
+
+    def _expire_pieces(self, select: str, before: int) -> set[Key]:
+        if keys := self._page(select):
+            with self._pieces.withholding(keys):
                 # A record that came late, or came again, may use pieces that are older than it is.
                 piece_upkeep.renew_used(self._engine, sorted({run_id for _, run_id in keys}), before)
-                return keys | self._delete(table, keys, f"batch < {before:d}")
+                self._delete(PIECES_TABLE, keys, f"batch < {before:d}")
+        return keys
+
+    def _expire_page(self, table: RunTable, select: str, before: int) -> set[Key]:
+        keys = self._page(select)
         try:
             joined = self._delete(table, keys, f"{table.arrival} < {before:d}")
         finally:

@@ -27,6 +27,8 @@ class RunTable(Table):
     """The column that holds the run's id."""
     arrival: str = "batch"
     """SQL for when a row arrived, as a batch number: microseconds since 1970."""
+    precedes_records: bool = False
+    """Whether its rows are taken from arriving records and stored first, so that a failed write may leave them."""
     erase_linked: Callable[[Engine, set[Key], list[str]], None] | None = None
     """Deletes what is stored under no run and can be found only through this table's rows, before those are erased.
 

@@ -27,6 +27,8 @@ POLL_SECONDS = 0.5
 _SWEEP_SECONDS = 2
 _WATCH_SECONDS = 30
 """On a shared store, how long to keep looking for what a process that had yet to hear may have written."""
+_LONGEST_WRITE = 600 * cursors.SECOND
+"""Another process's batch that is this old has been stored or has failed."""
 
 _USERS_SESSION = "user's session"
 """The kind of subject for a session of an erased user, whose runs go only if they name no other user."""
@@ -104,7 +106,10 @@ class Eraser:
         erasure.logs = len(logs)
         if logs:
             memo.forget_all()
-        return self._finish(erasure, apps)
+        self._finish(erasure, apps)
+        # Only a record says whose its text is. What a failed write left without one may be this user's or session's.
+        self._remover.remove_leftovers(began - self._engine.peers.lag(_LONGEST_WRITE))
+        return erasure
 
     def count(self, kind: str, stored_id: str, apps: Apps) -> int:
         """How many runs name this user or session."""

@@ -6,5 +6,5 @@ SNAPSHOTS = "spanlane_store.snapshots"
 CAPTURED = "spanlane_store.captured"
 CAPTURE_ITEMS = "spanlane_store.capture_items"
 
-SNAPSHOTS_TABLE = RunTable(SNAPSHOTS)
+SNAPSHOTS_TABLE = RunTable(SNAPSHOTS, precedes_records=True)
 TABLES = (SNAPSHOTS_TABLE, RunTable(CAPTURED), Table(CAPTURE_ITEMS))
