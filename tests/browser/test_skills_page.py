@@ -297,6 +297,15 @@ def test_a_version_that_an_app_declares_is_shown_with_that_app(registry, page, v
     expect(page.get_by_role("alert")).to_contain_text("<b>shop (production) declares 1.0.0")
 
 
+def test_a_declared_version_that_is_not_registered_has_no_link(registry, page, visit):
+    register(registry, "pad")
+    declaration = {"environment": "production", "skills": ["pad@1.0.0", "pad@2.0.0"]}
+    registry.http.post("/v1/sdk/skill-declarations?app=shop", json=declaration).raise_for_status()
+    visit("skills/pad@1.0.0?tab=usage")
+    expect(page.locator(".versions td:first-child")).to_have_text(["1.0.0", "2.0.0 not registered"])
+    expect(page.locator(".versions a")).to_have_text(["1.0.0"])
+
+
 def test_a_skill_that_is_called_but_not_registered_is_listed(registry, page, visit):
     register(registry, "stray_known")
     call(registry, "stray@1.0.0", "stray@1.0.0", "stray@2.0.0", "stray_known@1.0.0", "elsewhere@1.0.0")

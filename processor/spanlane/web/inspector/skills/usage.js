@@ -14,16 +14,19 @@ const DECLARED = [["Version"], ["App"], ["Environment"]];
 
 const failures = (n) => el("span", n ? "failed" : {}, number(n));
 
-export async function usageTab({ skill, ref, page, signal }) {
+export async function usageTab({ skill, ref, versions, page, signal }) {
   const time = page.query.get("time");
   const { usage, declared, unused } = await get("skills/usage", { name: skill.name, since: period(page.query).since }, signal);
   const total = usage.reduce((sum, { calls }) => sum + calls, 0);
-  const link = (version) => el("a", { href: skillHref(`${skill.name}@${version}`, { tab: "usage", time }) }, version);
+  const link = (version) =>
+    versions.includes(version)
+      ? el("a", { href: skillHref(`${skill.name}@${version}`, { tab: "usage", time }) }, version)
+      : el("span", {}, `${version} `, badge("not registered", "red"));
   const runs = (version, calls, filters) =>
     el("a", { href: href(["runs"], { skill: `${skill.name}@${version}`, time, ...filters }), title: "Show the runs" }, number(calls));
 
   const used = usage.map((each) => [
-    each.registered ? link(each.version) : el("span", {}, `${each.version} `, badge("not registered", "red")),
+    link(each.version),
     el("div", "toolbar", el("progress", { max: total, value: each.calls }), `${Math.round((100 * each.calls) / total)}%`),
     runs(each.version, each.calls),
     failures(each.failures),
