@@ -117,11 +117,13 @@ def test_views_agree_with_the_api_and_hold_no_repeats(either):
 
     found = either.get(f"/api/runs/{run}")
     assert either.get("/api/runs", id_prefix=run)["runs"] == [found]
+    findings = sorted(found["findings"], key=lambda finding: finding["span_id"])
+    agree("findings", findings, "kind, span_id, message, about", "span_id")
+    for finding in findings:
+        del finding["about"]
     columns = found.keys() - {"started_at", "occurrences", "rerun_id"}
     agree("all_runs", [found], ", ".join(columns), "id")
     agree("runs", [found], ", ".join(columns - {"rerun_of"}), "id")
-    findings = sorted(found["findings"], key=lambda finding: finding["span_id"])
-    agree("findings", findings, "kind, span_id, message", "span_id")
     steps = either.get(f"/api/runs/{run}/spans")["spans"]
     agree("steps", steps, "span_id, kind, agent, model, tool, status, input_tokens, cost_usd", "started_at")
     agree("debug_events", either.events(run), "id, debug_type, agent, span_id, inferred", "position")

@@ -1,10 +1,6 @@
 """The rules that know no sender, and the notes that a run carries when it may have been misread."""
 
-import re
-from pathlib import Path
-
 import pytest
-import spanlane
 from recorded import CASES, details_of, each_case, run_of
 from sketch import Sketch, agent, chat, spans_of, step, tool
 from spanlane.common.finding_kinds import ABOUT_THE_AGENT
@@ -169,10 +165,3 @@ def test_the_tools_that_langfuse_lists_in_a_prompt_are_not_results():
     results = [part for prompt in prompts for said in prompt if said["role"] == "tool" for part in said["parts"]]
     assert results
     assert not [part for part in results if "parameters" in str(part["response"])]
-
-
-@pytest.mark.parametrize("path", ["web/inspector/findings.js", "store/sql/views.sql"])
-def test_every_door_agrees_on_which_findings_are_about_the_agent(path):
-    text = (Path(spanlane.__file__).parent / path).read_text(encoding="utf-8")
-    [listed] = re.findall(r"""[(\[]\s*(["']failure_origin[^)\]]*)""", text)
-    assert tuple(re.findall(r"\w+", listed)) == ABOUT_THE_AGENT

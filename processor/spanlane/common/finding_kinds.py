@@ -15,4 +15,3 @@ ABOUT_THE_AGENT = (
     "truncated_reply",
     "filtered_reply",
 )
-"""The `findings` view and the inspector's `findings.js` list the same kinds."""

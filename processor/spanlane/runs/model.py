@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
+from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 from spanlane.normalize.model import Span
 
 OK, ERROR, PAUSED, RUNNING, INCOMPLETE = "ok", "error", "paused", "running", "incomplete"
@@ -39,6 +40,11 @@ class Finding(Struct, gc=False):
     kind: str
     span_id: str
     message: str
+    about: Literal["agent", "data"] = "data"
+    """This follows from the kind, so it is not stored."""
+
+    def __post_init__(self) -> None:
+        self.about = "agent" if self.kind in ABOUT_THE_AGENT else "data"
 
 
 class Occurrence(Struct, gc=False):

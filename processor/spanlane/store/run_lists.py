@@ -8,7 +8,7 @@ from spanlane.runs.model import Finding, Instant, Occurrence, Run
 from spanlane.store.engines.engine import Engine, Params
 from spanlane.store.records import Key, rows
 from spanlane.store.run_filters import ANY_GENERATION, LATEST, NOT_A_RERUN, PLACE, Apps, Place, passing, visible_to
-from spanlane.store.run_rows import IS_PART
+from spanlane.store.run_rows import IS_PART, stored_fields
 from spanlane.store.schema import RUNS
 
 _NESTED: dict[str, type[Struct]] = {"findings": Finding, "occurrences": Occurrence}
@@ -45,7 +45,7 @@ def select(engine: Engine, filters: Params, apps: Apps, after: Place | None, lim
     """
     names = ", ".join(name for name in Run.__struct_fields__ if name not in ("started_at", *_NESTED))
     for name, kind in _NESTED.items():
-        names += f", arrayZip({', '.join(f'`{name}.{field}`' for field in kind.__struct_fields__)}) AS its_{name}"
+        names += f", arrayZip({', '.join(f'`{name}.{field}`' for field in stored_fields(kind))}) AS its_{name}"
     order, runs = "ORDER BY started_at DESC, id DESC", list[Run]()
     wanted = limit + 8
     while len(runs) < limit:

@@ -73,6 +73,11 @@ class Generation:
         return app if app in self.assembled.tenants else ""
 
 
+def stored_fields(kind: type) -> list[str]:
+    """The fields of a struct that have a column, in order."""
+    return [field.name for field in _FIELDS[kind] if field.type in _ARROW]
+
+
 def _columns(kind: type[Struct], items: Sequence[Any]) -> dict[str, pa.Array]:
     columns = {}
     fields = _FIELDS[kind]

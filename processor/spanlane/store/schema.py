@@ -3,6 +3,7 @@
 import re
 from importlib.resources import files
 
+from spanlane.common.finding_kinds import ABOUT_THE_AGENT
 from spanlane.runs.model import INCOMPLETE, PATIENCE_SECONDS, RUNNING
 from spanlane.store import piece_sql
 from spanlane.store.engines import wire
@@ -60,6 +61,7 @@ def statements(name: str, cluster: str | None = None, has_pieces: bool = False) 
     text = text.format(
         durable=f"{_DURABLE}, {_REPLICATED}" if cluster else _DURABLE,
         status=STATUS,
+        about_the_agent=", ".join(map(wire.quote, ABOUT_THE_AGENT)),
         occurred=OCCURRED,
         problem_state=state_of("problem_id", "occurred_at"),
         whole=piece_sql.clauses(has_pieces),

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-import msgspec
 import pyarrow as pa
 from msgspec import Raw
 
@@ -12,6 +11,7 @@ from spanlane.store import derivation, run_lists
 from spanlane.store.engines.engine import Engine
 from spanlane.store.records import rows
 from spanlane.store.run_filters import Apps, visible_to
+from spanlane.store.run_rows import stored_fields
 from spanlane.store.schema import RECORDS, RUNS
 
 T = TypeVar("T")
@@ -120,7 +120,7 @@ def load_without_steps(
 
 
 def _columns(*kinds: type) -> list[str]:
-    names = [f"`{_NESTED[kind]}.{field.name}`" for kind in kinds for field in msgspec.structs.fields(kind)]
+    names = [f"`{_NESTED[kind]}.{field}`" for kind in kinds for field in stored_fields(kind)]
     return [f"{_UNPAIRED[name]} AS {name}" if name in _UNPAIRED else name for name in names]
 
 
@@ -134,8 +134,7 @@ def _row(engine: Engine, run_id: str, tenant: str, record_count: int, apps: Apps
 
 def _nested(row: pa.Table, kind: Callable[..., T], first: int = 0, count: int | None = None) -> list[T]:
     assert isinstance(kind, type)
-    fields = msgspec.structs.fields(kind)
-    columns = (row[f"{_NESTED[kind]}.{field.name}"].chunk(0).flatten().slice(first, count) for field in fields)
+    columns = (row[f"{_NESTED[kind]}.{field}"].chunk(0).flatten().slice(first, count) for field in stored_fields(kind))
     return list(map(kind, *map(_values, columns)))
 
 

@@ -70,10 +70,7 @@ CREATE OR REPLACE VIEW spanlane.findings DEFINER = CURRENT_USER SQL SECURITY DEF
 SELECT
     r.id AS run_id, f.kind AS kind, f.span_id AS span_id, f.message AS message,
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, r.root_tenant AS tenant,
-    if(f.kind IN ('failure_origin', 'tool_loop', 'handoff_loop', 'swallowed_error', 'context_growth', 'cache_break',
-        'repeated_error', 'redundant_call', 'unrecovered_tool', 'invalid_arguments', 'unknown_tool', 'truncated_reply',
-        'filtered_reply'),
-        'agent', 'data') AS about,
+    if(f.kind IN ({about_the_agent}), 'agent', 'data') AS about,
     r.release AS release
 FROM spanlane_store.runs AS r FINAL
 ARRAY JOIN findings AS f

@@ -2,26 +2,10 @@
 
 import { badge } from "./ui.js";
 
-/** @typedef {{ kind: string, span_id: string, message: string }} Finding */
-
-const ABOUT_THE_AGENT = [
-  "failure_origin",
-  "tool_loop",
-  "handoff_loop",
-  "swallowed_error",
-  "context_growth",
-  "cache_break",
-  "repeated_error",
-  "redundant_call",
-  "unrecovered_tool",
-  "invalid_arguments",
-  "unknown_tool",
-  "truncated_reply",
-  "filtered_reply",
-];
+/** @import { Finding } from "spanlane-api" */
 
 /** @param {Finding} finding */
-export const isNote = (finding) => !ABOUT_THE_AGENT.includes(finding.kind);
+export const isNote = (finding) => finding.about === "data";
 
 /**
  * For a list: a badge for each kind of fault, then one quiet badge for all the notes.
