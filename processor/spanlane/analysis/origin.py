@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from spanlane.analysis.call_tree import TOP, CallTree
 from spanlane.analysis.detail import StepDetail
+from spanlane.analysis.work import WORK, title
 from spanlane.normalize.messages import text_of
 from spanlane.normalize.model import AGENT, LLM, TOOL
 from spanlane.normalize.reasons import Reason
@@ -25,6 +26,8 @@ class Source(Struct):
 
 
 class ShownStep(StepDetail, kw_only=True):
+    title: str
+    """What the tree of the agents' work calls it."""
     stack: str | UnsetType = UNSET
     """A step where a failure began has its stack here, whichever span recorded it."""
     input_from: Source | UnsetType = UNSET
@@ -38,7 +41,7 @@ def shown_step(run: Assembled, place: int, read: Callable[[int], StepDetail | No
     detail = read(place)
     if detail is None:
         return None
-    step = ShownStep(**msgspec.structs.asdict(detail))
+    step = ShownStep(**msgspec.structs.asdict(detail), title=_title(run, detail))
     if step.status != ERROR:
         return step
     events = {event.debug_type: event.data for event in run.events if event.span_id == step.span_id}
@@ -64,6 +67,11 @@ def shown_step(run: Assembled, place: int, read: Callable[[int], StepDetail | No
             step.input_from = Source(other.span_id, other.name)
             break
     return step
+
+
+def _title(run: Assembled, step: StepDetail) -> str:
+    turns = (turn.agent for turn in run.agent_runs if turn.span_id == step.span_id)
+    return title(step) if step.kind in WORK else next(turns, step.name)
 
 
 def _related(run: Assembled, place: int) -> Iterator[int]:

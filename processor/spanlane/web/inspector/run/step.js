@@ -97,11 +97,12 @@ function heading(step, state) {
     ["Agent", step.agent],
     ["Skill", step.skill],
     ["Outcome", step.skill_outcome?.replace("_", " ")],
-    ["Model", step.model],
+    ["Model", step.model !== step.title && step.model],
     ["Runs agent", step.called_agent],
+    ["Span", step.name !== step.title && step.name],
   ];
   const line = el("div", "toolbar", badge(step.kind), status(step.status), el("span", "spacer"), el("span", "mono muted", step.span_id));
-  return el("header", {}, line, el("h2", { dir: "auto" }, step.name || "(unnamed)"), stats(facts.filter(([, value]) => value)));
+  return el("header", {}, line, el("h2", { dir: "auto" }, step.title || "(unnamed)"), stats(facts.filter(([, value]) => value)));
 }
 
 function section(make, given) {
