@@ -47,6 +47,59 @@ def test_a_models_tool_call_is_shown_as_recorded(page, server, arguments):
     assert page.locator(".said.assistant pre").text_content() == SHOWN
 
 
+PRICED = '{"total":10.50,"whole":3.0,"id":12345678901234567890123}'
+PRICED_SHOWN = '{ "total": 10.50, "whole": 3.0, "id": 12345678901234567890123 }'
+
+
+def asks_for_refund(arguments):
+    call = {"type": "tool_call", "id": "c1", "name": "refund", "arguments": arguments}
+    return {"role": "assistant", "parts": [call]}
+
+
+@pytest.mark.parametrize("has_span", [True, False], ids=["a tool's span", "no span"])
+def test_the_agents_tab_shows_numbers_as_recorded(page, server, has_span):
+    run, asks, result = new_id(), asks_for_refund(PRICED), '[{"left":0.50}]'
+    answer = {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c1", "response": result}]}
+    steps = [
+        agent(run, 1, None, "desk", end=9),
+        llm(run, 2, 1, attributes={"gen_ai.output.messages": json.dumps([asks])}),
+        llm(run, 4, 1, attributes={"gen_ai.input.messages": json.dumps([asks, answer])}, start=4),
+    ]
+    called = {"gen_ai.tool.call.arguments": PRICED, "gen_ai.tool.call.result": result}
+    send(server, [*steps, tool(run, 3, 1, "refund", attributes=called, start=2)] if has_span else steps)
+    page.goto(f"{server.url}/#/runs/{run}?tab=agents")
+    page.locator("spanlane-chat .tool summary").click()
+    expect(page.locator("spanlane-chat .tool dd")).to_have_text([PRICED_SHOWN, result])
+
+
+def test_a_comparison_shows_numbers_as_recorded(page, server):
+    runs = new_id(), new_id()
+    sides = '{"total":10.50,"tax":1.10}', f'{{"total":12.00,"tax":1.1,"to":{PRICED}}}'
+    for run, arguments in zip(runs, sides, strict=True):
+        reply = {"gen_ai.output.messages": json.dumps([asks_for_refund(arguments)])}
+        called = tool(run, 3, 1, "refund", attributes={"gen_ai.tool.call.arguments": arguments}, start=2)
+        send(server, [agent(run, 1, None, "desk", end=9), llm(run, 2, 1, attributes=reply), called])
+    page.goto(f"{server.url}/#/compare/{runs[0]}/{runs[1]}")
+    expect(page.locator(".compare-verdict")).to_contain_text("at total: 10.50 → 12.00")
+    for number, name in ((2, "gpt-4o"), (3, "refund")):
+        page.locator(f'[data-step="{span_id(number)}-{span_id(number)}"]').click()
+        expect(page.locator(".compare-pane h2")).to_contain_text(name)
+        # The tax is the same number in both, however it is spelt.
+        expect(page.locator(".compare-pane del")).to_have_text(["10.50"])
+        expect(page.locator(".compare-pane ins")).to_have_text(["12.00", PRICED_SHOWN])
+
+
+def test_a_steps_heading_is_the_name_of_its_row(page, server):
+    run = new_id()
+    steps = [agent(run, 1, None, "desk", end=9), llm(run, 2, 1), tool(run, 3, 1, "refund", start=2)]
+    send(server, [step | {"name": "wrapper"} for step in steps])
+    page.goto(f"{server.url}/#/runs/{run}")
+    for name in ("refund", "desk", "gpt-4o"):
+        page.get_by_role("treeitem").get_by_title(name, exact=True).click()
+        expect(page.locator("aside.step h2")).to_have_text(name)
+        expect(page.locator("aside.step header")).to_contain_text("wrapper")
+
+
 @pytest.mark.parametrize("language", STACKS)
 def test_the_raising_frame_of_a_long_stack_is_in_view(page, server, language):
     thrown = event("exception", {"exception.message": "bad", "exception.stacktrace": STACKS[language]})

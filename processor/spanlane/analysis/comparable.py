@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
+from spanlane.analysis.as_recorded import restore_spelling
 from spanlane.analysis.call_layers import call_layers
-from spanlane.analysis.detail import step_detail
+from spanlane.analysis.detail import StepDetail, step_detail
 from spanlane.analysis.diff import canonical
 from spanlane.analysis.prompt_diff import prompt_of
 from spanlane.analysis.volatile import MARK, Masker
@@ -15,6 +16,7 @@ from spanlane.normalize.messages import Json, has_content
 from spanlane.normalize.model import AGENT, RETRIEVAL, TOOL, Span
 from spanlane.normalize.record import Record
 from spanlane.normalize.requests import parameters_of, settings_of, tools_of
+from spanlane.normalize.spelling import as_recorded
 from spanlane.normalize.summaries import tool_arguments
 from spanlane.runs.model import OK, Assembled, Step
 
@@ -98,7 +100,14 @@ def _unrecorded(name: str, step: Step, parts: dict[str, int]) -> bool:
 
 def comparable_parts(run: Assembled, index: int, read: Callable[[str], list[Record]], masker: Masker) -> Parts:
     """Return a step's parts, with those that only its other layers recorded. `read` gives a span id's records."""
-    return _filled(run, index, lambda n: _own(run.steps[n], run.sources[n], read(run.steps[n].span_id), masker))
+
+    def parts_of(place: int) -> Parts:
+        step, source = run.steps[place], run.sources[place]
+        if detail := step_detail(step, source, read(step.span_id)):
+            restore_spelling(detail)
+        return _own(detail, source, masker)
+
+    return _filled(run, index, parts_of)
 
 
 def _filled(run: Assembled, index: int, parts_of: Callable[[int], dict[str, Any]]) -> dict[str, Any]:
@@ -110,8 +119,7 @@ def _filled(run: Assembled, index: int, parts_of: Callable[[int], dict[str, Any]
     return parts
 
 
-def _own(step: Step, source: Span, records: list[Record], masker: Masker) -> Parts:
-    detail = step_detail(step, source, records)
+def _own(detail: StepDetail | None, source: Span, masker: Masker) -> Parts:
     parts: Parts = {}
     if detail is None:
         return parts
@@ -130,15 +138,16 @@ def _own(step: Step, source: Span, records: list[Record], masker: Masker) -> Par
                 parts[name] = Part(_in_any_order(masker.value(messages)), messages)
         add("tools", prompt.tools or None, asked=True)
     elif source.facts.kind == TOOL:
-        add("arguments", detail.input and tool_arguments(detail.input), asked=True)
+        [arguments] = as_recorded([detail.input and tool_arguments(detail.input)], [detail.input])
+        add("arguments", arguments, asked=True)
         add("result", detail.output)
     else:
         # A framework's state collects the results of parallel branches as they finish.
-        is_state = step.kind != RETRIEVAL
+        is_state = detail.kind != RETRIEVAL
         add("input", detail.input, (detail.input or "")[:1] not in ("{", "["), is_state)
         add("documents", detail.documents)
         add("output", None if detail.documents else detail.output, False, is_state)
-        if step.kind == AGENT:
+        if detail.kind == AGENT:
             add("tools", tools_of(detail.attributes) or None, asked=True)
     add("settings", settings_of(detail.attributes) or None)
     add("parameters", parameters_of(detail.attributes) or None, asked=True)
@@ -193,7 +202,7 @@ def digests(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> list[D
     calls: dict[int, dict[str, Any]] = {}
     for span_id, records in spans:
         for n in places.get(span_id, ()):
-            content = _own(run.steps[n], run.sources[n], records, masker)
+            content = _own(step_detail(run.steps[n], run.sources[n], records), run.sources[n], masker)
             own[n] = fingerprints(content)
             calls[n] = {name: [*map(_asked, tool_calls(content, name))] for name in content.keys() & _WITH_CALLS}
     found = []

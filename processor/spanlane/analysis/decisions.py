@@ -9,9 +9,9 @@ from msgspec import Struct
 from spanlane.analysis.align import Branch, Side
 from spanlane.analysis.comparable import REQUESTS, Parts, judge, tool_calls
 from spanlane.analysis.compare import called, sample
-from spanlane.analysis.diff import diff_json
+from spanlane.analysis.diff import canonical, diff_json
 from spanlane.normalize.model import AGENT, LLM, TOOL
-from spanlane.normalize.values import clip, dumps
+from spanlane.normalize.values import clip
 from spanlane.runs.model import ERROR, OK
 
 _SYSTEM = "system"
@@ -137,7 +137,7 @@ class _Pending:
     def given(self, choice: _Choice) -> str:
         """All that the model had been told when it made this choice, in lower case."""
         parts = self.read(choice.asked_by.index) if choice.asked_by else {}
-        return dumps([parts[name].masked for name in (_SYSTEM, "messages") if name in parts]).lower()
+        return canonical([parts[name].masked for name in (_SYSTEM, "messages") if name in parts]).decode().lower()
 
 
 def _lineage(branch: Branch) -> list[Branch]:
@@ -232,7 +232,7 @@ def _leaves(content: Any) -> Iterator[tuple[tuple[Any, ...], str]]:
             items = value.items() if isinstance(value, dict) else enumerate(value)
             stack += [((*path, key), each) for key, each in items]
         else:
-            yield path, dumps(value).strip('"').lower()
+            yield path, canonical(value).decode().strip('"').lower()
 
 
 def _changed(choice: _Choice, ids: tuple[str, str], contents: tuple[Any, Any], passed_over: int) -> Decision:

@@ -21,7 +21,8 @@ Path = list[str | int]
 Block = tuple[bool, int, int, int, int]
 """Whether two ranges are equal, and the start and end of each."""
 
-canonical = msgspec.json.Encoder(order="sorted").encode
+canonical = msgspec.json.Encoder(order="sorted", enc_hook=float).encode
+"""Equal values are written alike, however their keys were ordered and their numbers spelt."""
 
 
 class Piece(Struct, gc=False):

@@ -9,7 +9,8 @@ import re2
 from spanlane.analysis.diff import canonical
 from spanlane.common.memo import Memo
 from spanlane.normalize.generated import SUSPECT
-from spanlane.normalize.values import loads, pruned
+from spanlane.normalize.spelling import loads_spelt
+from spanlane.normalize.values import Spelt, pruned
 from spanlane.runs.model import Assembled, Instant
 
 ID, TIME, DURATION, TOKENS, CUT = "⟨id⟩", "⟨time⟩", "⟨duration⟩", "⟨tokens⟩", "⟨cut⟩"
@@ -103,12 +104,12 @@ class Masker:
     def value(self, value: Any, asked: bool = False, state: bool = False, depth: int = 0) -> Any:
         """JSON inside text is read as JSON. A framework's `state` loses its token counts and its order."""
         if type(value) is str:
-            if value[:1] not in ("{", "[") or depth >= _MAX_DEPTH or type(inner := loads(value)) is str:
+            if value[:1] not in ("{", "[") or depth >= _MAX_DEPTH or type(inner := loads_spelt(value)) is str:
                 text = self.text(value, asked)
                 return _steady_repr(text) if state and _is_repr(text) else text
             value = inner
         if type(value) not in (dict, list):
-            is_epoch = type(value) in (int, float) and 1e9 <= value < 3e18
+            is_epoch = type(value) in (int, float, Spelt) and 1e9 <= value < 3e18
             return TIME if is_epoch and self.text(str(value)) == TIME else value
         if depth >= _MAX_DEPTH:
             return self.text(canonical(pruned(value)).decode(), asked)
@@ -148,13 +149,13 @@ def _reads_like_a_clock(match: re.Match[str]) -> bool:
 def _by_key(holder: dict[str, Any], key: str, asked: bool) -> str | None:
     """The mark for a field whose name says that it is generated."""
     kind = type(holder[key])
-    if kind not in (str, int, float):
+    if kind not in (str, int, float, Spelt):
         return None
     if key == "id":
         return None if _ENVELOPE_KEYS.isdisjoint(holder) else ID
     if asked and "role" not in holder:
         return None
-    return _key_marks[key] or (TIME if kind is float and _MEASURE_KEY.fullmatch(key) else None)
+    return _key_marks[key] or (TIME if issubclass(kind, float) and _MEASURE_KEY.fullmatch(key) else None)
 
 
 def _key_mark(key: str) -> str | None:

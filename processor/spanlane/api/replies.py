@@ -6,13 +6,20 @@ from typing import Any, TypeVar
 import msgspec
 from fastapi import FastAPI, HTTPException, Response
 
+from spanlane.normalize.values import Spelt
 from spanlane.runs.model import Instant
 
 T = TypeVar("T")
 
 _REF = "#/components/schemas/{name}"
 _described: list[type] = []
-encode = msgspec.json.Encoder(enc_hook=Instant.moment).encode
+
+
+def _plain(value: Instant | Spelt) -> object:
+    return value.json if isinstance(value, Spelt) else value.moment()
+
+
+encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
 def reply(value: object, status: int = 200) -> Response:

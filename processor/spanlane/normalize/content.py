@@ -155,6 +155,12 @@ class Content:
             raws = [*raws, {"role": "assistant", "tool_calls": calls}]
         return [with_printed_calls(message(raw, "assistant")) for raw in raws]
 
+    def reply_sources(self) -> Iterator[str]:
+        """The texts that the reply may have been read from. The prompt is left out, because it can be long."""
+        prompt = self.plan.fields.input_messages + self.plan.fields.input
+        for holder in (self.attributes, *(event.attributes for event in self.events)):
+            yield from (text for key, text in holder.items() if key not in prompt)
+
     def system_message(self) -> Json | None:
         text = first(self.attributes, self.plan.fields.system)
         return message({"role": "system", "content": loads(text)}, "system") if text else None

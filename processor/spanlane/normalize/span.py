@@ -212,7 +212,7 @@ def _read_tool(record: Record, content: Content, facts: Facts) -> None:
     facts.call_id = first_label(content.attributes, content.plan.fields.call_id)
     text = content.input_text()
     arguments = tool_arguments(text) if text else None
-    summarize_tool(arguments, content.output_text(), facts)
+    summarize_tool(arguments, text, content.output_text(), facts)
     if facts.transfer_to is None:
         facts.transfer_to = transfers.transfer_target(tool, arguments)
     facts.delegates_to = transfers.delegate(tool, arguments)

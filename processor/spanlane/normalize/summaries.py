@@ -1,6 +1,7 @@
 """The few hundred characters of a span's content that assembly, lists and dashboards need."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from spanlane.normalize.finish import cut_off_by
 from spanlane.normalize.messages import Json, is_bare, message, plain, raw_messages, text_of
 from spanlane.normalize.model import NOT_OFFERED, PAUSED, Call, Facts
 from spanlane.normalize.offered_tools import OfferedTools
+from spanlane.normalize.spelling import as_recorded, loads_spelt, may_hold_float
 from spanlane.normalize.values import SUMMARY_LIMIT, clip, dumps, label, literal, loads, shrink
 
 _MAX_CALLS = 200
@@ -67,7 +69,8 @@ def summarize_exchange(content: Content, tools: OfferedTools | None, facts: Fact
             if part["type"] == "tool_call" and (name := label(part["name"])):
                 asked = part["arguments"]
                 fault = _fault(name, asked, tools, content) if tools else None
-                calls.append(Call(label(part["id"]), name, None if asked is None else _bounded(asked), fault=fault))
+                summary = None if asked is None else _summary(asked, content.reply_sources())
+                calls.append(Call(label(part["id"]), name, summary, fault=fault))
     facts.calls = tuple(calls[:_MAX_CALLS])
     if not (facts.usage and facts.usage.input):
         facts.prompt_characters = content.input_size() or None
@@ -147,13 +150,22 @@ def _bounded(arguments: Any) -> str:
     return text if is_small else dumps(shrink(arguments))
 
 
-def summarize_tool(arguments: Any, result: str | None, facts: Facts) -> None:
+def _summary(arguments: Any, sources: Iterable[str | None]) -> str:
+    """Return the bounded arguments, with their numbers spelt as in the texts that they were read from."""
+    text = _bounded(arguments)
+    return _bounded(*as_recorded([arguments], sources)) if may_hold_float(text) else text
+
+
+def summarize_tool(arguments: Any, given: str | None, result: str | None, facts: Facts) -> None:
+    """`given` is the text that the arguments were read from."""
     if arguments is not None:
-        facts.input = _bounded(arguments)
+        facts.input = _summary(arguments, [given])
     whole = ""
     if result is not None:
         value = loads(result)
         facts.output = clip(whole := result_text(value, result))
+        if whole is not result and may_hold_float(facts.output):
+            facts.output = clip(result_text(loads_spelt(result), result))
         facts.error_result = error_in(whole, value)
     if len(whole) > SUMMARY_LIMIT or "…" in (facts.input or ""):
         facts.digest = digest(dumps(arguments) + whole)

@@ -1,6 +1,7 @@
 """Read attribute text as names, counts and JSON, and cut it down to summaries."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -15,8 +16,17 @@ ABSENT = frozenset(("", "null", "None", "__REDACTED__", "[REDACTED]", "<redacted
 
 _LITERAL_LIMIT = 20_000
 _MAX_COUNT = 10**12
+
+
+class Spelt(float):
+    """A number that `dumps` writes as it was recorded, such as 10.50."""
+
+    __slots__ = ("json",)
+    json: msgspec.Raw
+
+
 _decode = msgspec.json.Decoder().decode
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder(enc_hook=attrgetter("json")).encode
 
 
 def first(attributes: Mapping[str, str], keys: tuple[str, ...]) -> str | None:
@@ -43,11 +53,11 @@ def first_label(attributes: Mapping[str, str], keys: tuple[str, ...]) -> str | N
     return None
 
 
-def loads(text: str) -> Any:
+def loads(text: str, decode: Callable[[str], Any] = _decode) -> Any:
     """The value of a JSON object, array or string. Any other text is its own value."""
     if text[:1] in '{["':
         try:
-            return _decode(text)
+            return decode(text)
         except (msgspec.DecodeError, RecursionError):
             pass
     return text

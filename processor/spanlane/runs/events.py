@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from spanlane.normalize.model import FAILED, FINE, LLM, TOOL, Failure, Stated
+from spanlane.normalize.spelling import normal_spelling
 from spanlane.normalize.values import clip, fold, label, loads_object
 from spanlane.runs.agents.handoffs import Handoff
 from spanlane.runs.model import Event, Instant
@@ -122,7 +123,7 @@ class Events:
         self, node: Node, name: str, arguments: str | None, result: str | None, failure: Failure | None
     ) -> dict[str, Any]:
         ok = failure is None
-        self.uses.append(ToolUse(node, name, arguments, result, ok, failure))
+        self.uses.append(ToolUse(node, name, normal_spelling(arguments), result, ok, failure))
         self._tool_counts[node.owner] += 1
         self.tools[name] = None
         args = Raw(arguments) if arguments else None

@@ -7,6 +7,7 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from spanlane.normalize.model import FAILED, FINE, LLM, PAUSED, TOOL, Call, Facts
+from spanlane.normalize.spelling import normal_spelling
 from spanlane.runs.tree import Agent, Node, Tree
 
 ToolMessages = dict[Node, tuple[Call | None, Call | None]]
@@ -47,7 +48,7 @@ def infer_failures(messages: ToolMessages) -> None:
 
 def _take_request(requests: list[Call], tool: Facts) -> Call | None:
     for call in requests:
-        alike = call.name == tool.tool if tool.tool else call.content == tool.input
+        alike = call.name == tool.tool if tool.tool else normal_spelling(call.content) == normal_spelling(tool.input)
         if call.id == tool.call_id if call.id and tool.call_id else alike:
             requests.remove(call)
             return call

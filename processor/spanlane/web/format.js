@@ -1,10 +1,12 @@
 // Values as people read them.
 
+import { asRecorded } from "./recorded-json.js";
+
 /** Any value as text: empty for null, and JSON for a structure. */
 export function text(value, indent) {
   if (value == null) return "";
   try {
-    return typeof value === "object" ? JSON.stringify(value, null, indent) : String(value);
+    return typeof value === "object" ? JSON.stringify(value, asRecorded, indent) : String(value);
   } catch {
     return "(cannot be shown)";
   }

@@ -1,5 +1,7 @@
 // The client of the server's streams. It uses fetch, because EventSource can't send a key.
 
+import { parseReply } from "./recorded-json.js";
+
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 10_000;
 // Three of the server's heartbeats.
@@ -60,7 +62,7 @@ export async function subscribe(url, { apiKey, signal, onMessage, onState = () =
         onState("connected");
         for await (const { id, event = "message", data } of messages(reply.body, heard)) {
           if (signal.aborted) return;
-          if (data.length) onMessage(event, parse(data.join("\n")));
+          if (data.length) onMessage(event, parseReply(data.join("\n")));
           lastId = id ?? lastId;
           wait = FIRST_RETRY_MS;
         }

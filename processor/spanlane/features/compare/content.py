@@ -1,6 +1,7 @@
 """Read what a comparison needs of a run's content, within its limits."""
 
 from spanlane.analysis.align import Side
+from spanlane.analysis.as_recorded import restore_spelling
 from spanlane.analysis.comparable import Parts, comparable_parts, digests
 from spanlane.analysis.detail import step_detail
 from spanlane.analysis.prompt_diff import Prompt, layers_of, prompt_of
@@ -49,4 +50,7 @@ class Content:
             step_detail(run.steps[n], run.sources[n], self._reader.records(run, run.steps[n].span_id))
             for n in layers_of(run, index)
         )
-        return prompt_of([layer for layer in layers if layer])
+        recorded = [layer for layer in layers if layer]
+        for layer in recorded:
+            restore_spelling(layer)
+        return prompt_of(recorded)

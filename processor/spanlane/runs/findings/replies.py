@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 
 from spanlane.normalize.model import BY_LENGTH, LLM, NOT_OFFERED, TOOL, Call
+from spanlane.normalize.spelling import normal_spelling
 from spanlane.normalize.transfers import transfer_target
 from spanlane.normalize.values import fold
 from spanlane.runs.events import ToolUse
@@ -59,6 +60,6 @@ def find_bad_requests(tree: Tree, uses: list[ToolUse]) -> None:
 
 def _step_of(asker: Node, call: Call, made: dict[tuple[str | None, str | None], list[Node]]) -> Node:
     """The span in which the requested call ran or, if there is none, the model call that asked for it."""
-    steps = made.get((call.name, call.id)) or made.get((call.name, call.content), [])
+    steps = made.get((call.name, call.id)) or made.get((call.name, normal_spelling(call.content)), [])
     at = bisect_left(steps, asker.rank, key=lambda step: step.rank)
     return steps[at] if at < len(steps) else asker

@@ -1,7 +1,7 @@
 // Requests to the server. A path is what follows "api/", and a failure throws an Error with the reply's `status`
 // and any `field` that it blames.
 
-import { parse } from "../stream.js";
+import { parseReply } from "../recorded-json.js";
 
 /** The server's address, with a proxy's sub-path and a final slash. */
 export const SERVER = new URL("../..", import.meta.url);
@@ -13,14 +13,6 @@ export function queryString(params) {
 }
 
 export const url = (path, params = {}) => `${SERVER}api/${path}${queryString(params)}`;
-
-/** A change from one long integer to another keeps its digits, which would otherwise be rounded until both look the same. */
-function parseReply(json) {
-  const body = parse(json);
-  if (body === undefined || !/"(before|after)":-?\d{16}/.test(json)) return body;
-  const isRounded = (key, value) => ["before", "after"].includes(key) && Number.isInteger(value) && !Number.isSafeInteger(value);
-  return JSON.parse(json, (key, value, context) => (context && isRounded(key, value) ? context.source : value));
-}
 
 async function request(address, options) {
   const reply = await fetch(address, options).catch((error) => {

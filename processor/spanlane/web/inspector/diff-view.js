@@ -2,6 +2,7 @@
 
 import { el } from "../dom.js";
 import { count, text } from "../format.js";
+import { recorded } from "../recorded-json.js";
 import { badge, button } from "./ui.js";
 import { inWholeWords } from "./whole-words.js";
 
@@ -41,7 +42,7 @@ export function textDiff(given) {
 
 function partText(part) {
   if (part?.type === "tool_call") return `${text(part.name)}(${text(part.arguments)})`;
-  if (part?.type === "tool_call_response") return text(part.response);
+  if (part?.type === "tool_call_response") return text(recorded(part, "response"));
   if (part?.type === "blob") return `[${text(part.mime_type ?? part.modality ?? "media")}]`;
   return text(part?.content ?? part);
 }
@@ -63,7 +64,7 @@ const cutNote = (before, after) =>
   `Only the start was recorded, and the rest may differ. Whole: ${before.toLocaleString("en")} → ${count(after, "character")}.`;
 
 function changeView(change, label) {
-  const sides = [["removed", change.before], ["added", change.after]].filter(([, value]) => value !== undefined);
+  const sides = [["removed", recorded(change, "before")], ["added", recorded(change, "after")]].filter(([, value]) => value !== undefined);
   const message = sides.map(([, value]) => value).find(isMessage);
   return el(
     "div",
