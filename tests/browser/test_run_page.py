@@ -80,7 +80,7 @@ def test_a_failed_run_leads_to_its_cause_and_markup_stays_text(page, server, fai
 
     page.get_by_role("tab", name="Agents").click()
     page.locator("spanlane-timeline").get_by_role("button", name="helper").click()
-    expect(pane(page).locator("header h2")).to_have_text(f"invoke_agent helper {MARKUP}")
+    expect(pane(page).locator("header h2")).to_have_text(f"helper {MARKUP}")
     page.get_by_role("tab", name="Time and cost").click()
     page.reload()
     click(page, f"find {MARKUP}")
@@ -184,7 +184,7 @@ def test_a_running_run_is_followed(page, server):
 def test_replay_steps_seeks_plays_and_pauses(page, server, failed):
     visit(page, server, failed)
     title = pane(page).locator("header h2")
-    for name, shown in [("Next step", "lead"), ("Next step", "chat"), ("Previous step", "lead")]:
+    for name, shown in [("Next step", "lead"), ("Next step", "gpt-4o"), ("Previous step", "lead")]:
         click(page, name)
         expect(title).to_contain_text(shown)
     expect(page.locator(".tree-row.future")).to_have_count(2)
