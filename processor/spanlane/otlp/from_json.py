@@ -212,7 +212,7 @@ def _attributes(
             pairs.append((key, text, None))
         else:
             pairs.append((key, *spell(_value(value, intake))))
-    texts, types = intake.long_attributes(pairs, event) if is_long else intake.attributes(pairs)
+    texts, types = intake.attributes(pairs, is_long, event)
     return texts, types, _unsigned(holder.get("droppedAttributesCount"), _U32)
 
 

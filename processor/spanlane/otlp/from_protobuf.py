@@ -231,7 +231,7 @@ def _span(parse_span: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Rec
     (status, message), events, links = _statuses[span.status], span.events, span.links
     trace_id = span.trace_id.hex()
     is_long = len(raw) > LONG_VALUE and intake.is_long(trace_id, len(raw))
-    attributes, types = (intake.long_attributes if is_long else intake.attributes)(span.attributes[:])
+    attributes, types = intake.attributes(span.attributes[:], is_long)
     return Record(
         origin,
         False,
@@ -259,8 +259,7 @@ def _span(parse_span: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Rec
 def _events(events: list[Any], intake: Intake, is_long: bool) -> list[Part]:
     parts = []
     for index, event in enumerate(events):
-        pairs = event.attributes[:]
-        texts, types = intake.long_attributes(pairs, index) if is_long else intake.attributes(pairs)
+        texts, types = intake.attributes(event.attributes[:], is_long, index)
         parts.append(Part(texts, types, event.dropped, _names[event.name], event.time))
     return parts
 
@@ -282,7 +281,7 @@ def _log(parse_log: _Parse, raw: bytes, origin: Origin, intake: Intake) -> Recor
         log.attributes.append(wire.Pair(key=BODY.encode(), value=log.body).SerializeToString())
     trace_id, span_id = log.trace_id.hex(), log.span_id.hex()
     is_long = len(raw) > LONG_VALUE and intake.is_long_log(trace_id, span_id, len(raw))
-    attributes, types = (intake.long_attributes if is_long else intake.attributes)(log.attributes[:])
+    attributes, types = intake.attributes(log.attributes[:], is_long)
     return Record(
         origin,
         True,

@@ -80,28 +80,23 @@ class Intake:
         if self._value_count > MAX_VALUES:
             raise TooLarge(f"a request may hold {MAX_VALUES:,} attributes, events and links; send smaller batches")
 
-    def attributes(self, pairs: Sequence[Pair]) -> tuple[dict[str, str], dict[str, str]]:
-        """The texts and types of the record that is being read, or of one of its events or links."""
+    def attributes(
+        self, pairs: Sequence[Pair], is_long: bool = False, event: int = -1
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """The texts and types of the record that is being read, of its event with this index, or of a link."""
         self.expect_values(len(pairs) + 1)
-        texts: dict[str, str] = {}
-        types: dict[str, str] = {}
-        total, cached = 0, _cache.get
-        for pair in pairs:
-            key, texts[key], kind, checksum = cached(pair) or self._read_attribute(pair)
-            total += checksum
-            if kind:
-                types[key] = kind
+        texts, types, checksum, cuts = self._read_all(pairs, is_long)
         if len(texts) < len(pairs):
             # A key is repeated, and only its last value counts.
-            attributes = [cached(pair) or self._read_attribute(pair) for pair in pairs]
-            last = {key: (kind, checksum) for key, _, kind, checksum in attributes}
-            types = {key: kind for key, (kind, _) in last.items() if kind}
-            total = sum(checksum for _, checksum in last.values())
-        self._checksum += total
+            last = {key: pair for pair in pairs for key in self._read_all([pair], is_long)[0]}
+            texts, types, checksum, cuts = self._read_all(list(last.values()), is_long)
+        self._checksum += checksum
+        if cuts:
+            self._cuts += cuts if event < 0 else [replace(cut, event=event) for cut in cuts]
         return texts, types
 
     def is_long(self, trace_id: str, size: int) -> bool:
-        """Whether a record of this size, as it was sent, is to be read with `long_attributes`."""
+        """Whether a record of this size, as it was sent, is to have its long values cut."""
         if trace_id in _long_runs:
             return True
         if size < _LONG_RECORD and trace_id not in _long_runs.older:
@@ -117,33 +112,6 @@ class Intake:
         total = total + size if span_id == span_before else size
         self._logged = span_id, total
         return self.is_long(trace_id, total)
-
-    def long_attributes(self, pairs: Sequence[Pair], event: int = -1) -> tuple[dict[str, str], dict[str, str]]:
-        """Like `attributes`, and it cuts the long values of the record, or of its event with this index."""
-        self.expect_values(len(pairs) + 1)
-        texts: dict[str, str] = {}
-        types: dict[str, str] = {}
-        cuts: list[Cut] = []
-        total, cached, cached_long = 0, _cache.get, _long_cache.get
-        keys = []
-        for pair in pairs:
-            if (size := len(pair) if isinstance(pair, bytes) else len(pair[1])) < LONG_VALUE:
-                key, texts[key], kind, checksum = cached(pair) or self._read_attribute(pair)
-            else:
-                known = cached_long(pair) if size < _MOST_CACHED else None
-                (key, texts[key], kind, checksum), cut = known or self._read_long_attribute(pair, size)
-                if cut:
-                    cuts.append(cut if event < 0 else replace(cut, event=event))
-            keys.append(key)
-            total += checksum
-            if kind:
-                types[key] = kind
-        if len(texts) < len(pairs):
-            # A key is repeated, and only its last value counts.
-            return self.long_attributes(list(dict(zip(keys, pairs, strict=True)).values()), event)
-        self._checksum += total
-        self._cuts += cuts
-        return texts, types
 
     def read(self, items: Sequence[Any], read_record: ReadRecord, origin: Origin) -> None:
         """Keep each record, repairing what can be repaired. Only a span without usable ids is rejected."""
@@ -203,6 +171,24 @@ class Intake:
             self.records[index] = again.records[0]
         return self.records, self.rejected
 
+    def _read_all(self, pairs: Sequence[Pair], is_long: bool) -> tuple[dict[str, str], dict[str, str], int, list[Cut]]:
+        """Their texts and types, the sum of their checksums, and the values that were cut."""
+        texts: dict[str, str] = {}
+        types: dict[str, str] = {}
+        cuts: list[Cut] = []
+        total, cached = 0, _cache.get
+        for pair in pairs:
+            if is_long and (size := len(pair) if isinstance(pair, bytes) else len(pair[1])) >= LONG_VALUE:
+                (key, texts[key], kind, checksum), cut = self._read_long_attribute(pair, size)
+                if cut:
+                    cuts.append(cut)
+            else:
+                key, texts[key], kind, checksum = cached(pair) or self._read_attribute(pair)
+            total += checksum
+            if kind:
+                types[key] = kind
+        return texts, types, total, cuts
+
     def _read_attribute(self, pair: Pair) -> Attribute:
         """Read an attribute that is not among the cache's recent entries."""
         if attribute := _cache.older.get(pair):
@@ -226,6 +212,8 @@ class Intake:
     def _read_long_attribute(self, pair: Pair, size: int) -> tuple[Attribute, Cut | None]:
         if size >= _MOST_CACHED:
             return _scrubbed_and_cut(*self._read_pair(pair, self))
+        if known := _long_cache.get(pair):
+            return known
         known = _long_cache.older.get(pair) or _scrubbed_and_cut(*self._read_pair(pair, self))
         _long_cache.keep(pair, known, 400 + size + 2 * getsizeof(known[0][1]))
         return known
