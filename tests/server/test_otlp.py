@@ -195,9 +195,10 @@ def test_text_cut_inside_a_character_is_kept(server, encode, headers):
     assert (step["name"], step["attributes"]["a"]) == ("cut\ufffd", "cut\ufffd")
 
 
-def test_gzip_may_have_several_members(server):
+@pytest.mark.parametrize("member_bytes", [1_500_000, 5000])
+def test_gzip_may_have_several_members(server, member_bytes):
     run, text = new_id(), os.urandom(1 << 20).hex()
     body = as_json(request([span(run, attributes={"a": text})]))
-    members = gzip.compress(body[:99]) + gzip.compress(body[99:], 1)
+    members = b"".join(gzip.compress(body[at : at + member_bytes], 1) for at in range(0, len(body), member_bytes))
     server.http.post("/v1/traces", content=members, headers=JSON | {"Content-Encoding": "gzip"}).raise_for_status()
     assert server.get(f"/api/runs/{run}/spans/{span_id(1)}")["attributes"]["a"] == text

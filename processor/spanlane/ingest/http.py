@@ -19,6 +19,7 @@ _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _CODES = {401: code_pb2.UNAUTHENTICATED, 403: code_pb2.PERMISSION_DENIED, 503: code_pb2.UNAVAILABLE}
 _BODY_SECONDS, _SILENT_SECONDS = 60, 10
 _PIECE = 1 << 20
+_MOST_JOINED_BYTES, _MOST_JOINED_PIECES = 8 << 20, 256
 
 
 _DESCRIPTIONS = {
@@ -69,10 +70,30 @@ async def export(ingest: Ingest, request: Request, signal: Signal, tenant: str) 
         return refusal(headers, 503, str(error))
 
 
+class _Buffer:
+    """A `BytesIO` is copied as it grows. Joining copies once, but needs twice the room, so it suits only a few MB."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._pieces: list[bytes] = []
+        self._large: io.BytesIO | None = None
+
+    def add(self, piece: bytes) -> None:
+        self.size += len(piece)
+        self._pieces.append(piece)
+        if self._large or self.size > _MOST_JOINED_BYTES or len(self._pieces) > _MOST_JOINED_PIECES:
+            self._large = self._large or io.BytesIO()
+            self._large.writelines(self._pieces)
+            self._pieces.clear()
+
+    def whole(self) -> bytes:
+        return self._large.getvalue() if self._large else b"".join(self._pieces)
+
+
 async def _body(request: Request, claim: Claim, compressed: bool) -> bytes:
     """Read and inflate a piece at a time, so that no limit is passed by more than a piece."""
     check_size(int(request.headers.get("content-length", 0)))
-    body = io.BytesIO()
+    body = _Buffer()
     received = 0
     inflater = None
     try:
@@ -88,13 +109,13 @@ async def _body(request: Request, claim: Claim, compressed: bool) -> bytes:
                             inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
                         piece = inflater.decompress(piece, _PIECE)
                         chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-                    check_size(body.tell() + len(piece))
+                    check_size(body.size + len(piece))
                     claim.grow(len(piece))
-                    body.write(piece)
+                    body.add(piece)
         if inflater and not inflater.eof:
             raise zlib.error("it is cut short")
     except zlib.error as error:
         raise BadRequest(f"the body is not valid gzip or deflate: {error}") from None
     except (TimeoutError, ClientDisconnect):
         raise Unavailable(f"the body paused for {_SILENT_SECONDS} s, or took over {_BODY_SECONDS} s") from None
-    return body.getvalue()
+    return body.whole()
