@@ -10,7 +10,7 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
+from xxhash import xxh3_64_intdigest, xxh3_128
 
 from spanlane.common.memo import Cache
 from spanlane.normalize.messages import is_bare, is_tool_definition, message, raw_messages, text_of
@@ -56,14 +56,17 @@ def abridged(trace_id: str, text: str) -> tuple[str, Any] | None:
     if isinstance(known, int) and known:
         _conversations.keep(name, known - 1, 0)
         return None
-    if isinstance(known, int) or _digest(text, known.messages) == known.digest:
-        messages = [] if isinstance(known, int) else known.messages[:]
+    messages = [] if isinstance(known, int) else known.messages[:]
+    known_end = messages[-1].end if messages else 0
+    hashed = xxh3_128(text[:known_end].encode())
+    if isinstance(known, int) or hashed.intdigest() == known.digest:
         _add_new(text, messages)
         if short := _shortened(text, messages):
             value = loads(short)
             # The list may turn out not to be the one that holds the messages.
             if has_stand_ins(raw_messages(value)):
-                _conversations.keep(name, _Known(messages, _digest(text, messages)), 200 * len(messages))
+                hashed.update(text[known_end : messages[-1].end].encode())
+                _conversations.keep(name, _Known(messages, hashed.intdigest()), 200 * len(messages))
                 return short, value
     _conversations.keep(name, _CALLS_AFTER_FAILING, 0)
     return None
@@ -71,10 +74,6 @@ def abridged(trace_id: str, text: str) -> tuple[str, Any] | None:
 
 def has_stand_ins(raws: list[Any]) -> bool:
     return any(each in raws for each in _STAND_INS)
-
-
-def _digest(text: str, messages: list[_Message]) -> int:
-    return xxh3_128_intdigest(text[: messages[-1].end].encode())
 
 
 def _add_new(text: str, messages: list[_Message]) -> None:

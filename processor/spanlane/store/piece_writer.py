@@ -44,15 +44,14 @@ class _Run:
         return self.is_cut
 
     def new_pieces(self, records: list[Record]) -> dict[bytes, bytes]:
-        stored = self.ids
-        return {
-            piece_id: cut.pieces[index]
-            for record in records
-            for cut in record.cuts
-            if not stored.issuperset(cut.ids)
-            for index, piece_id in enumerate(cut.ids)
-            if piece_id not in stored
-        }
+        stored, new = self.ids, dict[bytes, bytes]()
+        for record in records:
+            for cut in record.cuts:
+                if not stored.issuperset(cut.ids):
+                    for index, piece_id in enumerate(cut.ids):
+                        if piece_id not in stored and piece_id not in new:
+                            new[piece_id] = cut.pieces[index]
+        return new
 
 
 class PieceWriter:
