@@ -67,9 +67,6 @@ TUNED = [
     "grant_type=refresh&client_secret=%s&scope=a",
     "Settings(db_password=SecretStr('%s'))",
     "  client-key-data: %s",
-]
-
-HELD_OUT = [
     "user,password\nada,%s",
     "ARG GITLAB_TOKEN=%s",
     "setx SERVICE_API_KEY %s",
@@ -101,7 +98,6 @@ HELD_OUT = [
     "https://app.example/#access_token=%s&state=1",
     'psk="%s"',
 ]
-"""No rule was written or changed for these, so they tell how the rules do on forms that nobody foresaw."""
 
 
 def secrets(seed: int, count: int) -> Iterator[str]:

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from spanlane.scrub import format_1, marks, scrub_text
 
+from bench import held_out_forms
 from bench.harness import Row, Scale
-from bench.secret_forms import HELD_OUT, TUNED, depths, secrets, survives
+from bench.secret_forms import TUNED, depths, secrets, survives
 
 _SCRUBBERS: dict[str, Callable[[str], str]] = {"today's rules": scrub_text, "format 1's rules": format_1.scrub_text}
 _HOSTILE = ("password=", "token: a ", "://a:b", "sk-a-", "eyJaaaaaaaa-", 'secret="\\', "password for ", "\\", "mysql ")
+_HOSTILE_TABLES = ("password,", "a,password\n")
 
 
 def _sample(paths: list[Path], count: int) -> list[str]:
@@ -34,8 +36,9 @@ def ordinary(count: int) -> dict[str, list[str]]:
 
 
 def measure(scale: Scale) -> Iterator[Row]:
-    for title, forms in (("tuned", TUNED), ("held-out", HELD_OUT)):
-        cases = [(each, text) for each in secrets(0, scale(10)) for form in forms for text in depths(form % each)]
+    tuned = [(secret, form % secret) for secret in secrets(0, scale(10)) for form in TUNED]
+    for title, plain in (("tuned", tuned), ("held-out", list(held_out_forms.cases(0, scale(10))))):
+        cases = [(secret, text) for secret, each in plain for text in depths(each)]
         for rules, scrub in _SCRUBBERS.items():
             missed = sum(survives(secret, scrub(text)) for secret, text in cases)
             yield Row(
@@ -47,7 +50,7 @@ def measure(scale: Scale) -> Iterator[Row]:
             hits = sum(len(re.findall(marks.PATTERN, scrub(text))) for text in texts)
             yield Row(f"False hits in {title}, {rules}", {"MB": megabytes, "hits": hits})
     for size in (scale(100_000), scale(1_000_000)):
-        slowest = max(_seconds(piece * (size // len(piece))) for piece in _HOSTILE)
+        slowest = max(_seconds(piece * (size // len(piece))) for piece in _HOSTILE + _HOSTILE_TABLES)
         yield Row(f"The slowest hostile text of {size:,} bytes", {"ms of CPU": 1000 * slowest})
 
 

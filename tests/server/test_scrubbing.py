@@ -6,6 +6,7 @@ import json
 import logging
 import random
 import re
+import string
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -26,7 +27,7 @@ from spans import as_protobuf, event, log, new_id, pairs, request, send, span, s
 
 AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "a"}
 MARK = "[redacted:"
-SECRET = "Zq7Xw2Lk9Vb4Nm1Tr8Yp3Hs6Df0Gj5Ca7Ue2Io9"
+SECRET = "".join(random.Random(0).choices(string.ascii_letters + string.digits, k=39))
 FORMS = [
     *(f"{prefix}%s" for prefix in ("sk-", "sk-proj-", "sk-ant-api03-", "sk-lf-", "sk_live_", "ghp_", "github_pat_")),
     *(f"{prefix}%s" for prefix in ("hf_", "gsk_", "xoxb-1-", "glpat-", "lsv2_pt_", "AIza", "ya29.", "tvly-")),
@@ -82,6 +83,33 @@ FORMS = [
     "DB_PASSWORD=a&b;%s",
     "machine example.com login ada password %s",
     "hf_a_long_name_of_many_plain_words_password=%s",
+    "requirepass ab3!%s",
+    "https://a$%s@git.example/shop.git",
+    'let api_key: String = String::from("%s");',
+    'secret := []byte("%s")',
+    'token = Some(Box::new("%s"))',
+    "sqlplus -S app/%s@db",
+    "jdbc:oracle:thin:app/%s@//db:1521/shop",
+    "echo %s | docker login -u ada --password-stdin",
+    "printf '%%s' '%s'|sudo -S true",
+    "Recovery Key 12: %s",
+    "Invalid token given: %s.",
+    "A password was created for ada@db: %s",
+    "I reset the password to `%s` today.",
+    "Sign in to the portal using %s.",
+    "Kennwort: %s",
+    "Contraseña: %s",
+    "ПАРОЛЬ=%s",
+    "密码: %s",
+    "wpa_psk=%s",
+    '{"OptionName": "DbPassword", "OptionValue": "%s"}',
+    "- Key: ApiKey\n  StringValue: %s",
+    '<dt><b>Password:</b></dt>\n<dd class="mono"><code>%s</code></dd>',
+    "user,password\nada,%s",
+    '"api_key","user"\r\n"%s","Lovelace, Ada"\r\n',
+    "id\ttoken\tuser\n1\t%s\tada",
+    "| User | Password |\n|---|---|\n| ada | %s |",
+    " id | secret \n----+--------\n  1 | %s",
 ]
 IMAGE = random.Random(0).randbytes(3000)
 ORDINARY = [
@@ -92,6 +120,12 @@ ORDINARY = [
     "credentials = base64.b64encode(pair)",
     '{"next_page_token": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA", "cache_key": "9f86d081884c7d659a2feaa0c55ad015"}',
     'input("Password: ") <a accesskey="n"> PWD=/home/ada API_KEY=${API_KEY} password=[redacted]',
+    "Password reset for user: 9f86d081884c7d659a2feaa0c55ad015. Log in with single-sign-on-2024.",
+    '{"name": "reset_password", "call_id": "9f86d081884c7d659a2feaa0c55ad015", "password": null, "maxValue": 1234567}',
+    'api_key = str(getenv("SEARCH_API_KEY_2")); echo 9f86d081884c7d659a2feaa0c55ad015 | wc -c',
+    "id,next_page_token\n1,9f86d081884c7d659a2feaa0c55ad015",
+    "password,id\nhidden,9f86d081884c7d659a2feaa0c55ad015\n\n9f86d081884c7d659a2feaa0c55ad015,a",
+    "<th>Password</th><th>Last changed in 2024</th>",
     "The password is incorrect. Reset your password: see the help page.",
     "The bearer of bad news has a task-decomposition-and-planning step and a risk-assessment-framework.",
     '{"input_tokens": 411, "max_tokens": 4096, "token": "the", "api_key": null, "session_id": "a1b2c3d4e5f6a7b8c9d0"}',
@@ -119,6 +153,23 @@ def test_credentials_go_at_any_depth_of_json(form):
 @pytest.mark.parametrize("text", ORDINARY, ids=lambda text: text[:20])
 def test_ordinary_text_stays(text):
     assert tuple(map(scrub_text, depths(text))) == depths(text)
+
+
+def test_a_table_loses_only_its_secrets():
+    rng = random.Random(0)
+    rows = [[*(rng.randbytes(12).hex() for _ in range(6)), "active"] for _ in range(40)]
+    rows[3] = [rows[3][0], "", "", "", "", "", "forgot password"]
+    # The last column is named for nothing, but one of its values gives itself away.
+    rows[5][6] = f"sk-{SECRET}"
+
+    def table(rows):
+        return "\n".join(map(",".join, [["id", "password", "api_key", "token", "secret", "db_pass", "note"], *rows]))
+
+    clean = [
+        [marks.mark(cell.encode()) if cell and (0 < n < 6 or SECRET in cell) else cell for n, cell in enumerate(row)]
+        for row in rows
+    ]
+    assert tuple(map(scrub_text, depths(table(rows)))) == depths(table(clean))
 
 
 pieces = st.sampled_from(

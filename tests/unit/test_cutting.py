@@ -20,6 +20,7 @@ ACROSS_COMMAS = [
     'setenv("API_KEY", "%s")',
     '["authorization", "Basic %s"]',
     'auth=("app", "%s")',
+    '"user","password"\n' + '"ada",""\n' * 90 + '"bob","%s"',
     "mysql -h a, b, c -p%s",
     "<password>one, two, %s</password>",
     '"password": "one, two, %s"',
@@ -30,7 +31,7 @@ ACROSS_COMMAS = [
     "connect(password=word, other=%s)",
     "token=a1b2c3d4e5f6 " * 40 + "%s",
 ]
-FRAGMENTS = [part for form in FORMS + ACROSS_COMMAS[:7] for part in form.split("%s")]
+FRAGMENTS = [part for form in FORMS + ACROSS_COMMAS[:8] for part in form.split("%s")]
 FILLERS = [", ", ',"', ",\\n", ",\n", ",", "word ", "密", "A" * 120, SECRET, *"\"' \n:=[]@"]
 
 
@@ -70,7 +71,7 @@ def test_texts_that_share_parts_are_scrubbed_as_if_whole(seed, small_windows):
             check(each, 3)
 
 
-@pytest.mark.parametrize("form", ACROSS_COMMAS[:8], ids=range(8))
+@pytest.mark.parametrize("form", ACROSS_COMMAS[:9], ids=range(9))
 def test_a_secret_is_found_wherever_a_window_ends(form, small_windows):
     for pad in range(0, 600, 7):
         text = "so, " * (pad // 4) + "." * (pad % 4) + " " + form % SECRET + "\n" + "on, " * 150

@@ -12,13 +12,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from spanlane.scrub import judge, names
+from spanlane.scrub import columns, judge, names
 
 BEHIND, LEAD, SECRET = 100, 512, 16 << 10
 
 Place = tuple[int, int]
-Reader = Callable[[re.Match[bytes]], Place | None]
-"""Gives the place of the secret after this lead. An empty place ends a stretch that needn't be read again."""
+Reader = Callable[[re.Match[bytes]], Place | list[Place] | None]
+"""Gives the place of each secret after this lead. An empty place ends a stretch that needn't be read again."""
 
 
 class Rule(NamedTuple):
@@ -160,8 +160,30 @@ def _element(lead: re.Match[bytes]) -> Place | None:
     )
 
 
-def _is_json_number(lead: re.Match[bytes]) -> bool:
-    return not _quote(lead) and lead[0].rstrip(b": ").endswith(b'"')
+def _column(lead: re.Match[bytes]) -> list[Place]:
+    name = lead.start()
+    return list(columns.secrets_under(lead.string, name, max(0, name - BEHIND), name + LEAD, name + SECRET))
+
+
+_names_another_thing = re.compile(
+    rb"(?i)(?:\b|_)(?:id|uuid|name|hash|hashed|digest|fingerprint|version|user|account|customer|client|project|"
+    rb"request|session|ticket|order|commit)s?\W*+(?:is\W*+)?\Z"
+).search
+
+
+def _told(lead: re.Match[bytes]) -> Place | None:
+    """In `password reset for user: …`, the value is the user's id."""
+    return None if _names_another_thing(lead["between"]) else _judged(lead, _is_long_and_generated)
+
+
+def _is_long_and_generated(value: bytes) -> bool:
+    return len(value) >= 16 and judge.is_generated(value)
+
+
+def _in_next_field(lead: re.Match[bytes]) -> Place | None:
+    if not _quote(lead) and lead[0].rstrip(b": ").endswith(b'"'):
+        return None  # A mark in place of a JSON number would break the JSON.
+    return _judged(lead, judge.is_unlike_words if lead["prefix"] else judge.is_given)
 
 
 def _is_url_password(value: bytes) -> bool:
@@ -186,13 +208,17 @@ _ISSUED = "|".join(
         r"AIza[A-Za-z0-9_-]{35}|dapi[0-9a-f]{32}|hv[sb]\.[A-Za-z0-9_-]{24}",
     )
 )
-_NAME = f"(?P<name>(?P<certain>{names.CERTAIN})|{names.POSSIBLE})"
-_CERTAIN_NAME = f"(?P<name>(?P<certain>{names.CERTAIN}))"
-_POSSIBLE_NAME = f"(?P<name>{names.POSSIBLE})"
+NAME = f"(?P<name>(?P<certain>{names.CERTAIN})|{names.POSSIBLE})"
+CERTAIN_NAME = f"(?P<name>(?P<certain>{names.CERTAIN}))"
+POSSIBLE_NAME = f"(?P<name>{names.POSSIBLE})"
 _OWNER = r"(?P<owner> (?:for|of)(?: [\w@./'-]{1,48}){1,4}?)?"
 _ASSIGNS = rf"{_OWNER}(?P<closing>{_QUOTE})?\]?{_GAP}(?P<sign>{_SIGN}){_GAP}{_OPEN}"
 _LONG_ENOUGH = r"[A-Za-z0-9_.~+/=:|!@#$%-]{8}"
 _STARTS = r"""[^\s"'\\<{\[]"""
+_RANDOM = r"[A-Za-z_+/.!#$%@-]{0,32}[0-9][\w+/.!#$%@-]{3}|[A-Za-z0-9+/]{16}"
+_WRAPPER = r"(?:&|new )?(?:\[\])?\w{1,48}(?:(?:\.|::)\w{1,48}){0,3}!?\("
+_TAG = r"""</?[A-Za-z][\w:-]{0,24}(?: [^<>\n]{0,99})?/?>"""
+_DONE = r"(?:(?: is| was| has been)? (?:[a-z]{2,16}ed|given|sent|set|reset)|(?: is| was) [a-z]{2,16})"
 
 RULES = [
     Rule(
@@ -242,24 +268,33 @@ RULES = [
         _PLAIN,
         _next(_PLAIN + "+", judge.is_unlike_words),
     ),
-    Rule(_CERTAIN_NAME + _ASSIGNS, r"""[^\s"'{\[]""", _assigned),
-    Rule(_POSSIBLE_NAME + _ASSIGNS, _LONG_ENOUGH, _assigned),
+    Rule(CERTAIN_NAME + _ASSIGNS, r"""[^\s"'{\[]""", _assigned),
+    Rule(POSSIBLE_NAME + _ASSIGNS, _LONG_ENOUGH, _assigned),
     # Kubernetes and many configuration files name a setting in one field, and give its value in the next.
     Rule(
-        rf"{_NAME}{_OPTIONAL_QUOTE},?{_BREAK}{_OPTIONAL_QUOTE}(?i:value|default){_OPTIONAL_QUOTE} ?[:=] ?{_OPEN}",
+        rf"{NAME}{_OPTIONAL_QUOTE},?{_BREAK}(?:{_OPTIONAL_QUOTE}|(?:{_QUOTE}|  )(?P<prefix>[A-Za-z]{{1,16}}_?))"
+        rf"(?i:value|default){_OPTIONAL_QUOTE} ?[:=] ?{_OPEN}",
         _STARTS,
-        lambda lead: None if _is_json_number(lead) else _judged(lead, judge.is_given),
+        _in_next_field,
     ),
     Rule(
-        rf"{_NAME}(?:{_QUOTE}| \w{{1,16}}={_QUOTE}[\w#:/.-]{{0,160}}{_QUOTE})?(?:>|&gt;|\\{{1,16}}u003[eE])"
+        rf"{NAME}(?:{_QUOTE}| \w{{1,16}}={_QUOTE}[\w#:/.-]{{0,160}}{_QUOTE})?(?:>|&gt;|\\{{1,16}}u003[eE])"
         rf"(?:<!\[CDATA\[)?",
         _STARTS,
         _element,
     ),
-    Rule(rf"{_NAME}</(?:key|name)>{_BREAK}<(?:string|value)>", _STARTS, _element),
+    Rule(rf"{NAME}</(?:key|name)>{_BREAK}<(?:string|value)>", _STARTS, _element),
+    # A label and its value in neighbouring elements, as in a page's table or list.
+    Rule(rf"{NAME}:? ?</\w{{1,16}}>(?::?{_BREAK}{_TAG}){{0,4}}:?{_BREAK}", _RANDOM, _named(judge.is_generated)),
+    # A literal within calls that only convert it, as in `key = String::from("…")`.
+    Rule(
+        rf"{NAME}{_OPTIONAL_QUOTE}\]?(?::[\w&<> ]{{1,24}}| )?(?:=|:=?|=>) ?(?:{_WRAPPER}){{1,3}}b?(?P<quote>{_QUOTE})",
+        _RANDOM,
+        _named(judge.is_generated),
+    ),
     # A call such as `setenv("API_KEY", "…")` or `setPassword("…")`, and SQL's `PASSWORD '…'`.
-    Rule(rf"{_NAME}(?:{_QUOTE}, ?|\(| )b?(?P<quote>{_QUOTE})", _LONG_ENOUGH, _named(judge.is_generated)),
-    Rule(rf"--{_NAME} (?P<quote>{_QUOTE})?", _STARTS, _named(judge.is_unlike_words)),
+    Rule(rf"{NAME}(?:{_QUOTE}, ?|\(| )b?(?P<quote>{_QUOTE})", _LONG_ENOUGH, _named(judge.is_generated)),
+    Rule(rf"--{NAME} (?P<quote>{_QUOTE})?", _STARTS, _named(judge.is_unlike_words)),
     Rule(f"--token {_OPTIONAL_QUOTE}", _PLAIN, _next(_PLAIN + "+", judge.is_unlike_words)),
     Rule(
         rf"(?:auth ?= ?|Auth)\({_QUOTE}[\w@.-]{{1,64}}{_QUOTE}, ?{_QUOTE}|"
@@ -268,11 +303,37 @@ RULES = [
         _next(_PLAIN + "+", judge.is_given),
     ),
     # A token as a URL's user, which is how Git is given one.
-    Rule("https?://", r"[\w=-]{20,256}@", _next(r"[\w=-]+", judge.is_generated)),
+    Rule("https?://", r"[\w=!#$%-]{20,256}@", _next(r"[\w=!#$%-]+", judge.is_generated)),
+    # Oracle's `user/password@database`.
+    Rule(
+        rf"(?:(?:sqlplus|sqlldr|expdp|impdp|rman target)(?: -\w{{1,16}}){{0,3}} |oracle:(?:thin|oci):)"
+        rf"{_OPTIONAL_QUOTE}\w{{1,64}}/",
+        _PLAIN,
+        _next(rf"(?:(?!@){_PLAIN})+", judge.is_given),
+    ),
+    # A secret that is piped to a command which reads one.
+    Rule(
+        rf"(?:echo(?: -n)?|printf(?: {_OPTIONAL_QUOTE}%s{_OPTIONAL_QUOTE})?) {_OPTIONAL_QUOTE}",
+        rf"{_PLAIN}{{6,256}}{_OPTIONAL_QUOTE} ?\|(?:[^|\n\\]{{0,160}}(?i:login|passw|token|secret)| ?sudo -S)",
+        _next(_PLAIN + r"{6,256}?(?=\||(?!" + _PLAIN + "))", judge.is_login),
+    ),
+    # A sentence or a message that says more between the name and the value.
+    Rule(
+        rf"{NAME}(?P<between> #?[0-9]{{1,2}}|{_DONE}(?: (?:for|of)(?: [\w@./'-]{{1,48}}){{1,3}}?)?|)"
+        rf"(?::| to| as) (?P<quote>{_QUOTE})?",
+        _RANDOM,
+        _told,
+    ),
+    Rule(
+        rf"(?i:log|sign)(?:ged|ed)?[ -]?[io]n(?: [\w@./:-]{{1,48}}){{0,4}}? (?:with|using) {_OPTIONAL_QUOTE}",
+        _RANDOM,
+        _next(rf"{_PLAIN}+(?<!\.)", _is_long_and_generated),
+    ),
+    Rule(NAME, columns.HINT, _column),
     # A label with only spaces or a line's end before its value, as in a table, `.netrc` or a YAML block.
     Rule(
-        rf"{_NAME}(?:(?: |\t|\\{{1,16}}t|{_COLOUR}){{1,64}}|:(?: [|>]-?)?(?:\r?\n|\\{{1,16}}n){_BREAK})",
-        r"[A-Za-z_+/.-]{0,32}[0-9][A-Za-z0-9_+/.-]{3}|[A-Za-z0-9+/]{20}",
-        _named(lambda value: len(value) >= 16 and judge.is_generated(value)),
+        rf"{NAME}(?:(?: |\t|\\{{1,16}}t|{_COLOUR}){{1,64}}|:(?: [|>]-?)?(?:\r?\n|\\{{1,16}}n){_BREAK})",
+        _RANDOM,
+        _named(_is_long_and_generated),
     ),
 ]

@@ -2,14 +2,14 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
 import re2
 
-from spanlane.scrub import names
-from spanlane.scrub.rules import RULES
+from spanlane.scrub.rules import CERTAIN_NAME, NAME, POSSIBLE_NAME, RULES
 
 
 def compile_bytes(pattern: str) -> Any:
@@ -23,12 +23,23 @@ def _loosened(pattern: str) -> str:
     return re.sub(r"\{(\d+),\d{2,}\}", r"{\1,}", re.sub(r"\(\?P<\w+>", "(?:", pattern))
 
 
-_ANY_RULE = _loosened("|".join(f"(?:{rule.lead})(?:{rule.hint})" for rule in RULES))
-in_text = compile_bytes(_ANY_RULE).search
+def _scan(more: dict[str, str]) -> Any:
+    """It finds any rule's lead, and also a name with what `more` gives for that pattern of names.
+
+    Each pattern of names is written once. A copy for each rule would make the scan's states outgrow its memory.
+    """
+    starts = {NAME: (CERTAIN_NAME, POSSIBLE_NAME), CERTAIN_NAME: (CERTAIN_NAME,), POSSIBLE_NAME: (POSSIBLE_NAME,)}
+    rests = defaultdict(list, {start: [rest] for start, rest in more.items()})
+    for lead, hint, _ in RULES:
+        written = next(filter(lead.startswith, starts), "")
+        for start in starts.get(written, ("",)):
+            rests[start].append(f"(?:{lead.removeprefix(written)})(?:{hint})")
+    return compile_bytes(_loosened("|".join(f"{start}(?:{'|'.join(each)})" for start, each in rests.items()))).search
+
+
+in_text = _scan({})
 # In MessagePack an attribute's name is followed by the header of its value, which tells the value's length.
-_in_packed = compile_bytes(
-    rf"{_ANY_RULE}|{names.CERTAIN}\n?[\xa1-\xbf\xd9-\xdb]|{names.POSSIBLE}\n?[\xa3-\xbf\xd9-\xdb]"
-).search
+_in_packed = _scan({CERTAIN_NAME: r"\n?[\xa1-\xbf\xd9-\xdb]", POSSIBLE_NAME: r"\n?[\xa3-\xbf\xd9-\xdb]"})
 
 
 def suspects(packed: list[bytes]) -> Iterator[int]:

@@ -12,7 +12,10 @@ Find = Callable[[bytes, int], tuple[int, Rules] | None]
 """Gives the first offset, from this one on, at which a lead may start, and the rules to try there."""
 
 MOST_PASSES = 4
-"""A mark changes what stands beside it: a token that touched the secret now starts a word."""
+"""A mark changes what stands beside it: a token that touched the secret now starts a word.
+
+What lies between the secrets of one column is also read only in the next pass.
+"""
 
 ALL_RULES: Rules = [(re.compile(f"(?:{rule.lead})(?={rule.hint})".encode()).match, rule.read) for rule in RULES]
 _LONGEST_NAME = 40
@@ -34,12 +37,14 @@ def _secrets(raw: bytes, find: Find) -> Iterator[Place]:
         start, rules = found
         at = start + 1
         for lead_at, read in rules:
-            if (lead := lead_at(raw, start, start + LEAD)) and (place := read(lead)):
-                if place[0] < place[1]:
-                    at = place[1]
-                    yield place
+            if (lead := lead_at(raw, start, start + LEAD)) and (given := read(lead)):
+                places = given if isinstance(given, list) else [given]
+                first, last = places[-1]
+                if first < last:
+                    at = last
+                    yield from places
                     break
-                at = max(at, place[1] - _LONGEST_NAME)
+                at = max(at, last - _LONGEST_NAME)
 
 
 def replaced(raw: bytes, find: Find) -> bytes:
