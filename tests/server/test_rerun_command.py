@@ -156,6 +156,23 @@ def test_serve_does_not_print_the_api_key(server, file, tmp_path):
     assert shell.stdout == "authorization=Bearer%20my-own-key\n"
 
 
+def test_serve_as_json_says_where_the_api_key_goes(server, file):
+    env = server.env | {"SPANLANE_API_KEY": "my-own-key", "OTEL_EXPORTER_OTLP_ENDPOINT": "https://collector.example"}
+    with subprocess.Popen([*RERUN, file, "--tools", "recorded", "--serve", "--json"], env=env, **PIPES) as process:
+        line = process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert "my-own-key" not in line + "".join(process.communicate())
+    served = json.loads(line)
+    assert "OTEL_EXPORTER_OTLP_TRACES_HEADERS" in served["append_api_key"]
+    assert {served["environment"][name] for name in served["append_api_key"]} == {"authorization=Bearer%20"}
+
+
+def test_a_program_that_is_started_gets_the_api_key(rerun, file):
+    given = {"SPANLANE_API_KEY": "my-own-key", "OTEL_EXPORTER_OTLP_ENDPOINT": "https://collector.example"}
+    done = rerun(file, "--tools", "live", "--", "printenv", "OTEL_EXPORTER_OTLP_HEADERS", code=1, **given)
+    assert done.stdout == "authorization=Bearer%20my-own-key\n"
+
+
 @pytest.mark.parametrize(
     ("args", "code", "words"),
     [

@@ -24,7 +24,7 @@ def failing(run):
 def send_rerun(server, original, app, live=False):
     """The program knows itself by another name than production does."""
     run = new_id()
-    pairs = marks.environment({}, original, marks.new_id(), app=app, live=live)["OTEL_RESOURCE_ATTRIBUTES"]
+    pairs = marks.environment({}, original, marks.new_id(), app=app, live=live).variables["OTEL_RESOURCE_ATTRIBUTES"]
     send(server, failing(run), app=f"{app}-laptop", resource=dict(pair.split("=") for pair in pairs.split(",")))
     server.settle()
     return run
@@ -98,7 +98,7 @@ def test_an_unchanged_program_sends_its_marks_to_the_server(server, monkeypatch)
     monkeypatch.setenv("SPANLANE_URL", server.url)
     base = clean_environment(SPANLANE_URL=server.url, OTEL_RESOURCE_ATTRIBUTES="service.version=7,", no_proxy="*")
     original, rerun_id = new_id(), marks.new_id()
-    added = marks.environment(base, original, rerun_id, app="a shop, of=ours")
+    added = marks.environment(base, original, rerun_id, app="a shop, of=ours").with_key(base)
     subprocess.run([sys.executable, "-c", PROGRAM], env=base | added, check=True)
     [found] = marks.find(Client(), rerun_id, 30)
     run = server.get(f"/api/runs/{found}")
@@ -120,7 +120,7 @@ def test_an_unchanged_program_sends_its_marks_to_the_server(server, monkeypatch)
 def test_another_collector_gets_no_trace_and_spanlane_none_of_its_headers(given, traces, keeps_headers):
     base = {f"OTEL_EXPORTER_OTLP_{name}": value for name, value in (given | {"HEADERS": "k=theirs"}).items()}
     base["SPANLANE_URL"] = "http://lane.example:4318/"
-    child = base | marks.environment(base, new_id(), marks.new_id())
+    child = base | marks.environment(base, new_id(), marks.new_id()).with_key(base)
     assert child["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] == traces
     assert "collector.example" not in "".join(child.values())
     assert ("k=theirs" in child.values()) == keeps_headers

@@ -151,24 +151,23 @@ def _serve(recording: "Recording", options: "Options", as_json: bool) -> "Result
     handlers = dict.fromkeys((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), lambda _: stopped.set())
     with process.handling(handlers), program.serving(recording, options) as served:
         note("Start your program with these variables. When it is done, press Ctrl-C here for the result.")
+        variables, with_key = served.environment
         if as_json:
-            print(safe(json.dumps({"environment": served.variables})), flush=True)
+            print(safe(json.dumps({"environment": variables, "append_api_key": with_key})), flush=True)
         else:
-            print("\n".join(_export(name, value) for name, value in served.variables.items()), flush=True)
+            print("\n".join(_export(name, value, name in with_key) for name, value in variables.items()), flush=True)
         stopped.wait()
         return served.result()
 
 
-def _export(name: str, value: str) -> str:
+def _export(name: str, value: str, with_key: bool) -> str:
     """A line for a shell. The input is a user's text, so the shell reads it from its file and never parses it.
 
     The API key is not printed: the shell takes it from its own variable.
     """
-    from spanlane.rerun.marks import BEARER
+    from spanlane.rerun.marks import API_KEY
     from spanlane.rerun.variables import INPUT, INPUT_FILE
 
     if name == INPUT:
         return f'export {name}="$(cat "${INPUT_FILE}")"'
-    if value.startswith(BEARER):
-        return f'export {name}="{BEARER}$SPANLANE_API_KEY"'
-    return safe(f"export {name}={shlex.quote(value)}")
+    return safe(f"export {name}={shlex.quote(value)}") + (f'"${API_KEY}"' if with_key else "")

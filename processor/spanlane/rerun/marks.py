@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote, urlsplit
 
 from spanlane.common.hosts import DEFAULT_URL, is_local
@@ -12,8 +12,7 @@ from spanlane.normalize.own_keys import RERUN_APP, RERUN_ID, RERUN_LIVE, RERUN_O
 if TYPE_CHECKING:
     from spanlane.client.connection import Client
 
-BEARER = "authorization=Bearer%20"
-"""How an exporter's header variable starts when it holds the API key."""
+API_KEY = "SPANLANE_API_KEY"
 _OTLP = "OTEL_EXPORTER_OTLP_"
 _SIGNALS = ("TRACES", "LOGS", "METRICS")
 _GRPC_PORT = 4317
@@ -27,29 +26,45 @@ _NO_VENDORS = {
 }
 
 
+class Environment(NamedTuple):
+    """Variables to add to a program's own. They leave out the API key, so they may be printed."""
+
+    variables: dict[str, str]
+    append_api_key: list[str]
+    """The key goes at the end of each of these variables."""
+
+    def with_key(self, base: Mapping[str, str]) -> dict[str, str]:
+        return self.variables | {name: self.variables[name] + _key(base) for name in self.append_api_key}
+
+
 def new_id() -> str:
     return secrets.token_hex(8)
 
 
 def environment(
     base: Mapping[str, str], run_id: str, rerun_id: str, *, app: str = "", live: bool = False
-) -> dict[str, str]:
+) -> Environment:
     """The variables to add to `base` for a program that reruns this run of `app`. With `live`, it may call a model."""
     marks = {RERUN_OF: run_id, RERUN_ID: rerun_id, RERUN_APP: app, RERUN_LIVE: str(live).lower()}
     pairs = [base.get("OTEL_RESOURCE_ATTRIBUTES", "").strip(", ")]
     pairs += [f"{key}={quote(value, safe='')}" for key, value in marks.items() if value]
-    return {"OTEL_RESOURCE_ATTRIBUTES": ",".join(filter(None, pairs))} | _destinations(base) | _NO_VENDORS
+    resource = {"OTEL_RESOURCE_ATTRIBUTES": ",".join(filter(None, pairs))}
+    destinations, with_key = _destinations(base)
+    return Environment(resource | destinations | _NO_VENDORS, with_key)
 
 
-def _destinations(base: Mapping[str, str]) -> dict[str, str]:
+def _key(base: Mapping[str, str]) -> str:
+    return base.get(API_KEY, "").strip()
+
+
+def _destinations(base: Mapping[str, str]) -> Environment:
     """Send every signal to the spanlane server, unless it already goes to that host or to this machine.
 
     Each address is set even where it doesn't change, because a `.env` file would fill in one that is missing.
     """
     server = (base.get("SPANLANE_URL", "").strip() or DEFAULT_URL).rstrip("/")
-    key = base.get("SPANLANE_API_KEY", "").strip()
     general = base.get(f"{_OTLP}ENDPOINT", "")
-    variables = {}
+    variables, with_key = {}, []
     for signal in ("", *_SIGNALS):
         prefix = f"{_OTLP}{signal}_" if signal else _OTLP
         own = base.get(f"{prefix}ENDPOINT", "")
@@ -62,8 +77,10 @@ def _destinations(base: Mapping[str, str]) -> dict[str, str]:
             continue
         variables[f"{prefix}ENDPOINT"] = _grpc_address(server) if is_grpc else server + path
         # The headers that were set hold another collector's credentials.
-        variables[f"{prefix}HEADERS"] = BEARER + key if key else "x-spanlane-rerun=true"
-    return variables
+        variables[f"{prefix}HEADERS"] = "authorization=Bearer%20" if _key(base) else "x-spanlane-rerun=true"
+        if _key(base):
+            with_key.append(f"{prefix}HEADERS")
+    return Environment(variables, with_key)
 
 
 def _host(address: str) -> str:

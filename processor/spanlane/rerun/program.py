@@ -49,7 +49,7 @@ class Rerun:
 
     id: str
     stand_in: StandIn
-    variables: dict[str, str]
+    environment: marks.Environment
 
     def result(self, exit_code: int | None = None) -> Result:
         stand_in = self.stand_in
@@ -71,16 +71,17 @@ def serving(recording: Recording, options: Options) -> Iterator[Rerun]:
         stand_in.live = options.fork
         added = variables.without_keys(base) | variables.without_proxy(base) | stand_in.environment()
         added |= variables.for_input(recording.input, Path(folder))
-        added |= marks.environment(base, recording.run_id, rerun_id, app=recording.app, live=bool(options.fork))
-        added |= tools.hook_path(base)
+        marked = marks.environment(base, recording.run_id, rerun_id, app=recording.app, live=bool(options.fork))
+        added |= marked.variables | tools.hook_path(base)
         if options.tools != "live":
             stand_in.tools = tools.RecordedTools(recording)
             if options.tools or options.fork:
                 added |= tools.hook_environment(stand_in.url, base)
-        yield Rerun(rerun_id, stand_in, added)
+        yield Rerun(rerun_id, stand_in, marked._replace(variables=added))
 
 
 def run_once(recording: Recording, command: Sequence[str], options: Options) -> Result:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(variables.INPUT)}
     with serving(recording, options) as rerun:
-        return rerun.result(process.run(command, inherited | rerun.variables, options.output, options.interactive))
+        environment = inherited | rerun.environment.with_key(inherited)
+        return rerun.result(process.run(command, environment, options.output, options.interactive))
