@@ -21,8 +21,8 @@ _OPENING = 2
 _NAMING_CHARACTERS = 1024
 _CALLS_BEFORE_TRYING, _CALLS_AFTER_FAILING = 2, 8
 """Marking out the messages costs more than reading them once, so it waits for a conversation that goes on."""
-_BARE, _NOT_BARE = '{"role":"assistant","abridged":1},', '{"role":"tool","abridged":1},'
-_STAND_INS = [loads(text[:-1]) for text in (_BARE, _NOT_BARE)]
+_BARE, _NOT_BARE = b'{"role":"assistant","abridged":1},', b'{"role":"tool","abridged":1},'
+_STAND_INS = [loads(each[:-1].decode()) for each in (_BARE, _NOT_BARE)]
 
 _SPACE = r"[ \t\r\n]*+"
 _list_start = re.compile(rf"\[{_SPACE}(?:\[{_SPACE})?").match
@@ -32,9 +32,11 @@ _value_at = json.JSONDecoder().raw_decode
 
 
 class _Message(NamedTuple):
+    """Its offsets count bytes of UTF-8."""
+
     start: int
     end: int
-    stand_in: str
+    stand_in: bytes
     is_request: bool
     is_reply: bool
 
@@ -58,14 +60,15 @@ def abridged(trace_id: str, text: str) -> tuple[str, Any] | None:
         return None
     messages = [] if isinstance(known, int) else known.messages[:]
     known_end = messages[-1].end if messages else 0
-    hashed = xxh3_128(text[:known_end].encode())
+    encoded = text.encode()
+    hashed = xxh3_128(memoryview(encoded)[:known_end])
     if isinstance(known, int) or hashed.intdigest() == known.digest:
-        _add_new(text, messages)
-        if short := _shortened(text, messages):
+        _add_new(encoded, messages, known_end)
+        if short := _shortened(encoded, messages):
             value = loads(short)
             # The list may turn out not to be the one that holds the messages.
             if has_stand_ins(raw_messages(value)):
-                hashed.update(text[known_end : messages[-1].end].encode())
+                hashed.update(memoryview(encoded)[known_end : messages[-1].end])
                 _conversations.keep(name, _Known(messages, hashed.intdigest()), 200 * len(messages))
                 return short, value
     _conversations.keep(name, _CALLS_AFTER_FAILING, 0)
@@ -76,23 +79,25 @@ def has_stand_ins(raws: list[Any]) -> bool:
     return any(each in raws for each in _STAND_INS)
 
 
-def _add_new(text: str, messages: list[_Message]) -> None:
-    gap = _separator(text, messages[-1].end) if messages else _list_start(text) or _named_list_start(text)
+def _add_new(encoded: bytes, messages: list[_Message], known_end: int) -> None:
+    rest = encoded[known_end:].decode("latin-1")  # It has one character for each byte, and the same JSON syntax.
+    gap = _separator(rest) if messages else _list_start(rest) or _named_list_start(rest)
     with suppress(ValueError, RecursionError):
         while gap:
-            start, end = gap.end(), _value_at(text, gap.end())[1]
+            start, end = known_end + gap.end(), known_end + _value_at(rest, gap.end())[1]
             # The library that finds the end accepts more than the one that reads attributes.
-            if type(raw := loads(text[start:end])) is not dict or is_tool_definition(raw) or "event.name" in raw:
+            raw = loads(encoded[start:end].decode())
+            if type(raw) is not dict or is_tool_definition(raw) or "event.name" in raw:
                 return
             said = message(raw, "user")
             is_request = said["role"] == "user" and bool(text_of(said))
             messages.append(
                 _Message(start, end, _BARE if is_bare(said) else _NOT_BARE, is_request, said["role"] == "assistant")
             )
-            gap = _separator(text, end)
+            gap = _separator(rest, end - known_end)
 
 
-def _shortened(text: str, messages: list[_Message]) -> str | None:
+def _shortened(encoded: bytes, messages: list[_Message]) -> str | None:
     newest_first = range(len(messages) - 1, _OPENING - 1, -1)
     reply = next((index for index in newest_first if messages[index].is_reply), 0)
     if reply <= _OPENING:
@@ -100,5 +105,5 @@ def _shortened(text: str, messages: list[_Message]) -> str | None:
     old = [each.stand_in for each in messages[_OPENING:reply]]
     request = next((index for index in newest_first if messages[index].is_request), reply)
     if request < reply:
-        old[request - _OPENING] = text[messages[request].start : messages[request + 1].start]
-    return "".join([text[: messages[_OPENING].start], *old, text[messages[reply].start :]])
+        old[request - _OPENING] = encoded[messages[request].start : messages[request + 1].start]
+    return b"".join([encoded[: messages[_OPENING].start], *old, encoded[messages[reply].start :]]).decode()

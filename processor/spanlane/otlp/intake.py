@@ -227,11 +227,16 @@ class Intake:
 
 
 def _scrubbed_and_cut(key: str, text: str, kind: str | None) -> tuple[Attribute, Cut | None]:
+    # Packing comes first because Python then keeps the text's UTF-8, which makes each later `encode` a mere copy.
+    sent = key, text
+    checksum = _checksum(_pack(sent))
     if len(text) < LONG_VALUE:
         (key, text, kind), cut = scrub_attribute(key, text, kind), None
     else:
         key, text, kind, cut = scrub_long_attribute(key, text, kind)
-    return (key, text, kind, _checksum(_pack((key, text)))), cut
+    if (key, text) != sent:
+        checksum = _checksum(_pack((key, text)))
+    return (key, text, kind, checksum), cut
 
 
 def _checksum(packed: bytes) -> int:
