@@ -10,7 +10,7 @@ import pytest
 from spanlane.common import memo
 from spanlane.ingest.decoder_process import DecoderProcess
 from spanlane.otlp import from_protobuf, intake
-from spanlane.scrub import pieces, rules, scrub_text
+from spanlane.scrub import names, pieces, rules, scrub_text
 from spanlane.scrub.pieces import scrub_and_cut
 from spans import as_protobuf, event, pairs, request, span
 from test_scrubbing import FORMS, SECRET
@@ -86,6 +86,32 @@ def test_a_growing_conversation_is_scanned_about_once(monkeypatch):
         messages.append({"role": "tool", "content": f"password={SECRET} {said}" if turn == 39 else said})
         check(text := json.dumps(messages), 1024)
     assert sum(scanned) < 3 * len(text)
+
+
+FAR = "Zq7" * (rules.SECRET // 3 - 20)
+
+
+@pytest.mark.parametrize(
+    ("harmless", "harmful"),
+    [
+        (f'page_token="{SECRET}"', f'slack_token="{SECRET}"'),
+        (f'token="{SECRET}{FAR} x"', f'token="{SECRET}{FAR}_x"'),
+    ],
+    ids=["before the lead", "far after it"],
+)
+def test_a_harmless_lead_is_read_again_when_the_text_in_reach_changes(harmless, harmful):
+    for part, is_kept in (harmless, True), (harmful, False):
+        text = "so, " * 500 + part + "\n" + "on, " * 5000
+        assert (SECRET in scrub_and_cut(text)[0]) == is_kept
+
+
+def test_a_harmless_lead_is_read_once_while_its_conversation_grows(monkeypatch):
+    read, is_harmless = [], names.is_harmless
+    monkeypatch.setattr(names, "is_harmless", lambda name: read.append(name) or is_harmless(name))
+    memo.forget_all()
+    for turn in range(5):
+        scrub_and_cut("connect(password=None)\n" + "so, " * (5000 + 1000 * turn))
+    assert len(read) == 1
 
 
 def test_long_records_equal_those_read_whole(monkeypatch):

@@ -3,9 +3,9 @@
 The text is read through a window, which starts at a cut. What is remembered of a window is its pieces' sizes and ids,
 and where leads start in them. That depends only on the pieces and the `LEAD` bytes after them, which the window holds
 too. From those leads the rules read the whole text as usual, so a cut hides nothing from them, and the result is
-always that of `scrub_text`.
+always that of `scrub_text`. A lead where they found nothing is skipped while the text in their reach is the same.
 
-The cache holds no text. Its keys are 128-bit hashes, with a seed that senders don't know.
+The caches hold no text. Their keys are 128-bit hashes, with a seed that senders don't know.
 """
 
 import re
@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_128_digest
 
 from spanlane.common.memo import Cache
-from spanlane.scrub.rules import LEAD
+from spanlane.scrub.rules import BEHIND, LEAD, SECRET
 from spanlane.scrub.scan import in_text
 from spanlane.scrub.text import ALL_RULES, MOST_PASSES, Find, Rules, replaced, rules_at
 
@@ -67,6 +67,7 @@ _WithLeads = list[tuple[int, _Stretch]]
 """The stretches of a text that have leads, each with its offset."""
 
 _stretches: Cache[bytes, _Stretch] = Cache(8 << 20)
+_verdicts: Cache[bytes, bool] = Cache(2 << 20)
 
 
 def scrub_and_cut(text: str) -> tuple[str, list[bytes], Pieces]:
@@ -154,8 +155,22 @@ def _finder(with_leads: _WithLeads) -> Find:
                 if at < start + size and (hit := _scan(raw, max(at, start), start + size)) is not None:
                     return hit, ALL_RULES
             elif (index := bisect_left(leads, at - start, key=itemgetter(0))) < len(leads):
-                return start + leads[index][0], leads[index][1]
+                offset, rules = leads[index]
+                if _may_hold_a_secret(raw, start + offset, rules):
+                    return start + offset, rules
+                at = start + offset + 1
+                continue
             ahead.pop()
         return None
 
     return find
+
+
+def _may_hold_a_secret(raw: bytes, start: int, rules: Rules) -> bool:
+    """Code is full of leads with no secret, such as `password=None`, and they come again with each call."""
+    behind = min(start, BEHIND)
+    key = xxh3_128_digest(memoryview(raw)[start - behind : start + LEAD + SECRET], _SEED + behind)
+    if (verdict := _verdicts.get(key)) is None:
+        verdict = any((lead := lead_at(raw, start, start + LEAD)) and read(lead) for lead_at, read in rules)
+        _verdicts.keep(key, verdict, 0)
+    return verdict
