@@ -106,3 +106,20 @@ def test_an_empty_store_shows_what_to_do_until_a_run_arrives(tmp_path, page):
         expect(total(page, "Runs")).to_have_text("1")
         expect(page.locator(".node")).to_contain_text("clerk")
         page.close()
+
+
+def test_a_crowded_map_labels_its_rare_arrows_only_when_they_are_picked_out(server, page):
+    app, spans = new_id(), []
+    for name in ["usual"] * 6 + [f"rare_{n}" for n in range(12)]:
+        run = new_id()
+        spans += [agent(run, 1, None, "clerk", end=5), tool(run, 2, 1, name, start=1)]
+    send(server, spans, app=app)
+    server.settle()
+    page.goto(f"{server.url}/#/overview?filter={quote(f'app:{app}')}")
+    expect(page.locator(".edge")).to_have_count(13)
+    labels = page.locator(".edge text").filter(visible=True)
+    expect(labels).to_have_text(["6"])
+    page.locator(".node", has_text="rare_3").focus()
+    expect(labels).to_have_text(["6", "1"])
+    page.locator(".node", has_text="clerk").focus()
+    expect(labels).to_have_count(13)

@@ -49,6 +49,7 @@ export function agentMap(map, filter) {
       "div",
       "muted",
       "Agents have round corners. An arrow says how many runs took it and what share of those failed, and is red when a fifth or more did. ",
+      "Point at an agent or a tool to pick out its arrows. ",
       `The runs took ${count(map.paths, "different path")}. `,
       cut && "Only the busiest agents, tools and arrows are drawn. Filter by app or agent to see others.",
     ),

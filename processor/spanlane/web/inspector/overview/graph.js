@@ -10,9 +10,22 @@ import { runsLink } from "./links.js";
 const [WIDTH, HEIGHT, COLUMN, ROW, MARGIN] = [176, 42, 290, 66, 12];
 const NAME_LENGTH = 22;
 const FAILING_SHARE = 0.2;
+const CROWD = 12;
+const MINOR_SHARE = 0.2;
 
 /** @param {{runs: number, failed: number}} counts */
 const tone = ({ runs, failed }) => (failed >= runs * FAILING_SHARE ? "red" : "");
+
+/**
+ * In a crowded graph, an arrow recedes if it is healthy and far less busy than another that shares a node with it.
+ * @param {AgentMap["edges"][number]} edge
+ * @param {AgentMap["edges"]} edges
+ */
+function isMinor(edge, edges) {
+  const ends = [edge.source, edge.target];
+  const neighbours = edges.filter((other) => ends.includes(other.source) || ends.includes(other.target));
+  return edges.length > CROWD && !tone(edge) && neighbours.some((other) => edge.runs < other.runs * MINOR_SHARE);
+}
 
 /**
  * The top left corner of each node, by id.
@@ -86,7 +99,7 @@ export function graph(nodes, edges, filter) {
     return svgLink(
       runsLink(filter, edge.term),
       `${names.get(edge.source)} to ${names.get(edge.target)}: ${outcome(edge)}`,
-      `edge ${tone(edge)}`,
+      `edge ${isMinor(edge, edges) ? "minor" : tone(edge)}`,
       svg("path", { d, class: "reach" }),
       svg("path", { d, class: "way", "stroke-width": 1 + (4 * edge.runs) / most }),
       svg("path", { d: `M${xs[3]},${ys[3]} l${back},-5 v10 z`, class: "arrow" }),
@@ -96,7 +109,7 @@ export function graph(nodes, edges, filter) {
   const boxes = nodes.map((node) => {
     const { x, y } = place(node.id);
     const name = node.name.length > NAME_LENGTH ? `${node.name.slice(0, NAME_LENGTH - 1)}…` : node.name;
-    return svgLink(
+    const box = svgLink(
       runsLink(filter, node.term),
       `${node.kind} ${node.name}: ${outcome(node)}`,
       `node ${node.kind} ${tone(node)}`,
@@ -104,6 +117,10 @@ export function graph(nodes, edges, filter) {
       svg("text", { x: x + WIDTH / 2, y: y + 18, class: "name" }, name),
       svg("text", { x: x + WIDTH / 2, y: y + 33 }, outcome(node)),
     );
+    const own = ways.filter((_, n) => edges[n].source === node.id || edges[n].target === node.id);
+    box.onpointerenter = box.onfocus = () => own.forEach((way) => way.classList.add("picked"));
+    box.onpointerleave = box.onblur = () => own.forEach((way) => way.classList.remove("picked"));
+    return box;
   });
   const corners = [...places.values()];
   const width = Math.max(...corners.map(({ x }) => x)) + COLUMN;
