@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 
 from spanlane.analysis.comparable import Digest
+from spanlane.analysis.work import title_in
 from spanlane.normalize.model import AGENT, LLM, TOOL
 from spanlane.runs.model import Assembled, Step
 
@@ -11,10 +12,11 @@ from spanlane.runs.model import Assembled, Step
 class Branch:
     """A step in its run's tree."""
 
-    __slots__ = ("children", "closes", "digest", "end", "index", "parent", "partner", "step", "what", "whole")
+    __slots__ = ("children", "closes", "digest", "end", "index", "parent", "partner", "step", "title", "what", "whole")
 
-    def __init__(self, index: int, step: Step, digest: Digest, end: int) -> None:
+    def __init__(self, index: int, step: Step, digest: Digest, end: int, title: str) -> None:
         self.index, self.step, self.digest, self.end = index, step, digest, max(end, step.started_at)
+        self.title = title
         self.what = step.kind, digest.name, step.agent
         self.parent: Branch | None = None
         self.partner: Branch | None = None
@@ -41,7 +43,9 @@ _ANOTHER_MODEL: Key = lambda each: (LLM, each.step.agent) if each.step.kind == L
 class Side:
     def __init__(self, run: Assembled, digests: list[Digest]) -> None:
         parts = zip(run.steps, digests, run.sources, strict=True)
-        self.branches = [Branch(n, step, digest, source.end) for n, (step, digest, source) in enumerate(parts)]
+        self.branches = [
+            Branch(n, step, digest, source.end, title_in(run, step)) for n, (step, digest, source) in enumerate(parts)
+        ]
         self.tool_layers = {
             each for each in self.branches if run.sources[each.index].facts.kind == TOOL and each.step.kind != TOOL
         }

@@ -21,6 +21,8 @@ _NOUNS = {LLM: "model call", TOOL: "tool", AGENT: "agent"}
 class AlignedStep(Struct):
     a: Step | None
     b: Step | None
+    a_title: str | None
+    b_title: str | None
     depth: int
     differences: list[str]
     masked: list[str] = []
@@ -97,10 +99,11 @@ class Alignment:
 
 
 def _aligned(x: Branch | None, y: Branch | None, depth: int, moved: bool) -> AlignedStep:
+    sides = x.step if x else None, y.step if y else None, x.title if x else None, y.title if y else None
     if not (x and y):
-        return AlignedStep(x.step if x else None, y.step if y else None, depth, ["only_a" if x else "only_b"])
+        return AlignedStep(*sides, depth, ["only_a" if x else "only_b"])
     verdict = judge(x.step, y.step, x.digest.parts, y.digest.parts)
-    return AlignedStep(x.step, y.step, depth, _differences(x, y, moved, verdict), verdict.masked, verdict.unrecorded)
+    return AlignedStep(*sides, depth, _differences(x, y, moved, verdict), verdict.masked, verdict.unrecorded)
 
 
 def diff_steps(a: Step | None, b: Step | None, x: Parts, y: Parts) -> StepDiff:

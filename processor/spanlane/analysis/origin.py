@@ -8,7 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from spanlane.analysis.call_tree import TOP, CallTree
 from spanlane.analysis.detail import StepDetail
-from spanlane.analysis.work import WORK, title
+from spanlane.analysis.work import title_in
 from spanlane.normalize.messages import text_of
 from spanlane.normalize.model import AGENT, LLM, TOOL
 from spanlane.normalize.reasons import Reason
@@ -41,7 +41,7 @@ def shown_step(run: Assembled, place: int, read: Callable[[int], StepDetail | No
     detail = read(place)
     if detail is None:
         return None
-    step = ShownStep(**msgspec.structs.asdict(detail), title=_title(run, detail))
+    step = ShownStep(**msgspec.structs.asdict(detail), title=title_in(run, detail))
     if step.status != ERROR:
         return step
     events = {event.debug_type: event.data for event in run.events if event.span_id == step.span_id}
@@ -67,11 +67,6 @@ def shown_step(run: Assembled, place: int, read: Callable[[int], StepDetail | No
             step.input_from = Source(other.span_id, other.name)
             break
     return step
-
-
-def _title(run: Assembled, step: StepDetail) -> str:
-    turns = (turn.agent for turn in run.agent_runs if turn.span_id == step.span_id)
-    return title(step) if step.kind in WORK else next(turns, step.name)
 
 
 def _related(run: Assembled, place: int) -> Iterator[int]:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from spanlane.analysis.call_tree import TOP
 from spanlane.normalize.model import EMBEDDING, LLM, RETRIEVAL, TOOL
+from spanlane.runs.model import Assembled
 
 WORK = (LLM, TOOL, EMBEDDING, RETRIEVAL)
 
@@ -35,6 +36,14 @@ class Arrangement(NamedTuple):
 
 def title(step: StepLike) -> str:
     return (step.model if step.kind in (LLM, EMBEDDING) else step.tool if step.kind == TOOL else None) or step.name
+
+
+def title_in(run: Assembled, step: StepLike) -> str:
+    """Like `title`, but the span of an agent's turn has the agent's name."""
+    if "agents by span" not in run.memo:
+        run.memo["agents by span"] = {turn.span_id: turn.agent for turn in reversed(run.agent_runs)}
+    agents: dict[str, str] = run.memo["agents by span"]
+    return title(step) if step.kind in WORK else agents.get(step.span_id, step.name)
 
 
 def arrange(

@@ -101,7 +101,7 @@ def _row(row: dict[str, Any]) -> Text:
     return Text.assemble(
         mark if row["differences"] else "  ",
         "  " * min(row["depth"], 20),
-        line(steps[0]["name"], width=60),
+        line(row["a_title"] or row["b_title"] or "", width=60),
         (f"  {', '.join(row['differences'])}" if row["differences"] and len(steps) == 2 else "", "yellow"),
         (f"  masked values differ in {', '.join(row['masked'])}" if row["masked"] else "", "cyan"),
         (f"  only one run recorded {', '.join(row['unrecorded'])}" if row["unrecorded"] else "", "cyan"),

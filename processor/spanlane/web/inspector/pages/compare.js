@@ -43,8 +43,8 @@ const runCard = (side, run) =>
     el("div", "clip muted", run.input_summary ?? run.id),
   );
 
-function stepCell(step, depth) {
-  const cell = el("span", "compare-line", ...(step ? [el("span", "clip", step.name), step.status !== "ok" && status(step.status)] : [UNKNOWN]));
+function stepCell(step, title, depth) {
+  const cell = el("span", "compare-line", ...(step ? [el("span", { class: "clip", title: step.name }, title), step.status !== "ok" && status(step.status)] : [UNKNOWN]));
   cell.style.paddingLeft = `${Math.min(depth, 8) * 12}px`;
   return cell;
 }
@@ -53,8 +53,8 @@ const rowView = (row) =>
   el(
     "button",
     { type: "button", class: `compare-row ${row.differences.length ? "differs" : ""}`, "data-step": keyOf(row) },
-    stepCell(row.a, row.depth),
-    stepCell(row.b, row.depth),
+    stepCell(row.a, row.a_title, row.depth),
+    stepCell(row.b, row.b_title, row.depth),
     el("span", "compare-line", ...marks(row)),
     el("span", "number muted", change(row.a, row.b, "duration_ms", duration)),
   );
@@ -68,7 +68,7 @@ function stepPane(row, params, diff) {
   const open = (name) =>
     row[name] && el("a", { href: href(["runs", params[name]], { span: row[name].span_id }) }, `Open in ${name.toUpperCase()}`);
   return [
-    el("div", "compare-line", el("h2", "clip", [...new Set([row.a?.name, row.b?.name].filter(Boolean))].join(" → ")), ...marks(row), el("span", "spacer"), open("a"), open("b")),
+    el("div", "compare-line", el("h2", "clip", [...new Set([row.a_title, row.b_title].filter(Boolean))].join(" → ")), ...marks(row), el("span", "spacer"), open("a"), open("b")),
     figures(row.a, row.b),
     ...side("Input", diff.input, diff.input_recorded),
     ...side("Output", diff.output, diff.output_recorded),
