@@ -2,6 +2,7 @@
 
 import { el } from "../dom.js";
 import { get } from "./api.js";
+import { wholeId } from "./run-ids.js";
 import { button, failure, href, loading, moment, status } from "./ui.js";
 
 document.head.append(el("link", { rel: "stylesheet", href: new URL("compare-button.css", import.meta.url) }));
@@ -32,15 +33,19 @@ export default function compareButton(run) {
     class: "field mono spacer",
     "aria-label": "Another run's id",
     placeholder: "Or paste a run's id",
-    pattern: "\\s*[0-9a-fA-F]{32}\\s*",
-    title: "32 hex digits",
+    pattern: "\\s*[0-9a-fA-F]{1,32}\\s*",
+    title: "An id, or its start",
     required: "",
   });
   const form = el("form", "toolbar", id, el("button", "button", "Go"));
   form.onsubmit = (event) => {
     event.preventDefault();
-    location.hash = href(["compare", id.value.trim().toLowerCase(), run.id]);
+    wholeId(id.value.trim().toLowerCase()).then(
+      (other) => (location.hash = href(["compare", other, run.id])),
+      (error) => (id.setCustomValidity(error.message), id.reportValidity()),
+    );
   };
+  id.oninput = () => id.setCustomValidity("");
   const panel = el(
     "div",
     { class: "compare-picker", popover: "", role: "dialog", "aria-label": "Compare with" },

@@ -13,6 +13,8 @@ export const isNote = (finding) => finding.about === "data";
  */
 export function findingBadges(findings) {
   const faults = new Set(findings.filter((finding) => !isNote(finding)).map((finding) => finding.kind));
+  // Every failed run has this one, so it adds nothing to the status.
+  faults.delete("failure_origin");
   const notes = new Set(findings.filter(isNote).map((finding) => finding.kind));
   const badges = [...faults].map((kind) => badge(kind, "amber", "About the agent"));
   const label = notes.size === 1 ? "data note" : `${notes.size} data notes`;

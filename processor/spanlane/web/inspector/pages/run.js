@@ -2,12 +2,13 @@
 
 import { el } from "../../dom.js";
 import { get } from "../api.js";
+import { wholeId } from "../run-ids.js";
 import { header } from "../run/header.js";
 import { replay } from "../run/replay.js";
 import { RunState } from "../run/state.js";
 import { stepPane } from "../run/step.js";
 import "../run/tree.js"; // With the page, as the first screen needs it.
-import { failure, loading } from "../ui.js";
+import { failure, href, loading } from "../ui.js";
 
 export const styles = ["run/run.css", "run/handlers.css"];
 
@@ -52,7 +53,9 @@ function tabbed(state) {
 }
 
 export default async function (page) {
-  const state = new RunState(page, await get(`runs/${encodeURIComponent(page.params.id)}`, {}, page.signal));
+  const id = await wholeId(page.params.id, page.signal);
+  if (id !== page.params.id) return location.replace(href(["runs", id], Object.fromEntries(page.query)));
+  const state = new RunState(page, await get(`runs/${encodeURIComponent(id)}`, {}, page.signal));
   state.watch(["run"], () => page.setTitle(state.run.name || "Run"));
   const [views, pane] = [tabbed(state), stepPane(state)];
   // In a narrow window the pane is below the views, where a change to it would go unseen.

@@ -117,6 +117,9 @@ export default function runsPage(page) {
   const howTo = () => (ways ??= firstTrace(page.me));
 
   const showOthers = () => button("Show them", () => filters.set({ traces: "other" }));
+  const asId = () =>
+    /^[0-9a-f]{6,32}$/i.test(query.get("filter")) &&
+    button("Look for a run with this id", () => filters.set({ filter: `id:${query.get("filter").toLowerCase()}` }));
 
   function draw({ runs, next, total, matches = {}, searched, left_out: leftOut }) {
     const shownNow = shownColumns(runs);
@@ -133,7 +136,7 @@ export default function runsPage(page) {
     rows.sweep();
     setPicked(picked());
     if (!narrowing().length) arrival.update(total);
-    const nothing = () => (narrowing().length ? empty(searched?.timed_out ? "No match so far" : "No run matches") : howTo());
+    const nothing = () => (narrowing().length ? empty(searched?.timed_out ? "No match so far" : "No run matches", asId()) : howTo());
     const explained = !runs.length && leftOut && !narrowing().length;
     arrange(results, [arrival.node, runs.length ? list : explained ? onlyOthers(leftOut, showOthers()) : nothing()]);
     const byAge = sort() === NEWEST_FIRST;

@@ -86,7 +86,8 @@ export function header(state) {
   state.watch(["trouble"], () => Object.assign(trouble, { textContent: state.trouble, hidden: !state.trouble }));
   state.watch(["run"], () => {
     const { run } = state;
-    title.replaceChildren(el("h1", { class: "clip", title: run.name }, run.name || "Run"), status(run.status), ...original(run));
+    const id = el("span", { class: "mono muted", title: run.id }, run.id.slice(0, 8));
+    title.replaceChildren(el("h1", { class: "clip", title: run.name }, run.name || "Run"), status(run.status), id, ...original(run));
     const optional = [
       ["Environment", run.environment],
       ["Release", run.release && runsWith("release", run.release, run.release)],
