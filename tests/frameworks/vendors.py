@@ -56,6 +56,24 @@ def logfire(rig, service):
     return logfire
 
 
+def laminar(rig):
+    from lmnr import Laminar
+
+    host, _, port = rig.url.rpartition(":")
+    Laminar.initialize(project_api_key="mock", base_url=host, http_port=int(port), force_http=True)
+    rig.flushes.append(Laminar.flush)
+
+
+def monocle(rig, service):
+    from monocle_apptrace import setup_monocle_telemetry
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    processor = BatchSpanProcessor(OTLPSpanExporter())
+    setup_monocle_telemetry(workflow_name=service, span_processors=[processor])
+    rig.flushes.append(processor.force_flush)
+
+
 def own_span(rig, name):
     """An app's span around several agents. MLflow and Langfuse export none but their own."""
     if rig.variant == "mlflow":

@@ -14,6 +14,9 @@ KNOWN_MISSES = {
     ("vercel-ai+v4", "tool_error_streaming"): "status",
     # The pipeline outlives the failed call and ends normally. The run gets a `swallowed_error` finding.
     ("pipecat", "failed"): "status",
+    # The instrumentation marks the whole workflow as failed, though its agent recovered.
+    ("openai-agents+aws", "subagent_dies"): "status",
+    ("openai-agents+aws", "tool_error"): "status",
     # generateObject exports no session.
     ("vercel-ai+v7-legacy", "structured_output"): "session_id",
     ("vercel-ai+v7-supplemental", "structured_output"): "session_id",
@@ -22,6 +25,9 @@ KNOWN_CONTENT_MISSES = {
     # With content off, the model is named only in the settings of the agent that is offered as a tool.
     ("haystack+private", "agent_as_tool", "models"),
     ("haystack+private", "subagent_dies", "models"),
+    # A run that is marked as failed has no answer.
+    ("openai-agents+aws", "subagent_dies", "answer"),
+    ("openai-agents+aws", "tool_error", "answer"),
     # The instrumentation joins all that was streamed, a tool's result included, and records that as the output.
     ("langgraph+openlit", "streaming", "answer"),
 }

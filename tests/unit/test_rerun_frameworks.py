@@ -24,6 +24,8 @@ UNREPRODUCED = {
     ],
     # No streamed call is recorded, and only the last of a reply's tool calls.
     "openai-agents+openlit": ["streamed_relay", "parallel_nested"],
+    # Only the first of a reply's tool calls is recorded, and none of a message that also has text.
+    "langgraph+monocle": ["single", "parallel_subagents", "supervisor"],
     # No model call is recorded after one has raised.
     "pydantic-ai+mlflow": ["subagent_dies"],
     # No streamed call is recorded. The recording's older Pydantic AI has other words for a tool's error.

@@ -22,7 +22,12 @@ _LARGE_PROMPT = 32_000
 """A shorter prompt is too small to count as growth, so it is not searched for media."""
 _encoded_media = re.compile(r"[A-Za-z0-9+/]{256,}").sub
 _CHOICE = "gen_ai.choice"
-_CARRIERS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
+_CARRIERS = frozenset(
+    (
+        *("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion"),
+        *("data.input", "data.output", "metadata"),
+    )
+)
 """Events whose attributes are as good as the span's own."""
 
 
@@ -147,13 +152,20 @@ class Content:
         fields = self.plan.fields
         raws = (
             (fields.output_messages and self._listed(fields.output_messages, output=True))
-            or list(map(self.unflatten, self.plan.flat_output))
+            or self._flat_replies()
             or (self.events and self._from_events(output=True))
             or self._listed(fields.output, output=True)
         )
         if fields.output_calls and (calls := loads(first(self.attributes, fields.output_calls) or "[]")):
             raws = [*raws, {"role": "assistant", "tool_calls": calls}]
         return [with_printed_calls(message(raw, "assistant")) for raw in raws]
+
+    def _flat_replies(self) -> list[Any]:
+        """Numbered attributes that hold only a role give way to the whole response, which may have tool calls."""
+        raws = list(map(self.unflatten, self.plan.flat_output))
+        if len(raws) == 1 and raws[0].keys() == {"role"}:
+            return self._listed(self.plan.fields.output, output=True) or raws
+        return raws
 
     def reply_sources(self) -> Iterator[str]:
         """The texts that the reply may have been read from. The prompt is left out, because it can be long."""

@@ -41,5 +41,11 @@ class MayTakeOver(_Evidence, frozen=True, tag=7):
     """If this agent runs as another's last act, with no tool between, it was handed that one's work."""
 
 
-AgentEvidence = TurnOf | AgentAbove | MaybeAgent
+class NamedAbove(_Evidence, frozen=True, tag=8):
+    """This step names its agent, so a plain step of that name above it is the agent's span."""
+
+    agent: str
+
+
+AgentEvidence = TurnOf | AgentAbove | MaybeAgent | NamedAbove
 HandoffEvidence = HandedBack | SentTo | ReturnsResult | MayTakeOver

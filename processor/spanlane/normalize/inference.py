@@ -4,8 +4,9 @@ import re
 
 from spanlane.common.memo import Memo
 from spanlane.normalize.content import Content
+from spanlane.normalize.evidence import NamedAbove
 from spanlane.normalize.key_names import words
-from spanlane.normalize.model import AGENT, EMBEDDING, LLM, STEP, TOOL, Facts
+from spanlane.normalize.model import AGENT, EMBEDDING, HANDOFF, LLM, STEP, TOOL, Facts
 from spanlane.normalize.record import Record
 from spanlane.normalize.responses import find_response
 from spanlane.normalize.values import first_label
@@ -45,27 +46,36 @@ def model_kind(record: Record, content: Content) -> str:
     return EMBEDDING if "embed" in described else LLM
 
 
+def labelled_kind(content: Content) -> str | None:
+    """The kind that an attribute such as `acme.span.type` gives, by the words of its value."""
+    for key in content.plan.names.kind_keys:
+        text = _spelled[content.attributes[key][:200]]
+        if kind := _LABELS.get(text) or _kind_in_name[text]:
+            return kind
+    return None
+
+
 def infer_kind(record: Record, content: Content, facts: Facts) -> None:
     """Give a plain step the kind that its keys and name suggest, or note what it looks like if they don't suffice."""
     plan, attributes = content.plan, content.attributes
     fields, names = plan.fields, plan.names
-    labelled = None
-    for key in names.kind_keys:
-        text = _spelled[attributes[key][:200]]
-        if labelled := _LABELS.get(text) or _kind_in_name[text]:
-            break
+    labelled = labelled_kind(content) if names.kind_keys else None
     named = labelled or _kind_in_name[record.name[:200]]
     if not names.about_ai and not (labelled and fields.input) and not (fields.output and _holds_response(content)):
         # Monitoring software has agents too, and build software has tools.
         facts.looks_like = LLM if named == LLM else None
         return
+    if agent := facts.agent or ("own_name" in plan.recognised and first_label(attributes, fields.own_name)):
+        facts.agent_evidence = facts.agent_evidence or NamedAbove(agent)
     has_model = bool(fields.model or fields.requested_model)
     if plan.labels_own_kinds:
         # This instrumentation labels its tools and agents, and has called this span something else.
         if has_model and _answered(content, True):
             facts.kind = model_kind(record, content)
         return
-    if named == TOOL or (not named and fields.tool and (fields.call_id or fields.arguments or fields.input)):
+    if fields.transfer_to and not fields.tool and "handoff" in record.name.lower():
+        facts.kind = HANDOFF
+    elif named == TOOL or (not named and fields.tool and (fields.call_id or fields.arguments or fields.input)):
         facts.kind = TOOL if labelled or fields.tool or fields.call_id else STEP
         if facts.kind == TOOL:
             facts.tool = first_label(attributes, fields.tool)

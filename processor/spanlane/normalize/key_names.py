@@ -32,8 +32,10 @@ _ENDINGS = {
     "response_id": r"(response|completion) id",
     "call_id": r"(tool|function) (call|use) id",
     "tool": r"tool( call| definition)? name|^tool",
+    "transfer_from": r"hand ?off (from|source)( agent)?( name)?",
+    "transfer_to": r"hand ?off (to|target)( agent)?( name)?",
     "own_name": r"(?<!user )agent (name|label)|^agent",
-    "session": r"(conversation|session|metadata thread) id",
+    "session": r"(conversation|session|metadata thread|agents? group) id|agent(ic)? session",
     "arguments": r"(tool|tool call|function call) (arguments|args)",
     "input_messages": r"(?<!output )(?<!response )messages",
     "output_messages": r"(output|response) messages|choices",
@@ -54,10 +56,11 @@ _SIGNS = (
 )
 _VAGUE = ("input", "output", "own_name")
 _is_plainly_content = re.compile(r"\b(prompt|completion|(llm|model|tool) (input|output))$").search
-_is_about_ai = re.compile(r"\b(ai|genai|openai|anthropic)\b").search
+_is_about_ai = re.compile(r"\b(ai|genai|openai|anthropic|agentic|langchain|langgraph)\b").search
 _is_kind = re.compile(
     r"\b(span|observation|step|run|ai|operation|op) (type|kind)$|\b(subtype|span ?type)$|\bspan op$"
 ).search
+_is_metadata = re.compile(r"(?!.*\b(usage|response|provider|tool|document)\b).*\bmetadata$").match
 _is_failure = re.compile(r"\b(tool|llm|agent) (is )?(error|failed)$").search
 _is_speech = re.compile(r"\b(tts|stt|asr|speech|transcri\w+|voice)\b").search
 
@@ -65,7 +68,7 @@ _is_speech = re.compile(r"\b(tts|stt|asr|speech|transcri\w+|voice)\b").search
 class KeyNames:
     """What a span's keys suggest. Names and counts are taken only from a span that shows some sign of AI work."""
 
-    __slots__ = ("about_ai", "failure_keys", "fields", "kind_keys", "looks_like", "speech")
+    __slots__ = ("about_ai", "failure_keys", "fields", "kind_keys", "looks_like", "metadata_objects", "speech")
 
     def __init__(self, keys: Iterable[str], claimed: set[str], has_convention: bool) -> None:
         spelled = {key: _spelled[key] for key in keys}
@@ -89,6 +92,9 @@ class KeyNames:
         if not self.about_ai and (self.kind_keys or {"input", "output"} <= fields.keys()):
             # Only the value of its kind or of its output can tell whether this is AI work.
             self.fields = {field: fields[field] for field in ("input", "output", "model", "usage") if field in fields}
+        self.metadata_objects = [
+            key for key, text in spelled.items() if self.about_ai and text not in no_values and _is_metadata(text)
+        ]
         self.failure_keys = [key for key, text in spelled.items() if text in failures]
         self.speech = any(map(_is_speech, texts))
 

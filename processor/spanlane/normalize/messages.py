@@ -35,6 +35,8 @@ _LISTS = (
     "prompt",
 )
 _SPEAKERS = ("user", "assistant", "system")
+_KEYED_ROLES = (*_SPEAKERS, "human", "ai", "tool")
+_ROLE_OPENINGS = tuple(f'{{"{role}":' for role in _KEYED_ROLES)
 _MESSAGE_KEYS = ("content", "parts", "blocks", "tool_calls", "kwargs")
 _SCHEMAS = ("parameters", "input_schema", "description")
 _REPLIES = ("output", "choices", "candidates")
@@ -102,12 +104,14 @@ def _is_response(value: Json) -> bool:
 def message(raw: Any, role: str) -> Json:
     """One message as `{role, parts}`. `role` is for a shape that doesn't say."""
     if type(raw) is not dict:
-        return {"role": role, "parts": _parts(raw)}
+        return _under_its_role(raw) or {"role": role, "parts": _parts(raw)}
     # Most messages are only a role and what was said.
     if len(raw) == 2 and (said := raw.get("role")) in _SPEAKERS and (content := raw.get("parts") or raw.get("content")):
         return {"role": said, "parts": _parts(content)}
     finish = raw.get("finish_reason")
     if "role" not in raw:
+        if keyed := _under_its_role(raw):
+            return keyed
         for key in ("message", "kwargs", "data", "content"):
             inner = raw.get(key)
             if type(inner) is dict and not inner.keys().isdisjoint(_MESSAGE_KEYS):
@@ -124,7 +128,8 @@ def message(raw: Any, role: str) -> Json:
     if type(said := raw.get("role")) is str:
         role = _ROLES.get(said, said)
     if (content := raw.get("parts")) is None and (content := raw.get("content")) is None:
-        content = pick(raw, "contents", "blocks", "message")
+        # A tool call of the Responses API is an item by itself, to which a sender may have added a role.
+        content = [raw] if raw.get("type") == "function_call" else pick(raw, "contents", "blocks", "message")
     parts = _parts(content)
     if role == "tool" and "tool_call_response" not in (types := {part["type"] for part in parts}):
         response = text_of({"parts": parts}) if types <= {"text"} else content
@@ -136,6 +141,18 @@ def message(raw: Any, role: str) -> Json:
     if finish := finish or raw.get("finish_reason"):
         result["finish_reason"] = finish
     return result
+
+
+def _under_its_role(raw: Any) -> Json | None:
+    """Read a message such as `{"human": "Hello"}`, which may itself be JSON text, as may the tool calls in it."""
+    if type(raw) is str and raw.startswith(_ROLE_OPENINGS):
+        raw = loads(raw)
+    if type(raw) is not dict or len(raw) != 1 or raw.keys().isdisjoint(_KEYED_ROLES):
+        return None
+    [(role, content)] = raw.items()
+    if role == "ai" and type(content) is str and content.startswith('[{"name"'):
+        content = loads(content)
+    return message({"role": role, "content": content}, role)
 
 
 def with_printed_calls(reply: Json) -> Json:

@@ -75,6 +75,11 @@ class Plan:
         self.metadata_objects, self.metadata_keys = _metadata_places(keys, prefixes)
         prefixes = [prefix for each in conventions for prefix in each.run_metadata]
         self.run_metadata_objects, of_the_run = _metadata_places(keys, prefixes)
+        has_metadata = self.metadata_objects or self.metadata_keys or self.run_metadata_objects or of_the_run
+        if not (has_metadata or self.labels_own_kinds):
+            # An instrumentation that we don't know passes a framework's metadata on under names of its own.
+            self.metadata_objects = self.names.metadata_objects
+            self.metadata_keys = {name: key for key in keys if IS_FRAMEWORK_KEY[name := key.rpartition(".")[2]]}
         self.app_metadata_keys = [
             (name, key, name in STEP_KEYS and name not in of_the_run)
             for name, key in (self.metadata_keys | of_the_run).items()

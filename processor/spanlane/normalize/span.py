@@ -13,7 +13,7 @@ from spanlane.normalize.conventions import CONVENTIONS
 from spanlane.normalize.dimensions import read_dimensions
 from spanlane.normalize.event_senders.restating import restate
 from spanlane.normalize.event_senders.sender import SENDER_OF_SCOPE
-from spanlane.normalize.inference import infer_kind, model_kind
+from spanlane.normalize.inference import infer_kind, labelled_kind, model_kind
 from spanlane.normalize.model import (
     AGENT,
     EMBEDDING,
@@ -179,7 +179,7 @@ def _kind(record: Record, content: Content, is_note: bool) -> str | None:
             return meanings[ANY]
     if is_note:
         return LLM
-    if plan.kinds:
+    if plan.kinds or (plan.names.kind_keys and labelled_kind(content) in (AGENT, TOOL)):
         return None
     # Older spellings declare no kind, and some instrumentations lose it when a span fails.
     operation, _, subject = record.name.partition(" ")

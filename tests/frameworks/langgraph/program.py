@@ -1,6 +1,6 @@
 """LangChain's and LangGraph's agents, swarms and supervisors.
 
-Variants: openinference, traceloop, langsmith (add -private to turn content capture off), langfuse, mlflow, openlit.
+Variants: openinference, traceloop, langsmith (add -private to turn content capture off), and others.
 Add -double to instrument the OpenAI client too.
 """
 
@@ -64,11 +64,47 @@ def openlit():
     vendors.openlit(SERVICE)
 
 
+def otel():
+    os.environ.update(OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT="SPAN_ONLY")
+    from opentelemetry.instrumentation.genai.langchain import LangChainInstrumentor
+
+    LangChainInstrumentor().instrument(tracer_provider=rig.provider(SERVICE))
+
+
+def laminar():
+    vendors.laminar(rig)
+
+
+def monocle():
+    vendors.monocle(rig, SERVICE)
+
+
+def traceai():
+    from traceai_langchain import LangChainInstrumentor
+
+    LangChainInstrumentor().instrument(tracer_provider=rig.provider(SERVICE))
+
+
+def azure():
+    rig.provider(SERVICE)
+    from langchain_azure_ai.callbacks.tracers import AzureAIOpenTelemetryTracer
+
+    return [AzureAIOpenTelemetryTracer(enable_content_recording=True)]
+
+
+def aws():
+    from amazon.opentelemetry.distro.instrumentation.langchain import LangChainInstrumentor
+
+    LangChainInstrumentor().instrument(tracer_provider=rig.provider(SERVICE))
+
+
 def bare():
     """A rerun needs no instrumentation."""
 
 
-callbacks = {f.__name__: f for f in (bare, openinference, traceloop, langsmith, langfuse, mlflow, openlit)}[dialect]()
+INSTRUMENTATIONS = (bare, openinference, traceloop, langsmith, langfuse, mlflow, openlit)
+INSTRUMENTATIONS += (otel, laminar, monocle, traceai, azure, aws)
+callbacks = {f.__name__: f for f in INSTRUMENTATIONS}[dialect]()
 if option == "double":
     from opentelemetry.instrumentation.openai_v2 import OpenAIInstrumentor
 
@@ -159,11 +195,25 @@ def to(name):
     return hand(f"transfer_to_{name}", name)
 
 
+def not_in_trace(name, script):
+    """The facts of a scenario that this instrumentation does not export."""
+    # A graph inside another gets no span of its own. Azure's tracer gives one to a graph that a lone tool call runs.
+    by_one_tool = name in ("three_deep", "called_twice", "subagent_dies", "react_nested")
+    if len(script) > 1 and (dialect == "openlit" or (dialect == "azure" and not by_one_tool)):
+        yield from ["agents", "tool_calls", "handoffs", "nested", "parallel"]
+    if name == "paused" and dialect in ("otel", "azure", "monocle"):
+        yield "status"
+    if dialect == "aws":
+        yield "session_id"
+    # The history's tool calls are left out, and one of them is the only sign that control came back.
+    if name == "supervisor" and dialect in ("traceai", "monocle"):
+        yield "handoffs"
+
+
 def record(name, top, script, stream=False, **facts):
     if private and name not in ("relay", "three_deep", "react_nested", "paused"):
         return
-    if dialect == "openlit" and len(script) > 1:  # it gives a graph inside another no span of its own
-        facts["not_in_trace"] = ["agents", "tool_calls", "handoffs", "nested", "parallel"]
+    facts["not_in_trace"] = list(not_in_trace(name, script))
     session = f"call-{name}"
     config = {"configurable": {"thread_id": session}, "callbacks": callbacks}
     if dialect == "langfuse":

@@ -72,6 +72,18 @@ def otel_v2():
     OpenAIAgentsInstrumentor().instrument(tracer_provider=rig.provider("library"))
 
 
+def traceai():
+    from traceai_openai_agents import OpenAIAgentsInstrumentor
+
+    OpenAIAgentsInstrumentor().instrument(tracer_provider=rig.provider("library"))
+
+
+def aws():
+    from amazon.opentelemetry.distro.instrumentation.openai_agents import OpenAIAgentsInstrumentor
+
+    OpenAIAgentsInstrumentor().instrument(tracer_provider=rig.provider("library"))
+
+
 INSTRUMENTATIONS = {
     "openinference": openinference,
     "openinference-double": lambda: openinference(client_too=True),
@@ -85,6 +97,9 @@ INSTRUMENTATIONS = {
     "otel-logs": lambda: otel("EVENT_ONLY"),
     "otel-private": lambda: otel("NO_CONTENT"),
     "otel-v2": otel_v2,
+    "laminar": lambda: vendors.laminar(rig),
+    "traceai": traceai,
+    "aws": aws,
     "bare": lambda: None,
 }
 
@@ -128,11 +143,12 @@ def ask(helper):
 def not_in_trace(name, script):
     """The facts of a scenario that this instrumentation does not export."""
     variant, tokens = rig.variant, ["input_tokens", "output_tokens"]
-    if variant in ("traceloop", "otel-v2"):
+    if variant in ("traceloop", "otel-v2", "traceai", "aws"):
         yield "session_id"
     # These read usage from the model's response, which the SDK withholds along with the content.
-    reads_response = ("openinference", "openinference-private", "traceloop", "otel-v2", "langsmith")
-    if name.startswith("private") and variant in reads_response:
+    reads_response = ("openinference", "openinference-private", "traceloop", "otel-v2", "langsmith", "traceai")
+    # Laminar then has only sums over turns, which overlap.
+    if name.startswith("private") and variant in (*reads_response, "laminar"):
         yield from tokens
     # Each Runner.run has a trace of its own.
     if variant == "langsmith" and ("Head" in script or name == "sequence"):

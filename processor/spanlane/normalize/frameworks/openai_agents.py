@@ -25,7 +25,7 @@ def handoff_step(span: Reading, facts: Facts) -> None:
         facts.transfer_to = label(loads_object(span.output_text()).get("to_agent"))
 
 
-@rule(CLASSIFY, TOOL, conventions=("openinference",))
+@rule(CLASSIFY, TOOL, conventions=("openinference", "traceai"))
 def handoff_tool(span: Reading, facts: Facts) -> None:
     """A tool span that names no tool and is called `handoff` is a handoff, from its input to its output."""
     if not facts.tool and span.name.startswith("handoff"):

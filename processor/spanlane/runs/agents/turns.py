@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 
-from spanlane.normalize.evidence import AgentAbove, MaybeAgent, TurnOf
+from spanlane.normalize.evidence import AgentAbove, MaybeAgent, NamedAbove, TurnOf
 from spanlane.normalize.model import AGENT, HANDOFF, LLM, STEP, TOOL, WORKFLOW
 from spanlane.normalize.values import fold
 from spanlane.runs.tree import Agent, Node, Tree, by_time
@@ -11,6 +11,8 @@ from spanlane.runs.tree import Agent, Node, Tree, by_time
 WORK = (LLM, TOOL, HANDOFF)
 _INSTANT = 1_000_000
 _NEARBY = 64
+_LEVELS = 3
+"""A step that names its agent lies at most this far beneath the agent's span."""
 
 
 def find_agents(tree: Tree) -> list[Agent]:
@@ -63,7 +65,7 @@ def _open_agents(tree: Tree) -> list[Agent]:
         if facts.within and facts.within != within:
             name = within = facts.within
         elif node in implied:
-            name = name or node.name
+            name = (facts.agent if facts.kind == AGENT else None) or node.name
         if name or declared:
             if owner and tool is None and name in (None, owner.name) and (name or owner.name):
                 if name:
@@ -83,9 +85,15 @@ def _open_agents(tree: Tree) -> list[Agent]:
 
 
 def _above(node: Node) -> Node | None:
-    if type(evidence := node.facts.agent_evidence) is not AgentAbove:
-        return None
+    evidence = node.facts.agent_evidence
     top: Node | None = node
+    if type(evidence) is NamedAbove:
+        for _ in range(_LEVELS):
+            if top and top.name != evidence.agent:
+                top = top.parent
+        return top if top and top.kind == STEP and top.name == evidence.agent else None
+    if type(evidence) is not AgentAbove:
+        return None
     for _ in range(evidence.levels):
         top = top and top.parent
     return top
@@ -147,6 +155,8 @@ def _drop_wrappers(tree: Tree, agents: list[Agent]) -> list[Agent]:
             wrapper = any_named or agent in parents
         elif agent.caller is agent.node:
             wrapper = True  # a delegation to an agent that has a span of its own, or that never ran
+        elif type(agent.node.facts.agent_evidence) is MaybeAgent and agent in parents:
+            wrapper = True  # a graph or a node that only runs agents
         else:
             wrapper = agent not in parents and _is_marker(agent, busy.get(fold(agent.name), []))
         if wrapper:

@@ -195,7 +195,7 @@ def _find_missing_agents(tree: Tree, calls: list[Node], agents: list[Agent]) -> 
             f"An agent has no name in the trace, so it is shown as {unnamed.label}, and may be confused with others. "
             "Name it in the framework, or set gen_ai.agent.name on its span.",
         )
-    elif sign := _sign_of_unseen_agent(tree, calls, agents):
+    elif sign := _sign_of_unseen_agent(tree, calls, agents) or _unfollowed_transfer(agents):
         tree.find(
             "missing_agents",
             sign.span.span_id,
@@ -206,6 +206,20 @@ def _find_missing_agents(tree: Tree, calls: list[Node], agents: list[Agent]) -> 
 
 def _asks_for_transfer(node: Node) -> bool:
     return any(call.name and transfer_target(call.name, None) is not None for call in node.facts.calls)
+
+
+def _unfollowed_transfer(agents: list[Agent]) -> Node | None:
+    """A model call with other instructions, straight after a transfer that no agent took up, is its target's."""
+    for agent in agents:
+        instructions, transferred = None, False
+        for node in agent.work:
+            if node.kind != LLM:
+                transferred = transferred or (node.kind == TOOL and node.facts.transfer_to is not None)
+            elif transferred and instructions and node.facts.system_hash not in (None, instructions):
+                return node
+            else:
+                instructions, transferred = node.facts.system_hash, False
+    return None
 
 
 def _sign_of_unseen_agent(tree: Tree, calls: list[Node], agents: list[Agent]) -> Node | None:
