@@ -1,4 +1,7 @@
-"""The stand-in model on a run of 200 long turns: its start in a new process, and each call's round trip."""
+"""The stand-in model on a run of 200 long turns: its start in a new process, and each call's round trip.
+
+Also the server's work to make the recording of the longest run that it accepts.
+"""
 
 import random
 import subprocess
@@ -13,11 +16,13 @@ from typing import Any
 
 import msgspec
 from spanlane.analysis.recording import RecordedCall, Recording
+from spanlane.api.recording import MAX_STEPS
 from spanlane.normalize.messages import Json, message
 from spanlane.rerun import saved
 from spanlane.rerun.stand_in import StandIn
 
-from bench.harness import Refused, Row, Scale, percentiles, scratch, seconds_of, timed
+from bench.harness import Refused, Row, Scale, in_parallel, percentiles, scratch, seconds_of, serving, timed
+from bench.workload import long_run
 
 _RESULT_WORDS = 600
 _START = """
@@ -78,6 +83,17 @@ def _calls(recording: Recording, path: str, results: list[str], **settings: Any)
     return {"ms mean": 1000 * sum(seconds) / len(seconds), **percentiles(seconds, 50, 95)}
 
 
+def _longest_recording(steps: int) -> Row:
+    run_id, traffic = long_run(steps)
+    with serving() as server:
+        server.ingest(steps, partial(in_parallel, server.export, traffic.bodies, 1))
+        cpu = server.cpu_seconds()
+        server.get(f"/api/runs/{run_id}/recording")
+        return Row(
+            f"the recording of {steps:,} steps", {"CPU-s": server.cpu_seconds() - cpu, "MB peak": server.peak_mb}
+        )
+
+
 def measure(scale: Scale) -> Iterator[Row]:
     chance = random.Random(1)
     words = ["".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=6)) for _ in range(2000)]
@@ -94,3 +110,4 @@ def measure(scale: Scale) -> Iterator[Row]:
     # Each result has a fresh id, so no request is the same text as its recording.
     then, now = ([f"{result} request {chance.getrandbits(128):032x}" for result in results] for _ in range(2))
     yield Row("a call whose every result has a fresh id", _calls(_recording(then), "chat/completions", now))
+    yield _longest_recording(scale(MAX_STEPS))

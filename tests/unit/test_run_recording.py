@@ -8,7 +8,7 @@ import msgspec
 import pytest
 from recorded import CASES, each_case, recording, traces_of
 from sketch import PRICES, TRACE, agent, chat, request, tool
-from spanlane.analysis import recording_document
+from spanlane.analysis import recorder, recording_document
 from spanlane.analysis.call_failure import provider_message, status_of
 from spanlane.analysis.recorder import recording_of
 from spanlane.analysis.recording import RecordedCall
@@ -48,6 +48,18 @@ def recorded(*steps):
 
 
 HELLO, DONE = said("user", "Hello"), said("assistant", "Done.")
+
+
+def test_the_limit_on_content_counts_a_repeated_message_once(monkeypatch):
+    monkeypatch.setattr(recorder, "MAX_CONTENT_BYTES", 5000)
+    assert len(recorded(*(call(2 * n, [said("user", "x" * 1000)], DONE) for n in range(9))).calls) == 9
+    for steps in (
+        [call(2 * n, [said("user", str(n) * 1000)], DONE) for n in range(9)],
+        [call(2 * n, [HELLO], said("assistant", "x" * 1000)) for n in range(9)],
+        [tool("read", 2 * n, 2 * n + 1, result="x" * 1000) for n in range(9)],
+    ):
+        with pytest.raises(recorder.TooMuchContent):
+            recorded(*steps)
 
 
 @each_case

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from xxhash import xxh3_128_digest
+
 from spanlane.analysis import recording_gaps
 from spanlane.analysis.call_failure import provider_message, status_of
 from spanlane.analysis.call_layers import call_layers
@@ -19,6 +21,12 @@ from spanlane.runs.model import ERROR, RUNNING, Assembled
 _CUT_OFF: dict[str | None, FinishReason] = {BY_LENGTH: "length", BY_FILTER: "content_filter"}
 _UNKNOWN_STATUS = 400
 """No client retries this status by itself."""
+MAX_CONTENT_BYTES = 100 << 20
+"""This counts each message once, however many requests repeat it, and tools' arguments and results."""
+
+
+class TooMuchContent(Exception):
+    """The run has more than `MAX_CONTENT_BYTES`."""
 
 
 def recording_of(run: Assembled, spans: Iterable[tuple[str, list[Record]]]) -> Recording:
@@ -76,14 +84,27 @@ def _read(
         if not {step.kind, source.facts.kind}.isdisjoint((AGENT, LLM, TOOL)) or not step.parent_span_id or not place:
             places[step.span_id].append(place)
     details, offered = {}, {}
-    known: dict[str, Json] = {}
+    known: dict[bytes, Json] = {}
+    size = 0
+
+    def held_once(message: Json) -> Json:
+        nonlocal size
+        text = dumps(message)
+        if (key := xxh3_128_digest(text.encode())) not in known:
+            size += len(text)
+        return known.setdefault(key, message)
+
     for span_id, records in spans:
         for place in places.get(span_id, ()):
             if detail := step_detail(run.steps[place], run.sources[place], records):
                 if detail.input_messages is not None:
                     offered[place] = list(prompt_of([detail]).tools)
-                    messages = map(_essentials, detail.input_messages)
-                    detail.input_messages = [known.setdefault(dumps(message), message) for message in messages]
+                    detail.input_messages = [held_once(_essentials(message)) for message in detail.input_messages]
+                    detail.input = None  # It is one more copy of the last question.
+                if detail.kind in (LLM, TOOL):
+                    size += len(detail.input or "") + len(detail.output or "")
+                if size > MAX_CONTENT_BYTES:
+                    raise TooMuchContent
                 detail.attributes, detail.events, detail.resource = {}, [], {}
                 details[place] = detail
     return dict(sorted(details.items())), offered

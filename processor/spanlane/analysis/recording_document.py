@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
+from xxhash import xxh3_128_digest
 
 from spanlane.analysis.recording import Json, RecordedCall, RecordedTool, Recording
 
@@ -68,13 +69,13 @@ class _Reply(Struct):
 
 def pack(recording: Recording) -> RecordingDocument:
     requests: list[list[bytes]] = []
-    texts: dict[int, bytes] = {}
+    digests: dict[int, bytes] = {}
     latest: dict[bytes, tuple[int, int]] = {}
     holders: dict[tuple[str, str], int] = {}
     calls = []
     for call in recording.calls:
         messages = call.request or []
-        keys = [texts.get(id(each)) or texts.setdefault(id(each), msgspec.json.encode(each)) for each in messages]
+        keys = [digests.get(id(each)) or digests.setdefault(id(each), _digest(each)) for each in messages]
         items: list[Json] = []
         at = 0
         while at < len(keys):
@@ -98,6 +99,10 @@ def pack(recording: Recording) -> RecordingDocument:
     fields = asdict(recording)
     fields.update(calls=calls, tools=tools)
     return RecordingDocument(**fields, spanlane_recording=FORMAT)
+
+
+def _digest(message: Json) -> bytes:
+    return xxh3_128_digest(msgspec.json.encode(message))
 
 
 def _results(messages: list[Json]) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException, Response
 from msgspec import Struct
 
-from spanlane.analysis.recorder import recording_of
+from spanlane.analysis.recorder import MAX_CONTENT_BYTES, TooMuchContent, recording_of
 from spanlane.analysis.recording import Recording
 from spanlane.analysis.recording_document import RecordingDocument, pack
 from spanlane.api.lookup import Found
@@ -11,7 +11,11 @@ from spanlane.api.replies import reply, returns
 from spanlane.store import run_records
 from spanlane.store.engines.engine import Engine
 
-MAX_STEPS, MAX_BYTES = 100_000, 1 << 30
+MAX_STEPS, MAX_BYTES = 25_000, 1 << 30
+_TOO_BIG = (
+    f"This run is too big to rerun: the limits are {MAX_STEPS:,} steps, {MAX_BYTES >> 30} GiB in all, "
+    f"and {MAX_CONTENT_BYTES >> 20} MiB of distinct messages and tools' values"
+)
 
 
 class HowToRerun(Struct):
@@ -39,9 +43,11 @@ def router(engine: Engine) -> APIRouter:
     def recorded(found: Found) -> Recording:
         size, _ = run_records.size_and_checksum(engine, found)
         if len(found.steps) > MAX_STEPS or size > MAX_BYTES:
-            limits = f"{MAX_STEPS:,} steps and {MAX_BYTES >> 30} GiB"
-            raise HTTPException(422, f"This run is too big to rerun: the limits are {limits}")
-        return recording_of(found, run_records.by_span(engine, found, size))
+            raise HTTPException(422, _TOO_BIG)
+        try:
+            return recording_of(found, run_records.by_span(engine, found, size))
+        except TooMuchContent:
+            raise HTTPException(422, _TOO_BIG) from None
 
     @routes.get("/recording", responses=returns(RecordingDocument))
     def get_recording(found: Found) -> Response:
