@@ -168,9 +168,9 @@ def router(engine: Engine, reader: Reader, lower_is_better: Collection[str], ste
             earlier = as_authored(content.prompt(other, _model_call(other, against_span)))
             own = as_authored(content.prompt(found, index))
             return reply(diff_prompts(step.span_id, own, against_span.lower(), earlier))
-        now, before = content.prompt(found, index), previous_call(found, index)
-        if before is None:
-            return reply(diff_prompts(step.span_id, now, None, None))
-        return reply(diff_prompts(step.span_id, now, found.steps[before].span_id, content.prompt(found, before)))
+        if (before := previous_call(found, index)) is None:
+            return reply(diff_prompts(step.span_id, content.prompt(found, index), None, None))
+        now, earlier = content.prompts(found, [index, before])
+        return reply(diff_prompts(step.span_id, now, found.steps[before].span_id, earlier))
 
     return routes

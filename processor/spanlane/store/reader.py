@@ -98,8 +98,14 @@ class Reader:
 
     def records(self, run: Assembled, span_id: str) -> list[Record]:
         """Every span and log record of this run with this span id, whole, once each."""
-        found = run_records.of_spans(self._engine, run, [span_id])
-        return list({record.fingerprint: record for record in found}.values())
+        return self.records_of_spans(run, [span_id]).get(span_id, [])
+
+    def records_of_spans(self, run: Assembled, span_ids: Iterable[str]) -> dict[str, list[Record]]:
+        """The same for several span ids. They share a query, and text that they repeat is read once."""
+        found: dict[str, dict[int, Record]] = {}
+        for record in run_records.of_spans(self._engine, run, sorted(set(span_ids))):
+            found.setdefault(record.span_id, {})[record.fingerprint] = record
+        return {span_id: list(each.values()) for span_id, each in found.items()}
 
     def derived(self, run: Assembled, name: str, checksum: int, make: Callable[[], T]) -> T:
         """Keep something that is costly to work out from a run's content, until the content's checksum changes."""

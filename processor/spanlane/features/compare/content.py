@@ -46,11 +46,14 @@ class Content:
         )
 
     def prompt(self, run: Assembled, index: int) -> Prompt:
-        layers = (
-            step_detail(run.steps[n], run.sources[n], self._reader.records(run, run.steps[n].span_id))
-            for n in layers_of(run, index)
-        )
-        recorded = [layer for layer in layers if layer]
-        for layer in recorded:
-            restore_spelling(layer)
-        return prompt_of(recorded)
+        return self.prompts(run, [index])[0]
+
+    def prompts(self, run: Assembled, calls: list[int]) -> list[Prompt]:
+        """The prompts of the model calls at these places, whose layers are all read together."""
+        layers = [layers_of(run, index) for index in calls]
+        places = {n for each in layers for n in each}
+        held = self._reader.records_of_spans(run, (run.steps[n].span_id for n in places))
+        details = {n: step_detail(run.steps[n], run.sources[n], held.get(run.steps[n].span_id, [])) for n in places}
+        for detail in filter(None, details.values()):
+            restore_spelling(detail)
+        return [prompt_of([detail for n in each if (detail := details[n])]) for each in layers]

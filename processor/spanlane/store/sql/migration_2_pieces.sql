@@ -11,7 +11,7 @@ CREATE TABLE IF NOT EXISTS spanlane_store.pieces (
 ENGINE = ReplacingMergeTree(batch)
 PARTITION BY toYYYYMM(fromUnixTimestamp64Micro(batch, 'UTC'))
 ORDER BY (trace_id, id, tenant)
-SETTINGS {durable}, index_granularity = 1024, index_granularity_bytes = 2097152, merge_selector_base = 8,
+SETTINGS {durable}, index_granularity = 512, index_granularity_bytes = 2097152, merge_selector_base = 8,
     min_compress_block_size = 524288, max_compress_block_size = 2097152;
 
 -- A value that is stored as pieces is left empty. These list the ids for each of a record's attributes, and for each
