@@ -11,11 +11,21 @@ from spanlane.scrub import format_1, marks, scrub_text
 
 from bench import held_out_forms
 from bench.harness import Row, Scale
-from bench.secret_forms import TUNED, depths, secrets, survives
+from bench.secret_forms import TUNED, TUNED_SHAPED, cases, depths, survives
 
 _SCRUBBERS: dict[str, Callable[[str], str]] = {"today's rules": scrub_text, "format 1's rules": format_1.scrub_text}
-_HOSTILE = ("password=", "token: a ", "://a:b", "sk-a-", "eyJaaaaaaaa-", 'secret="\\', "password for ", "\\", "mysql ")
-_HOSTILE_TABLES = ("password,", "a,password\n")
+_HOSTILE: tuple[str, ...] = (
+    "password=",
+    "token: a ",
+    "://a:b",
+    "sk-a-",
+    "eyJaaaaaaaa-",
+    'secret="\\',
+    "password for ",
+    "\\",
+    "mysql ",
+)
+_HOSTILE += ("password,", "a,password\n", "key_", "secret_a_", "a:b@tcp(", "jdbc:", "zip -P ")
 
 
 def _sample(paths: list[Path], count: int) -> list[str]:
@@ -36,21 +46,20 @@ def ordinary(count: int) -> dict[str, list[str]]:
 
 
 def measure(scale: Scale) -> Iterator[Row]:
-    tuned = [(secret, form % secret) for secret in secrets(0, scale(10)) for form in TUNED]
-    for title, plain in (("tuned", tuned), ("held-out", list(held_out_forms.cases(0, scale(10))))):
-        cases = [(secret, text) for secret, each in plain for text in depths(each)]
+    sets = {"tuned": (TUNED, TUNED_SHAPED), "held-out": (held_out_forms.FORMS, held_out_forms.SHAPED)}
+    for title, (forms, shaped) in sets.items():
+        tried = [(secret, text) for secret, each in cases(forms, shaped, 0, scale(10)) for text in depths(each)]
         for rules, scrub in _SCRUBBERS.items():
-            missed = sum(survives(secret, scrub(text)) for secret, text in cases)
-            yield Row(
-                f"Secrets in {title} forms, {rules}", {"cases": len(cases), "% missed": 100 * missed / len(cases)}
-            )
+            missed = sum(survives(secret, scrub(text)) for secret, text in tried)
+            figures = {"forms": len(forms) + len(shaped), "% missed": 100 * missed / len(tried)}
+            yield Row(f"Secrets in {title} forms, {rules}", figures)
     for title, texts in ordinary(scale(2000)).items():
         megabytes = sum(map(len, texts)) / 1e6
         for rules, scrub in _SCRUBBERS.items():
             hits = sum(len(re.findall(marks.PATTERN, scrub(text))) for text in texts)
             yield Row(f"False hits in {title}, {rules}", {"MB": megabytes, "hits": hits})
     for size in (scale(100_000), scale(1_000_000)):
-        slowest = max(_seconds(piece * (size // len(piece))) for piece in _HOSTILE + _HOSTILE_TABLES)
+        slowest = max(_seconds(piece * (size // len(piece))) for piece in _HOSTILE)
         yield Row(f"The slowest hostile text of {size:,} bytes", {"ms of CPU": 1000 * slowest})
 
 

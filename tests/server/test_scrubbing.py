@@ -18,7 +18,7 @@ from serving import stand_in
 from spanlane.features.backup import archive as backup
 from spanlane.ingest.decoder_process import DecoderProcess
 from spanlane.ingest.process import _ScrubbedLog
-from spanlane.scrub import format_1, marks, rules, scrub_attribute, scrub_text, suspects
+from spanlane.scrub import format_1, marks, readers, scrub_attribute, scrub_text, suspects
 from spanlane.scrub.ids import stored_forms
 from spanlane.store import schema, scrub_key
 from spanlane.store.engines.embedded import EmbeddedEngine
@@ -102,6 +102,18 @@ FORMS = [
     "ПАРОЛЬ=%s",
     "密码: %s",
     "wpa_psk=%s",
+    "DB_PSWD=%s",
+    "API_KEY_SEARCH=%s",
+    "oc login https://cluster.example -u ada -p %s",
+    "sqlcmd -S db -U sa -P '%s'",
+    "ldapwhoami -x -D cn=ada -w %s",
+    'connect("jdbc:mysql://db:3306/shop", "app", "%s")',
+    "smtp.login('ada@mail.example', '%s')",
+    "app:%s@unix(/run/db.sock)/shop",
+    "secret_for_hooks = '%s'",
+    'token = config.token or "%s"',
+    "acmekey-live-%s",
+    *(f"{prefix}%s" for prefix in ("gldt-", "pscale_pw_", "sntryu_", "ATATT3", "dp.pt.", "llx-")),
     '{"OptionName": "DbPassword", "OptionValue": "%s"}',
     "- Key: ApiKey\n  StringValue: %s",
     '<dt><b>Password:</b></dt>\n<dd class="mono"><code>%s</code></dd>',
@@ -125,6 +137,11 @@ ORDINARY = [
     'api_key = str(getenv("SEARCH_API_KEY_2")); echo 9f86d081884c7d659a2feaa0c55ad015 | wc -c',
     "id,next_page_token\n1,9f86d081884c7d659a2feaa0c55ad015",
     "password,id\nhidden,9f86d081884c7d659a2feaa0c55ad015\n\n9f86d081884c7d659a2feaa0c55ad015,a",
+    """reset_password(account="9f86d081884c7d659a2feaa0c55ad015"), secret_arn = '9f86d081884c7d659a2feaa0c55ad015'""",
+    f'{{"token_address": "{SECRET}", "file": "key-9f86d081884c7d659a2feaa0c55ad015", "at": "page-token-{SECRET}"}}',
+    base64.urlsafe_b64encode(IMAGE).decode() + "key_" + SECRET,
+    'order(api_key, "9f86d081884c7d659a2feaa0c55ad015"); secret_made_by=9f86d081884c7d659a2feaa0c55ad015',
+    "docker login registry.example && docker run -p 8080:80/udp shop; zip -r a.zip . | grep -P 9f86d081884c",
     "<th>Password</th><th>Last changed in 2024</th>",
     "The password is incorrect. Reset your password: see the help page.",
     "The bearer of bad news has a task-decomposition-and-planning step and a risk-assessment-framework.",
@@ -259,7 +276,7 @@ def test_an_attribute_is_scrubbed_once(name):
 
 
 def test_text_beyond_a_rules_reach_changes_nothing():
-    gap = "\n.\n" * ((rules.BEHIND + rules.LEAD) // 3)
+    gap = "\n.\n" * ((readers.BEHIND + readers.LEAD) // 3)
     for before, form in zip(jumbles(len(FORMS)), FORMS, strict=True):
         assert scrub_text(before + gap + form % SECRET).endswith(scrub_text(form % SECRET))
 

@@ -10,7 +10,7 @@ import pytest
 from spanlane.common import memo
 from spanlane.ingest.decoder_process import DecoderProcess
 from spanlane.otlp import from_protobuf, intake
-from spanlane.scrub import names, pieces, rules, scrub_text
+from spanlane.scrub import names, pieces, readers, scrub_text
 from spanlane.scrub.pieces import scrub_and_cut
 from spans import as_protobuf, event, pairs, request, span
 from test_scrubbing import FORMS, SECRET
@@ -21,6 +21,8 @@ ACROSS_COMMAS = [
     '["authorization", "Basic %s"]',
     'auth=("app", "%s")',
     '"user","password"\n' + '"ada",""\n' * 90 + '"bob","%s"',
+    'connect("jdbc:mysql://db/shop", "app", "%s")',
+    "app:one,%s@tcp(db)/shop",
     "mysql -h a, b, c -p%s",
     "<password>one, two, %s</password>",
     '"password": "one, two, %s"',
@@ -31,7 +33,7 @@ ACROSS_COMMAS = [
     "connect(password=word, other=%s)",
     "token=a1b2c3d4e5f6 " * 40 + "%s",
 ]
-FRAGMENTS = [part for form in FORMS + ACROSS_COMMAS[:8] for part in form.split("%s")]
+FRAGMENTS = [part for form in FORMS + ACROSS_COMMAS[:10] for part in form.split("%s")]
 FILLERS = [", ", ',"', ",\\n", ",\n", ",", "word ", "密", "A" * 120, SECRET, *"\"' \n:=[]@"]
 
 
@@ -56,7 +58,7 @@ def check(text, least):
 def small_windows(monkeypatch):
     """Nearly every comma is then a cut, and a window's edge is never far."""
     monkeypatch.setattr(pieces, "_LEAST_PIECE", 3)
-    monkeypatch.setattr(pieces, "_WINDOW", rules.LEAD + 64)
+    monkeypatch.setattr(pieces, "_WINDOW", readers.LEAD + 64)
     monkeypatch.setattr(pieces, "_stretches", pieces.Cache(1 << 20))
 
 
@@ -71,7 +73,7 @@ def test_texts_that_share_parts_are_scrubbed_as_if_whole(seed, small_windows):
             check(each, 3)
 
 
-@pytest.mark.parametrize("form", ACROSS_COMMAS[:9], ids=range(9))
+@pytest.mark.parametrize("form", ACROSS_COMMAS[:11], ids=range(11))
 def test_a_secret_is_found_wherever_a_window_ends(form, small_windows):
     for pad in range(0, 600, 7):
         text = "so, " * (pad // 4) + "." * (pad % 4) + " " + form % SECRET + "\n" + "on, " * 150
@@ -88,7 +90,7 @@ def test_a_growing_conversation_is_scanned_about_once(monkeypatch):
     assert sum(scanned) < 3 * len(text)
 
 
-FAR = "Zq7" * (rules.SECRET // 3 - 20)
+FAR = "Zq7" * (readers.SECRET // 3 - 20)
 
 
 @pytest.mark.parametrize(

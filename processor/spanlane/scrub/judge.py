@@ -34,6 +34,7 @@ _names_a_secret = re.compile(
 _opaque = re.compile(rb"[A-Za-z0-9_.~+/=:|!@#$%-]{12,}").fullmatch
 _public = re.compile(rb"0x[0-9a-fA-F]{40}|[0-9.:-]+|(?:https?://|arn:).*").fullmatch
 _accented_password = re.compile(rb"(?=.*[0-9])(?:[!-~]|\xc3[\x80-\xbf])++").fullmatch
+_mixed = re.compile(rb"(?=[^a-z]*+[a-z])(?=[^A-Z]*+[A-Z])[^0-9]*+[0-9]").match
 _letter_or_digit = re.compile(rb"[A-Za-z0-9]").search
 
 
@@ -81,3 +82,24 @@ def is_login(value: bytes) -> bool:
 def is_generated(value: bytes) -> bool:
     """The strictest test, for a place that often holds something else."""
     return bool(_opaque(value)) and is_given(value) and not is_slug(value) and not _public(value)
+
+
+def is_mixed(value: bytes) -> bool:
+    """Generated with both cases and digits, which digests, UUIDs and most ids are not."""
+    return bool(_mixed(value)) and is_generated(value)
+
+
+def is_long_and_generated(value: bytes) -> bool:
+    return len(value) >= 16 and is_generated(value)
+
+
+def is_url_password(value: bytes) -> bool:
+    return is_given(value) and not re.match(rb"(?:[0-9]{1,5}|port|\$?\{\w+\})[/?#]|/[A-Za-z]+/", value)
+
+
+def is_web_token(token: bytes) -> bool:
+    return b".eyJ" in token or token.count(b".") > 1
+
+
+def is_header_value(value: bytes) -> bool:
+    return is_unlike_words(value) and not re.fullmatch(rb"[a-z_]{1,16}=|[0-9]+\.[0-9.]*", value)

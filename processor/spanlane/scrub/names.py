@@ -24,15 +24,15 @@ _TRANSLATED = "(?i:passwort|kennwort|wachtwoord|mot de passe)|" + _foreign(
 )
 
 CERTAIN = (
-    f"(?:(?i:pass(?:word|wd|phrase)|pwd|secret|(?:{_KEYS}){_JOIN}key|(?:{_TOKENS}){_JOIN}token|"
+    f"(?:(?i:pass(?:word|wd|phrase)|pwd|pswd|secret|(?:{_KEYS}){_JOIN}key|(?:{_TOKENS}){_JOIN}token|"
     f"(?:db|smtp|mail|user|admin|root|redis|ssh|ftp|proxy|store|key)[_.-]?(?:pass|pw))|_PASS|_PW|"
     f"{_TRANSLATED}){_VARIANT}"
 )
 """Whatever is given under such a name is a secret, unless it plainly stands for one."""
 
 POSSIBLE = (
-    f"(?:(?i:token|authorization|auth|cookie|credentials?|pass|psk|senha|(?:{_VENDORS}|{_OWN})[_ -]?key)|_KEY|_PAT)"
-    f"{_VARIANT}"
+    f"(?:(?i:token|authorization|auth|cookie|credentials?|pass|psk|senha|securestring|"
+    f"(?:{_VENDORS}|{_OWN})[_ -]?key)|_KEY|_PAT){_VARIANT}"
 )
 """These have ordinary meanings too, so the value must look generated."""
 

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_128_digest
 
 from spanlane.common.memo import Cache
-from spanlane.scrub.rules import BEHIND, LEAD, SECRET
+from spanlane.scrub.readers import BEHIND, LEAD, SECRET
 from spanlane.scrub.scan import in_text
 from spanlane.scrub.text import ALL_RULES, MOST_PASSES, Find, Rules, replaced, rules_at
 

@@ -9,12 +9,14 @@ from typing import Any
 
 import re2
 
-from spanlane.scrub.rules import CERTAIN_NAME, NAME, POSSIBLE_NAME, RULES
+from spanlane.scrub.rules import RULES
+from spanlane.scrub.syntax import CERTAIN_NAME, NAME, POSSIBLE_NAME
 
 
 def compile_bytes(pattern: str) -> Any:
+    """RE2 keeps its states in a third of `max_mem`. Varied text needs 22 MB, and takes twice as long with less."""
     options = re2.Options()
-    options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 32 << 20
+    options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 80 << 20
     return re2.compile(pattern.encode(), options)
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from spanlane.scrub.marks import mark
-from spanlane.scrub.rules import LEAD, RULES, Place, Reader
+from spanlane.scrub.readers import LEAD, Place, Reader
+from spanlane.scrub.rules import RULES
 from spanlane.scrub.scan import in_text
 
 Rules = Sequence[tuple[Callable[[bytes, int, int], re.Match[bytes] | None], Reader]]

@@ -1,0 +1,27 @@
+"""The parts from which rules' leads are written. Each matches as it is, and at any depth of JSON."""
+
+from spanlane.scrub import names
+
+COLOUR = r"(?:\x1b|\\{1,16}(?:u001[bB]|x1[bB]|033|e))\[[0-9;]{0,24}m"
+GAP = rf"(?:[ \t*]|\\{{1,16}}t|{COLOUR}){{0,64}}"
+BREAK = r"(?:\s|\\{1,16}[nrt]){0,99}"
+QUOTE = r"""(?:\\{0,15}["']|`|&quot;|&#34;|%22|\\{1,16}u002[27])"""
+TYPE = r"(?:: ?(?:&?str|[Ss]tring|SecretStr|bytes|Final|(?:Optional|Final)\[str\]|str \| None)| string) ?="
+SAYS = r"(?:is|was|(?:is |was |has been )?(?:set|reset|changed) to|is now):? "
+SIGN = rf"(?:{TYPE}|:=|=>|->|==?|:|\||│|\\{{1,16}}u2502|- |：|%3[ADad]|{SAYS})"
+OPEN = rf"(?:(?:SecretStr\(|[\[(]?{BREAK})[bru]?(?P<quote>{QUOTE}))?"
+OPTIONAL_QUOTE = f"{QUOTE}?"
+PLAIN = r"""[^\s"'`\\&,;<>(){}\[\]\x1b]"""
+OPAQUE = r"[A-Za-z0-9_.~+/=-]"
+
+NAME = f"(?P<name>(?P<certain>{names.CERTAIN})|{names.POSSIBLE})"
+CERTAIN_NAME = f"(?P<name>(?P<certain>{names.CERTAIN}))"
+POSSIBLE_NAME = f"(?P<name>{names.POSSIBLE})"
+OWNER = r"(?P<owner> (?:for|of)(?: [\w@./'-]{1,48}){1,4}?)?"
+ASSIGNS = rf"{OWNER}(?P<closing>{QUOTE})?\]?{GAP}(?P<sign>{SIGN}){GAP}{OPEN}"
+LONG_ENOUGH = r"[A-Za-z0-9_.~+/=:|!@#$%-]{8}"
+STARTS = r"""[^\s"'\\<{\[]"""
+RANDOM = r"[A-Za-z_+/.!#$%@-]{0,32}[0-9][\w+/.!#$%@-]{3}|[A-Za-z0-9+/]{16}"
+WRAPPER = r"(?:&|new )?(?:\[\])?\w{1,48}(?:(?:\.|::)\w{1,48}){0,3}!?\("
+TAG = r"""</?[A-Za-z][\w:-]{0,24}(?: [^<>\n]{0,99})?/?>"""
+DONE = r"(?:(?: is| was| has been)? (?:[a-z]{2,16}ed|given|sent|set|reset)|(?: is| was) [a-z]{2,16})"
