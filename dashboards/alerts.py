@@ -16,13 +16,14 @@ _NEW_PROBLEMS = f"""
         SELECT arrayJoin(problems) AS problem_id FROM spanlane.runs WHERE {NOT_A_TEST} AND status != 'running'
         GROUP BY problem_id HAVING min(received_at) >= $__fromTime AND min(received_at) <= $__toTime)
     ORDER BY value DESC, problem LIMIT 100"""
+# A score for which lower is better is negated. Any move from a mean of 0 counts as a change of 100%.
 _SCORE_FALLS = f"""
-    WITH time >= $__fromTime AS is_recent, avgIf(given, NOT is_recent) AS usual
-    SELECT app, name AS score, (usual - avgIf(given, is_recent)) / abs(usual) AS value FROM (
-        SELECT app, name, time, assumeNotNull(value) AS given FROM spanlane.scores
+    WITH time >= $__fromTime AS is_recent, avgIf(given, NOT is_recent) AS usual, avgIf(given, is_recent) AS recent
+    SELECT app, name AS score, if(usual = 0, -sign(recent), (usual - recent) / abs(usual)) AS value FROM (
+        SELECT app, name, time, assumeNotNull(value) * if(lower_is_better, -1, 1) AS given FROM spanlane.scores
         WHERE value IS NOT NULL AND time >= $__fromTime - INTERVAL 1 DAY AND time <= $__toTime
             AND run_started_at >= $__fromTime - INTERVAL 2 DAY AND {NOT_A_TEST})
-    GROUP BY app, score HAVING countIf(is_recent) >= 10 AND countIf(NOT is_recent) >= 10 AND usual != 0"""
+    GROUP BY app, score HAVING countIf(is_recent) >= 10 AND countIf(NOT is_recent) >= 10"""
 
 
 def _rule(
@@ -110,7 +111,7 @@ def build() -> dict[str, object]:
         ),
         _rule(
             "falling-score",
-            "A score's mean over an hour is over a fifth below its mean over the day before.",
+            "A score's mean over an hour is over a fifth worse than its mean over the day before.",
             _SCORE_FALLS,
             ("gt", 0.2),
             60,

@@ -64,7 +64,7 @@ class Pipeline:
             # Open the store.
             self.engine = engine = stack.enter_context(closing(open_engine(settings)))
             check_grants(engine)
-            schema.migrate(engine, settings.clickhouse_cluster)
+            schema.migrate(engine, settings.clickhouse_cluster, settings.lower_is_better)
             tombstones, watchlist = Tombstones(engine), Watchlist(engine)
             tombstones.load()
             watchlist.load()
@@ -92,7 +92,8 @@ class Pipeline:
             self.skill_declarations = Declarations(engine)
             self.skill_tests = Testing(engine, self.skills, tombstones)
             self.eraser = Eraser(engine, self.deriver, tombstones, watchlist, remover)
-            self.forwarding = stack.enter_context(closing(Forwarding(engine, settings, self._assembler.cursor)))
+            self.forwarding = Forwarding(engine, settings, self._assembler.cursor, tombstones)
+            stack.enter_context(closing(self.forwarding))
             with suppress(StoreError):  # The eraser's job tries again, and logs what is wrong.
                 self.eraser.sweep()
 

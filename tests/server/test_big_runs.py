@@ -1,6 +1,13 @@
 """A big run that is loaded from its stored generation reads the same as one assembled on the spot."""
 
+from contextlib import closing
+
+from serving import Server
 from sketch import agent, chat, request, spans_of, tool, view
+from spanlane.common.settings import Settings
+from spanlane.pipeline import Pipeline
+from spanlane.store import stored_runs
+from spanlane.store.schema import RUNS
 from spans import new_id, span_id
 
 
@@ -41,3 +48,29 @@ def test_each_step_of_a_loaded_run_has_its_own_content(either):
         shown = either.get(f"/api/runs/{run}/spans/{steps[n]['span_id']}")
         assert shown["input"] == f'{{"n": {n}}}'
         assert shown["read_as"]
+
+
+def test_events_are_read_in_pages_of_one_generation(tmp_path, monkeypatch):
+    run, tools = new_id(), [tool("f", n, n + 0.5, args={"n": n}) for n in range(6)]
+    with Server(tmp_path) as server:
+        server.http.post("/v1/traces", json=request(agent("lead", 0, 7, *tools), trace=run)).raise_for_status()
+        server.settle()
+    with closing(Pipeline(Settings(data=tmp_path))) as pipeline:
+        engine, (assembled, batch) = pipeline.engine, pipeline.reader.latest(run, None)
+        loaded, expected = stored_runs.load(engine, run, None, batch), [(e.id, bytes(e.data)) for e in assembled.events]
+        for size in (1, 5, len(expected), len(expected) + 1):
+            monkeypatch.setattr(stored_runs, "_EVENTS_A_QUERY", size)
+            assert [(e.id, bytes(e.data)) for e in stored_runs.load_events(engine, loaded, None)] == expected
+
+        query = engine.query
+
+        def replaced_after(sql, params=None):
+            page = query(sql, params)
+            if "arraySlice(`events.id`, 1," in sql:
+                engine.execute(f"INSERT INTO {RUNS} SELECT * REPLACE (generation + 1 AS generation) FROM {RUNS} FINAL")
+                engine.execute(f"OPTIMIZE TABLE {RUNS} FINAL")
+            return page
+
+        monkeypatch.setattr(stored_runs, "_EVENTS_A_QUERY", 5)
+        monkeypatch.setattr(engine, "query", replaced_after)
+        assert stored_runs.load_events(engine, loaded, None) is None

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import pytest
 from grafana_queries import all_queries
 from pytest import approx
-from release_story import APP, NEW, OLD, SPENDER, send_story
+from release_story import APP, NEW, OLD, SPENDER, send_scored, send_story
 from serving import Server
 
 NOT_TESTS = "-environment:skill-test"
@@ -175,3 +175,18 @@ def test_a_problem_fires_while_it_is_new_and_is_listed_until_it_is_resolved(stor
         assert {row["link_problem"] for row in rows(store, "overview: Top problems", app=APP)} == problems
     finally:
         store.http.put(state, json={"state": "open"}).raise_for_status()
+
+
+def test_a_score_for_which_lower_is_better_fires_when_it_rises(tmp_path):
+    odd = "it's {odd};\n\\"
+    moves = {"toxicity": (0.2, 0.3), "made up": (0, 0.5), odd: (0.8, 0.4), "helpful": (0.4, 0.8), "calm": (0, 0)}
+    flags = [part for name in moves.keys() - {"helpful"} for part in ("--lower-is-better", name)]
+    with Server(tmp_path, *flags) as server:
+        for n in range(10):
+            send_scored(server, n, 180, {name: before for name, (before, _) in moves.items()})
+            send_scored(server, 10 + n, 20, {name: after for name, (_, after) in moves.items()})
+        server.settle()
+        assert {row["score"]: row["value"] for row in firing(server, "falling-score")} == approx(
+            {"toxicity": 0.5, "made up": 1}
+        )
+        assert server.sql("SELECT DISTINCT name FROM scores WHERE NOT lower_is_better") == [{"name": "helpful"}]

@@ -5,7 +5,7 @@ import json
 import pytest
 from prompt_runs import send_two_versions
 from serving import Server
-from spans import agent, llm, new_id, span_id
+from spans import agent, llm, new_id, send, span_id
 from test_keys import holding, make, send_as
 
 
@@ -31,6 +31,24 @@ def test_each_version_leads_to_its_runs_its_text_and_its_edit(server):
     assert cut["more"] and [version["id"] for version in cut["agents"][0]["versions"]] == [old["id"]]
     assert server.get("/api/prompts", filter=f"{app} agent:nobody") == {"agents": [], "more": False}
     assert server.http.get("/api/prompts", params={"filter": "promt:x"}).status_code == 422
+
+
+def test_a_shared_version_counts_a_run_once_and_has_each_agents_smallest_run_as_its_example(either):
+    version, large, small = new_id(), new_id(), new_id()
+    stated = {"gen_ai.prompt.name": "shared", "gen_ai.prompt.version": version}
+
+    def turn(run, number, parent, name):
+        return [agent(run, number, parent, name), llm(run, number + 1, number, attributes=stated)]
+
+    send(either, [*turn(large, 1, None, "lead"), *turn(large, 3, 1, "helper"), *turn(small, 1, None, "lead")])
+    either.http.post(f"/api/runs/{small}/scores", json={"name": "helpful", "value": 0.25}).raise_for_status()
+    either.settle()
+    term = "prompt:" + either.get(f"/api/runs/{small}")["prompts"]["lead"]
+    listed = {each["agent"]: each["versions"] for each in either.get("/api/prompts", filter=term)["agents"]}
+    assert {name: (only["runs"], only["scores"], only["example"]) for name, [only] in listed.items()} == {
+        "lead": (2, {"helpful": 0.25}, {"run_id": small, "span_id": span_id(2)}),
+        "helper": (2, {"helpful": 0.25}, {"run_id": large, "span_id": span_id(4)}),
+    }
 
 
 @pytest.fixture(scope="module")

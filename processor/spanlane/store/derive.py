@@ -65,6 +65,13 @@ class Deriver:
         # The facts go first, because a row of today's version says that nothing of its run is left to refresh.
         kept = (stored for parts in by_id.values() for stored in parts.values())
         refreshed_facts.insert(self._engine, [remade for stored in kept for remade in stored.remade])
+        if generations := self._insert_all_but_last_batch(by_id, earlier_times):
+            self._insert(generations)
+            self.runs_stored.notify()
+
+    def _insert_all_but_last_batch(
+        self, by_id: dict[str, dict[str, Stored]], earlier_times: dict[tuple[str, int], int] | None
+    ) -> list[Generation]:
         generations, total = list[Generation](), 0
         for trace_id, parts in by_id.items():
             try:
@@ -82,9 +89,7 @@ class Deriver:
                     generations, total = [], 0
                 total += weight
                 generations.append(generation)
-        if generations:
-            self._insert(generations)
-            self.runs_stored.notify()
+        return generations
 
     def _alone(self, trace_id: str, parts: dict[str, Stored]) -> Generation:
         [(tenant, stored)] = parts.items()
@@ -112,13 +117,16 @@ class Deriver:
         return found
 
     def _insert(self, generations: list[Generation]) -> None:
+        """The list is emptied, so that a huge run's steps and events are freed before the engine takes its row."""
         shared = {each.assembled.run.id: each for each in generations if each.trace_apps}
         written = {(each.assembled.run.id, each.tenant) for each in generations}
         blanks = [each for each in self._blanks(shared) if (each.assembled.run.id, each.tenant) not in written]
-        run_rows.insert(self._engine, blanks + generations)
+        table = run_rows.to_table(blanks + generations)
+        generations.clear()
+        self._engine.insert(RUNS, table)
         # Another process may have stored a different generation meanwhile. The later of the two sees both.
         if self._engine.peers.possible and (blanks := self._blanks(shared)):
-            run_rows.insert(self._engine, blanks)
+            self._engine.insert(RUNS, run_rows.to_table(blanks))
 
     def _blanks(self, shared: dict[str, Generation]) -> list[Generation]:
         """Empty rows, to replace the joined rows that these traces no longer have."""

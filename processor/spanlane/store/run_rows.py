@@ -1,9 +1,10 @@
 """Write rows of the runs table. Each row is a generation, which is one assembly of a run."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -78,13 +79,15 @@ def stored_fields(kind: type) -> list[str]:
     return [field.name for field in _FIELDS[kind] if field.type in _ARROW]
 
 
+def _raw_array(values: Sequence[Any]) -> pa.Array:
+    """Arrow does not take a `Raw`. Joining them makes one copy, where turning each into bytes would make two."""
+    offsets = pa.array([0, *accumulate(map(len, values))], pa.int32())
+    return pa.Array.from_buffers(pa.binary(), len(values), [None, offsets.buffers()[1], pa.py_buffer(b"".join(values))])
+
+
 def _columns(kind: type[Struct], items: Sequence[Any]) -> dict[str, pa.Array]:
     columns = {}
-    fields = _FIELDS[kind]
-    transposed: Iterable[Sequence[Any]] = (
-        zip(*map(msgspec.structs.astuple, items), strict=True) if items else [()] * len(fields)
-    )
-    for field, values in zip(fields, transposed, strict=True):
+    for field in _FIELDS[kind]:
         name = field.name
         if field.type not in _ARROW or (kind, name) == (Step, "parent_span_id"):
             continue
@@ -92,11 +95,13 @@ def _columns(kind: type[Struct], items: Sequence[Any]) -> dict[str, pa.Array]:
             name, values = "ids", [step.span_id + (step.parent_span_id or "") for step in items]
         elif (kind, name) == (Event, "id"):
             values = ["" if event.id == f"{event.debug_type}:{event.span_id}" else event.id for event in items]
-        columns[name] = pa.array(list(map(bytes, values)) if field.type is Raw else values, _ARROW[field.type])
+        else:
+            values = list(map(attrgetter(name), items))
+        columns[name] = _raw_array(values) if field.type is Raw else pa.array(values, _ARROW[field.type])
     return columns
 
 
-def insert(engine: Engine, generations: Sequence[Generation]) -> None:
+def to_table(generations: Sequence[Generation]) -> pa.Table:
     now = time.time_ns() // 1000
     runs = [generation.assembled for generation in generations]
     columns = _columns(Run, [each.run for each in runs])
@@ -130,7 +135,7 @@ def insert(engine: Engine, generations: Sequence[Generation]) -> None:
         "services": pa.array([each.services for each in runs], names),
         "root_tenant": pa.array([each.root_tenant for each in generations], pa.string()),
     }
-    engine.insert(RUNS, pa.table(columns))
+    return pa.table(columns)
 
 
 def existing(engine: Engine, trace_ids: list[str]) -> set[Key]:

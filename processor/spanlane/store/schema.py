@@ -1,6 +1,7 @@
 """The tables, the views that users read, and the migrations between format versions."""
 
 import re
+from collections.abc import Collection
 from importlib.resources import files
 
 from spanlane.common.finding_kinds import ABOUT_THE_AGENT
@@ -28,8 +29,11 @@ _RACES = {57, 60, 81, 82, 242, 253, 285, 517}
 
 
 @retrying(_RACES)
-def migrate(engine: Engine, cluster: str | None = None) -> None:
-    """Bring a store of any earlier version, or none, up to this one. A newer store is left untouched."""
+def migrate(engine: Engine, cluster: str | None = None, lower_is_better: Collection[str] = ()) -> None:
+    """Bring a store of any earlier version, or none, up to this one. A newer store is left untouched.
+
+    The view of scores is told the names of those for which lower is better.
+    """
     _check_replication(engine, cluster)
     found = stored_version(engine)
     if found > VERSION:
@@ -42,7 +46,7 @@ def migrate(engine: Engine, cluster: str | None = None) -> None:
     _check_replication(engine, cluster)  # Again: a process with other flags may have started at the same time.
     if piece_sql.are_kept(engine):
         _run(engine, "piece_lookup", cluster)
-    _run(engine, "views", cluster)
+    _run(engine, "views", cluster, lower_is_better)
 
 
 def stored_version(engine: Engine) -> int:
@@ -51,7 +55,9 @@ def stored_version(engine: Engine) -> int:
     return int(engine.query("SELECT max(version) FROM spanlane_store.format")[0][0].as_py())
 
 
-def statements(name: str, cluster: str | None = None, has_pieces: bool = False) -> list[str]:
+def statements(
+    name: str, cluster: str | None = None, has_pieces: bool = False, lower_is_better: Collection[str] = ()
+) -> list[str]:
     """The files hold plain DDL for one server, in which every table has `SETTINGS {durable}`.
 
     On a cluster the databases are Replicated, which takes each later statement to every replica, new ones too.
@@ -65,6 +71,7 @@ def statements(name: str, cluster: str | None = None, has_pieces: bool = False) 
         occurred=OCCURRED,
         problem_state=state_of("problem_id", "occurred_at"),
         whole=piece_sql.clauses(has_pieces),
+        lower_is_better=wire.param_text(sorted(lower_is_better)),
     )
     if cluster:
         text = re.sub(r"\bENGINE\s*=\s*(?=\w*MergeTree\b)", "ENGINE = Replicated", text)
@@ -77,8 +84,8 @@ def _replicated_database(create: re.Match[str], cluster: str) -> str:
     return f"{create[0]} ON CLUSTER {wire.quote(cluster)} ENGINE = Replicated({path}, '{{shard}}', '{{replica}}')"
 
 
-def _run(engine: Engine, name: str, cluster: str | None) -> None:
-    for statement in statements(name, cluster, piece_sql.are_kept(engine)):
+def _run(engine: Engine, name: str, cluster: str | None, lower_is_better: Collection[str] = ()) -> None:
+    for statement in statements(name, cluster, piece_sql.are_kept(engine), lower_is_better):
         engine.execute(statement)
 
 

@@ -1,5 +1,7 @@
 """Read a run back from its row in the runs table, as it was assembled. Only the `Reader` calls this."""
 
+import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,6 +19,8 @@ from spanlane.store.schema import RECORDS, RUNS
 T = TypeVar("T")
 
 _EVENTS_AT_ONCE = 5000
+_EVENTS_A_QUERY = 40_000
+"""An answer is copied several times on its way out of the engine."""
 _DISTINCT_RECORDS = "uniqExact(cityHash64(span_id, fingerprint))"
 _NESTED: dict[type, str] = {
     Finding: "findings",
@@ -60,15 +64,26 @@ def load(engine: Engine, run_id: str, apps: Apps, through: int) -> Assembled | N
 
 def load_events(engine: Engine, loaded: Assembled, apps: Apps) -> Iterator[Event] | None:
     """The events are made as they are taken. Return None if a later generation has replaced that one since."""
-    row = _row(engine, loaded.run.id, loaded.tenants[0], loaded.record_count, apps, _columns(Event))
-    return _events(row) if row else None
+    pages, same = deque[pa.Table](), "1"
+    for first in itertools.count(1, _EVENTS_A_QUERY):
+        columns = [f"arraySlice({name}, {first}, {_EVENTS_A_QUERY}) AS {name}" for name in _columns(Event)]
+        page = _row(engine, loaded.run.id, loaded.tenants[0], loaded.record_count, apps, ["generation", *columns], same)
+        if not page:
+            return None
+        pages.append(page)
+        if len(page["events.id"][0]) < _EVENTS_A_QUERY:
+            break
+        same = f"generation = {page['generation'][0].as_py():d}"
+    return _events(pages)
 
 
-def _events(row: pa.Table) -> Iterator[Event]:
-    for first in range(0, len(row["events.id"][0]), _EVENTS_AT_ONCE):
-        for event in _nested(row, Event, first, _EVENTS_AT_ONCE):
-            event.id, event.data = event.id or f"{event.debug_type}:{event.span_id}", Raw(event.data)
-            yield event
+def _events(pages: deque[pa.Table]) -> Iterator[Event]:
+    while pages:
+        page = pages.popleft()
+        for first in range(0, len(page["events.id"][0]), _EVENTS_AT_ONCE):
+            for event in _nested(page, Event, first, _EVENTS_AT_ONCE):
+                event.id, event.data = event.id or f"{event.debug_type}:{event.span_id}", Raw(event.data)
+                yield event
 
 
 class Head(NamedTuple):
@@ -124,9 +139,11 @@ def _columns(*kinds: type) -> list[str]:
     return [f"{_UNPAIRED[name]} AS {name}" if name in _UNPAIRED else name for name in names]
 
 
-def _row(engine: Engine, run_id: str, tenant: str, record_count: int, apps: Apps, columns: list[str]) -> pa.Table:
+def _row(
+    engine: Engine, run_id: str, tenant: str, record_count: int, apps: Apps, columns: list[str], only: str = "1"
+) -> pa.Table:
     where = f"id = {{run:String}} AND tenant = {{tenant:String}} AND bitShiftRight(generation, 32) = {record_count:d}"
-    where += f" AND derivation = {derivation.version()}"
+    where += f" AND derivation = {derivation.version()} AND {only}"
     visible, params = visible_to(apps)
     sql = f"SELECT {', '.join(columns)} FROM {RUNS} WHERE {where} AND {visible} ORDER BY generation DESC LIMIT 1"
     return engine.query(sql, params | {"run": run_id, "tenant": tenant})

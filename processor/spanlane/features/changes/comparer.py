@@ -67,7 +67,7 @@ class Comparer:
         result.releases = (releases[0], releases[1]) if releases[0] and releases[1] else None
         result.enough = min(totals.a.runs, totals.b.runs) >= MIN_RUNS
         if totals.a.runs and totals.b.runs:
-            runs, scores = store.sample(engine, sides, totals.a.runs, totals.b.runs), store.scores(engine, sides)
+            runs, scores = store.sample(engine, totals, apps), store.scores(engine, sides)
             totals.a.scores, totals.b.scores = store.mean_scores(scores, False), store.mean_scores(scores, True)
             if runs.num_rows:
                 found = examine(runs, scores, totals, terms_a ^ terms_b, self._lower_is_better)

@@ -54,6 +54,6 @@ class Content:
         places = {n for each in layers for n in each}
         held = self._reader.records_of_spans(run, (run.steps[n].span_id for n in places))
         details = {n: step_detail(run.steps[n], run.sources[n], held.get(run.steps[n].span_id, [])) for n in places}
-        for detail in filter(None, details.values()):
-            restore_spelling(detail)
+        for found in filter(None, details.values()):
+            restore_spelling(found)
         return [prompt_of([detail for n in each if (detail := details[n])]) for each in layers]

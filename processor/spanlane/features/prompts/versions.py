@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from spanlane.analysis.prompt_diff import version_call
 from spanlane.store.engines.engine import Engine
@@ -13,10 +12,11 @@ from spanlane.store.records import rows
 from spanlane.store.run_filters import Apps
 from spanlane.store.stats import figures
 from spanlane.store.stats.model import Figures
-from spanlane.store.stats.selection import Selection
+from spanlane.store.stats.selection import Selection, term_for
 
 _MAX_AGENTS = 20
 """A stated version may be shared. It is listed under this many agents at most."""
+_COUNT_DIGITS = 10
 
 
 class Example(Struct):
@@ -46,33 +46,40 @@ class Prompts(Struct):
 
 
 def select(engine: Engine, reader: Reader, selection: Selection, apps: Apps, limit: int) -> Prompts:
-    # The runs with no version form a group too.
-    stats = figures.select(engine, selection, field_named("prompt"), "-runs", "", limit + 1)
-    found = [(group.key, group) for group in stats.groups if group.key]
-    groups = dict(found[:limit])
-    if not groups:
-        return Prompts([], False)
-    # The smallest run is the quickest to load. A hash breaks ties, since one number compares faster than a pair.
-    size = "bitShiftLeft(toUInt64(span_count), 32) + toUInt32(cityHash64(id))"
+    prompt = field_named("prompt")
+    # Each agent's example comes from its smallest run, which is the quickest to load.
+    sized = f"concat(leftPad(toString(span_count), {_COUNT_DIGITS}, '0'), id)"
+    smallest = "minMap(mapApply((agent, _) -> (toString(agent), sized), mapFilter((_, v) -> v = version, prompts)))"
     table = engine.query(
-        f"SELECT toString(prompt_agent), prompt_version, argMin(id, {size}) "
-        f"FROM {selection.runs()} ARRAY JOIN mapKeys(prompts) AS prompt_agent, mapValues(prompts) AS prompt_version "
-        "WHERE prompt_version IN {versions:Array(String)} GROUP BY prompt_agent, prompt_version "
-        f"ORDER BY count() DESC, prompt_agent LIMIT {_MAX_AGENTS} BY prompt_version",
-        {**selection.params, "versions": list(groups)},
+        f"SELECT version, arraySlice(mapKeys({smallest}), 1, {_MAX_AGENTS}), "
+        f"arraySlice(mapValues({smallest}), 1, {_MAX_AGENTS}), {', '.join(figures.FIGURES.values())} "
+        f"FROM (SELECT *, {figures.EACH_RUN}, {sized} AS sized FROM {selection.runs()}) "
+        f"ARRAY JOIN {prompt.sql} AS version WHERE version != '' "
+        f"GROUP BY version ORDER BY count() DESC, version LIMIT {limit + 1:d}",
+        selection.params,
     )
-    smallest = list(rows(table))
+    found = list(rows(table))[:limit]
+    if not found:
+        return Prompts([], False)
+    scores = figures.mean_scores(engine, selection, prompt, [version for version, *_ in found])
+    listed: list[tuple[str, str, Version]] = []
     wanted: defaultdict[str, list[str]] = defaultdict(list)
-    for agent, _, run_id in smallest:
-        wanted[run_id].append(agent)
+    for version, its_agents, runs, *values in found:
+        stated, term = figures.by_name(values), term_for(prompt, version)
+        for agent, sized_id in zip(its_agents, runs, strict=True):
+            run_id = sized_id[_COUNT_DIGITS:]
+            listed.append(
+                (run_id, agent, Version(id=version, term=term, scores=scores[version], example=None, **stated))
+            )
+            wanted[run_id].append(agent)
     examples = _examples(reader, apps, wanted)
     agents: defaultdict[str, list[Version]] = defaultdict(list)
-    for agent, version, run_id in smallest:
-        stated = {name: value for name, value in asdict(groups[version]).items() if name in Version.__struct_fields__}
-        agents[agent].append(Version(id=version, example=examples.get((run_id, agent)), **stated))
+    for run_id, agent, each in listed:
+        each.example = examples.get((run_id, agent))
+        agents[agent].append(each)
     for versions in agents.values():
         versions.sort(key=lambda each: (each.first_seen, each.id), reverse=True)
-    return Prompts([AgentPrompts(*each) for each in agents.items()], stats.more or len(found) > limit)
+    return Prompts([AgentPrompts(*each) for each in agents.items()], table.num_rows > limit)
 
 
 def _examples(reader: Reader, apps: Apps, wanted: dict[str, list[str]]) -> dict[tuple[str, str], Example]:

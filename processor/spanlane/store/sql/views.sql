@@ -127,18 +127,22 @@ LEFT JOIN (
     FROM spanlane_store.skill_declarations WHERE lapses_at > now() GROUP BY ref
 ) AS d ON d.ref = concat(JSONExtractString(s.skill, 'name'), '@', JSONExtractString(s.skill, 'version'));
 
+-- Leaving out the runs with no score keeps the join small. When scores are many, it costs more than it saves.
 CREATE OR REPLACE VIEW spanlane.scores DEFINER = CURRENT_USER SQL SECURITY DEFINER AS
 SELECT
     s.run_id AS run_id, s.id AS id, s.source AS source, s.name AS name, s.value AS value, s.label AS label,
     s.explanation AS explanation, s.error AS error, s.span_id AS span_id, s.response_id AS response_id, s.time AS time,
     r.app AS app, r.environment AS environment, r.started_at AS run_started_at, s.tenant AS tenant,
     s.author AS author, s.author_id AS author_id,
-    r.release AS release, CAST(r.prompts, 'Map(String, String)') AS prompts, r.has_ai_step AS has_ai_step
+    r.release AS release, CAST(r.prompts, 'Map(String, String)') AS prompts, r.has_ai_step AS has_ai_step,
+    CAST(has(CAST({lower_is_better}, 'Array(String)'), s.name), 'Bool') AS lower_is_better
 FROM spanlane_store.scores AS s FINAL
 INNER JOIN (
+    WITH 2 * (SELECT count() FROM spanlane_store.scores) > (SELECT count() FROM spanlane_store.runs) AS are_many
     SELECT id, arrayJoin(tenants) AS part, app, environment, started_at, release, prompts, has_ai_step
     FROM spanlane_store.runs FINAL
-    WHERE whole AND span_count > 0 AND rerun_of IS NULL AND id IN (SELECT run_id FROM spanlane_store.scores)
+    WHERE whole AND span_count > 0 AND rerun_of IS NULL
+        AND (are_many OR id IN (SELECT run_id FROM spanlane_store.scores WHERE NOT are_many))
 ) AS r ON r.id = s.run_id AND r.part = s.tenant;
 
 CREATE OR REPLACE VIEW spanlane.otel_traces DEFINER = CURRENT_USER SQL SECURITY DEFINER AS

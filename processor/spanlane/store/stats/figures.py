@@ -1,6 +1,7 @@
 """The totals of some runs, with their groups and their series."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -106,6 +107,12 @@ class _Scan:
         )
 
 
+def by_name(values: Sequence[Any], names: Iterable[str] = FIGURES) -> dict[str, Any]:
+    """A row's values of the `FIGURES`, as the fields of `Figures`."""
+    figures = dict(zip(names, values, strict=True))
+    return figures | {name: Instant(figures[name] * 1000) for name in ("first_seen", "last_seen")}
+
+
 def _direction(sort: str) -> str:
     return "DESC NULLS LAST" if sort.startswith("-") else "ASC NULLS LAST"
 
@@ -143,6 +150,12 @@ def _mean_scores(engine: Engine, scan: _Scan, keys: list[str]) -> dict[Cell, dic
     return means
 
 
+def mean_scores(engine: Engine, selection: Selection, by: Field, keys: list[str]) -> dict[str, dict[str, float]]:
+    """For each of these groups, the mean of each score."""
+    means = _mean_scores(engine, _Scan(selection, by, None), keys)
+    return {key: means.get((_GROUP, key, 0), {}) for key in keys}
+
+
 def select(engine: Engine, selection: Selection, by: Field | None, sort: str, every: str, limit: int) -> Stats:
     figure = sort.removeprefix("-")
     if figure not in _SORTS and not figure.startswith("score."):
@@ -162,9 +175,7 @@ def select(engine: Engine, selection: Selection, by: Field | None, sort: str, ev
     )
     cells: dict[Cell, dict[str, Any]] = {}
     for level, key, bucket, *values in rows(table):
-        figures = cells[level, key, bucket] = dict(zip(columns, values, strict=True))
-        for name in ("first_seen", "last_seen"):
-            figures[name] = Instant(figures[name] * 1000)
+        figures = cells[level, key, bucket] = by_name(values, columns)
         if level != _GROUP:
             figures.pop("agents", None)
     keys = [key for level, key, _ in cells if level == _GROUP]

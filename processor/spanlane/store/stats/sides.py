@@ -5,22 +5,20 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from spanlane.runs.model import Instant
 from spanlane.store import filter_sql
 from spanlane.store.engines.engine import Engine
 from spanlane.store.filter_fields import FIELDS
 from spanlane.store.filter_language import parse
 from spanlane.store.records import rows
-from spanlane.store.run_filters import ANY_GENERATION, LATEST, latest_among
-from spanlane.store.schema import RECORDS
-from spanlane.store.stats.figures import EACH_RUN, FIGURES, MAX_SCORE_NAMES
+from spanlane.store.run_filters import LATEST, Apps, latest_among, passing
+from spanlane.store.stats.figures import EACH_RUN, FIGURES, MAX_SCORE_NAMES, by_name
 from spanlane.store.stats.model import Figures
 from spanlane.store.stats.selection import SCORED, Selection
 
 SEPARATOR = "\x1f"
 """It stands between a trait's field and its value."""
 MAX_SAMPLE = 25_000
-"""About how many runs of each side are tested, and how many of each score."""
+"""How many runs of each side are tested, and how many of each score."""
 _MAX_PATH, _MAX_VALUE = 12, 100
 """A longer path or metadata value is too particular to be a trait."""
 _LISTS = ("problem", "tool", "agent", "skill", "model", "edge", "tag")
@@ -65,50 +63,42 @@ class Sides(NamedTuple):
             "ARRAY JOIN if(on_a AND on_b, [false, true], [toBool(on_b)]) AS in_b)"
         )
 
-    def few_runs(self, columns: str) -> str:
-        """The same, for sides with few runs. Their ids are found first, so that only their generations are merged."""
-        either = f"({self.a.where}) OR ({self.b.where})"
-        if RECORDS in either:  # Searching the content twice would cost more than this saves.
-            return self.runs(columns)
-        ids = f"SELECT cityHash64(id) FROM {ANY_GENERATION} WHERE {either}"
-        return self.runs(columns, latest_among(f"cityHash64(id) IN ({ids})"))
-
 
 class Totals(NamedTuple):
     a: Figures
     b: Figures
     mean_costs: tuple[float, float] | None
     """These are the means of the runs that have a cost."""
+    sampled: tuple[str, str] = ("", "")
+    """For each side, the lowest hashes of its runs' ids. They are one text, since a long array is slow to parse."""
 
 
 def totals(engine: Engine, sides: Sides) -> Totals:
     runs = sides.runs(f"*, {EACH_RUN}")
+    lowest = f"arrayStringConcat(groupArraySorted({MAX_SAMPLE})(cityHash64(id)), ',')"
     table = engine.query(
-        f"SELECT in_b, avg(cost_usd), {', '.join(FIGURES.values())} FROM {runs} GROUP BY in_b", sides.params
+        f"SELECT in_b, avg(cost_usd), {lowest}, {', '.join(FIGURES.values())} FROM {runs} GROUP BY in_b", sides.params
     )
-    found, costs = [Figures(), Figures()], {}
-    for in_b, mean_cost, *values in rows(table):
-        figures = dict(zip(FIGURES, values, strict=True))
-        for name in ("first_seen", "last_seen"):
-            figures[name] = Instant(figures[name] * 1000)
-        found[in_b], costs[in_b] = Figures(**figures), mean_cost
-    means = costs.get(False), costs.get(True)
-    return Totals(found[0], found[1], None if means[0] is None or means[1] is None else (means[0], means[1]))
+    found, costs, sampled = [Figures(), Figures()], {}, ["", ""]
+    for in_b, mean_cost, hashes, *values in rows(table):
+        found[in_b], costs[in_b], sampled[in_b] = Figures(**by_name(values)), mean_cost, hashes
+    a, b = costs.get(False), costs.get(True)
+    return Totals(found[0], found[1], None if a is None or b is None else (a, b), (sampled[0], sampled[1]))
 
 
-def sample(engine: Engine, sides: Sides, runs_a: int, runs_b: int) -> pa.Table:
-    """Each side's runs, or a sample of them that is the same every time."""
-    a, b = (
-        side._replace(where=f"{side.where} AND cityHash64(id) % {runs:d} < {MAX_SAMPLE}")
-        for side, runs in zip(sides, (runs_a, runs_b), strict=True)
-    )
+def sample(engine: Engine, of: Totals, apps: Apps) -> pa.Table:
+    """Each side's runs, or a sample of them that is the same every time. Both sides must have runs."""
+    visible, params = passing({"traces": "all"}, apps)
+    params["a"], params["b"] = of.sampled
+    on_a, on_b = (f"cityHash64(id) IN (SELECT toUInt64(arrayJoin(splitByChar(',', {{{n}:String}}))))" for n in "ab")
+    sides = Sides(Selection(f"{visible} AND {on_a}", params), Selection(f"{visible} AND {on_b}", params))
     columns = (
         f"id, {_CLUSTERS}, ifNull(user_id, '') AS user, cost_usd AS cost, "
         "if(status IN ('ok', 'error'), duration_ms, NULL) AS duration, "
         f"CAST(arrayConcat({_TRAITS}), 'Array(String)') AS traits, span_count, "
         "CAST(mapKeys(prompts), 'Array(String)') AS prompt_agents, mapValues(prompts) AS prompt_versions"
     )
-    return engine.query(f"SELECT * FROM {Sides(a, b).few_runs(columns)}", sides.params)
+    return engine.query(f"SELECT * FROM {sides.runs(columns, latest_among(f'{on_a} OR {on_b}'))}", params)
 
 
 def scores(engine: Engine, sides: Sides) -> pa.Table:
