@@ -1,37 +1,18 @@
 """An erasure also empties the caches that hold text by its content."""
 
-import gc
+import os
 import random
-import sys
 from contextlib import closing
-from types import FunctionType, ModuleType
 
 import pytest
+import text_holders
+from serving import Server, eventually, stand_in
 from spanlane.common.settings import Settings
+from spanlane.ingest.decoder_process import DecoderProcess
 from spanlane.pipeline import Pipeline
-from spans import log, new_id, span
+from spans import as_protobuf, log, new_id, request, span
 from test_pieces import conversation, store
-
-
-def holds(root, marker, seen):
-    waiting = [root]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str | bytes):
-            if (marker if isinstance(value, str) else marker.encode()) in value:
-                return True
-        elif id(value) not in seen and not isinstance(value, ModuleType | FunctionType | type):
-            seen.add(id(value))
-            # The collector leaves out a dict's keys if they are all text.
-            waiting += gc.get_referents(value) + (list(value) if isinstance(value, dict) else [])
-    return False
-
-
-def holders(marker):
-    """The product's globals from which the marker can be reached, whatever kind of cache they are."""
-    modules = [module for name, module in list(sys.modules.items()) if name.startswith("spanlane.")]
-    seen = set()
-    return {name for module in modules for name, value in list(vars(module).items()) if holds(value, marker, seen)}
+from text_holders import holders
 
 
 @pytest.fixture
@@ -61,3 +42,30 @@ def test_no_cache_keeps_the_text_of_an_erased_log_record_without_a_trace(pipelin
     assert holders(marker)
     assert pipeline.eraser.erase("user", ["ada"], None).logs
     assert not holders(marker)
+
+
+def test_another_process_forgets_such_a_log_record_too(tmp_path):
+    marker = "puffincrossing"
+    with (
+        stand_in(tmp_path) as clickhouse,
+        Server(tmp_path, *clickhouse.flags) as eraser,
+        closing(Pipeline(Settings(data=tmp_path, clickhouse=clickhouse.url))) as other,
+    ):
+        for _ in range(2):
+            store(other, [log("", 1, "gen_ai.user.message", f"I am {marker}", {"user.id": "ada"})], "logs")
+        assert holders(marker)
+        assert eraser.http.delete("/api/users/ada").json()["logs"]
+        eventually(lambda: not holders(marker))
+
+
+def test_an_idle_decoder_process_forgets_before_the_erasure_returns(pipeline, tmp_path, monkeypatch):
+    watching = f"import pathlib, text_holders\ntext_holders.watch(pathlib.Path({str(tmp_path)!r}))"
+    (tmp_path / "sitecustomize.py").write_text(watching)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), os.path.dirname(text_holders.__file__)]))
+    run, marker = new_id(), "toucancrossing"
+    body = as_protobuf(request(conversation(random.Random(2), run, marker)[0]))
+    with closing(DecoderProcess()) as decoder:
+        pipeline.writer.submit(decoder.prepare(body, False, "")[0]).result()
+        assert text_holders.ask(tmp_path, marker)
+        pipeline.eraser.erase_run(run, None)
+        assert not text_holders.ask(tmp_path, marker)

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
@@ -16,13 +17,15 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 from serving import Server, eventually, stand_in
 from spanlane.common.settings import Settings, StartupError
-from spanlane.features.forward import Forwarding
+from spanlane.features.forward import Forwarding, sender
 from spanlane.features.forward.targets import targets
 from spanlane.ingest.prepare import into_columns, prepare
 from spanlane.otlp.encode import to_json, to_protobuf
+from spanlane.pipeline import Pipeline
 from spanlane.store.arrival import from_columns
 from spanlane.store.cursors import OwnCursor
 from spanlane.store.engines.remote import RemoteEngine
+from spanlane.store.tombstones import Tombstones
 from spans import as_json, as_protobuf, event, log, new_id, pairs, request, send, span
 
 OFFICIAL = {"traces": ExportTraceServiceRequest, "logs": ExportLogsServiceRequest}
@@ -220,6 +223,34 @@ def test_batches_that_wait_in_memory_go_as_stored_unless_erased(destination, tmp
     assert secret not in str(destination.records())
 
 
+@pytest.mark.parametrize("signal", OFFICIAL)
+def test_no_request_that_begins_after_an_erasure_holds_what_was_erased(destination, tmp_path, monkeypatch, signal):
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr(sender, "_REQUEST_RECORDS", 1)
+    monkeypatch.setattr(sender, "_FRESH_SECONDS", 3600)
+    busy, free = threading.Event(), threading.Event()
+
+    def answer(*_):
+        busy.set()
+        free.wait(25)
+        return 200, b""
+
+    def item(n, user):
+        if signal == "logs":
+            return log("", 0, user, attributes={"user.id": user}, time=n) | {"spanId": ""}
+        return span(str(n) * 32, name=user, attributes={"user.id": user})
+
+    destination.answer = answer
+    body = as_protobuf(request([item(1, "first"), item(2, "ada"), item(3, "last")], signal))
+    with closing(Pipeline(Settings(data=tmp_path, forward=(destination.url,)))) as pipeline:
+        pipeline.writer.submit(prepare(body, signal, False, "")[0]).result()
+        assert busy.wait(25)
+        pipeline.eraser.erase("user", ["ada"], None)
+        free.set()
+        eventually(lambda: "last" in destination.names(f"/v1/{signal}"))
+    assert destination.names(f"/v1/{signal}") == ["first", "last"]
+
+
 def test_a_backlog_outlives_a_crash_and_holds_only_what_came_while_configured(destination, tmp_path):
     flags, waiting = ("--forward", destination.url), span(new_id(), name="waiting")
     destination.status = 401
@@ -274,7 +305,9 @@ def test_refusals_takeover_and_receipts_on_a_shared_store(destination, tmp_path)
         destination.status = 200
 
         def reached(tenant=tenant, url=destination.url, key="pk"):
-            off = Forwarding(engine, Settings(langfuse_url=url, langfuse_public_key=key), OwnCursor())
+            off = Forwarding(
+                engine, Settings(langfuse_url=url, langfuse_public_key=key), OwnCursor(), Tombstones(engine)
+            )
             return {name for name, run in runs.items() if off.reached_langfuse(run, [tenant])}
 
         assert reached() == {"good"}

@@ -168,6 +168,22 @@ def test_only_its_author_or_an_admin_changes_feedback(locked):
         assert locked.get(path)["scores"] == []
 
 
+def test_no_key_takes_the_id_of_anothers_vote(locked):
+    run, ada, bob, admin = new_id(), make(locked, "viewer"), make(locked, "viewer"), {"key": ADMIN}
+    send_as(locked, admin, agent(run, 1, None, "a"))
+    path = f"/api/runs/{run}/scores"
+
+    def vote(key, score_id):
+        given = {"name": "feedback", "label": "up", "id": score_id}
+        return locked.http.post(path, json=given, headers=holding(key)).status_code
+
+    for owner, others in ((ada, [bob, admin]), (admin, [bob])):
+        its_id = locked.http.get(path, headers=holding(owner)).json()["vote_id"]
+        assert {vote(other, its_id) for other in others} == {403}
+        assert vote(owner, its_id) == 201
+    assert vote(bob, "vote-of-customer-81") == 201
+
+
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [

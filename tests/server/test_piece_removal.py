@@ -124,15 +124,19 @@ def test_retention_does_not_bring_back_the_pieces_of_a_run_that_is_being_erased(
     assert not engine.query(f"SELECT id FROM {PIECES}").num_rows
 
 
-def test_the_writer_remembers_no_more_than_its_limit(pipeline, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(piece_writer, "_REMEMBERED_IDS", 150)
+@pytest.fixture(params=[150, 20], ids=["a few runs", "less than one run"])
+def limit(request, monkeypatch):
+    monkeypatch.setattr(piece_writer, "_REMEMBERED_IDS", request.param)
+    return request.param
+
+
+def test_the_writer_remembers_no_more_than_its_limit(limit, pipeline):  # noqa: F811
     rng, writer = random.Random(4), pipeline.remover._pieces
     runs = {run: conversation(rng, run) for run in (new_id() for _ in range(5))}
     for first in range(0, 14, 2):
         for spans, _, _ in runs.values():
             store(pipeline, spans[first : first + 2])
-            held = sum(piece_writer._IDS_A_RUN + len(run.ids) for run in writer._runs.values())
-            assert 0 < held == writer._weight <= 150
+            assert sum(piece_writer._IDS_A_RUN + len(run.ids) for run in writer._runs.values()) <= limit
     assert len(writer._runs) < len(runs)
     for run, (spans, _, expected) in runs.items():
         assert read(pipeline.engine, run) == of_spans(expected, spans)

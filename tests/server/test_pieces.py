@@ -215,6 +215,23 @@ def test_search_finds_a_phrase_across_a_cut_as_in_whole_values(server):
             assert found.get(cut) == found.get(whole), phrase
 
 
+@pytest.mark.parametrize("encode", [str, json.dumps])
+def test_search_checks_all_of_a_phrase_that_spans_whole_pieces(server, encode):
+    app, cut, gap, han = new_id(), new_id(), " " * 1030, "密" * 175
+    filler = "".join(f"{'.' * 1030}{n}, " for n in range(24))
+    text = f"{filler}{gap}one,{gap}two,2,{gap}three, four {gap}five, {han}, six {gap}seven, eight,"
+    items = [span(cut, n, start=n, attributes={"said": encode(text)}) for n in range(1, 9)]
+    server.http.post("/v1/traces", content=as_protobuf(request(items, app=app)), headers=PROTOBUF).raise_for_status()
+    server.settle()
+    present = ["one, two,2, three, four", "one, two,2, three,", "two,2, th", f"five, {han}, six", "seven, eight,"]
+    absent = ["one, two,2, x", "one, two,2, three, x", "one, two,2, four", f"five, {han}, x", "seven, eight, x"]
+    for phrase in present + absent:
+        expected = [cut] if phrase in present else []
+        assert list(server.get("/api/runs", q=phrase, app=app, traces="all")["matches"]) == expected, phrase
+        filtered = server.get("/api/runs", filter=f'"{phrase}"', app=app, traces="all")["runs"]
+        assert [run["id"] for run in filtered] == expected, phrase
+
+
 def test_a_chat_with_a_trace_for_each_turn_stays_whole(pipeline):
     rng, history = random.Random(5), ""
     for _ in range(5):

@@ -1,6 +1,7 @@
 """Traces that several apps share: what each key sees of them, and that every list and total agrees with the run."""
 
 import random
+import time
 from contextlib import closing
 from itertools import combinations
 
@@ -10,7 +11,7 @@ from spanlane.common.settings import Settings
 from spanlane.ingest.prepare import prepare
 from spanlane.pipeline import Pipeline
 from spanlane.store import cursors, run_lists, schema, search, sessions, sharing
-from spans import JSON, agent, as_json, llm, new_id, request, send, span_id, tool
+from spans import EPOCH, JSON, agent, as_json, as_protobuf, llm, new_id, request, send, span_id, tool
 from test_erasure import unmasked
 from test_keys import holding, make, send_as
 
@@ -193,6 +194,71 @@ def test_a_called_app_reads_nothing_of_its_caller_at_any_door(locked, flags):
     assert locked.http.get(f"/api/runs/{run}", headers=hr).json()["span_count"] == 4
     assert locked.http.get(f"/api/runs/{run}", headers=stock).status_code == 404
     assert locked.http.get("/api/runs", params={"id_prefix": run}, headers=stock).json()["runs"] == []
+
+
+@pytest.mark.parametrize("by", ["run", "user", "user who is named later"])
+def test_a_called_app_that_erases_first_does_not_drop_its_callers_spans(tmp_path, store_flags, by):
+    settings = Settings(data=tmp_path / "data", clickhouse=store_flags[1] if store_flags else None)
+    run, stock, start = new_id(), frozenset(["stock"]), time.time() - EPOCH / 1e9 - 1
+    named = [agent(run, 4, 3, "counter", attributes={"user.id": "ada"}, start=start)]
+
+    def steps(apps):
+        found = pipeline.reader.run(run, apps)
+        return found and sorted(int(step.span_id) for step in found.steps)
+
+    with closing(Pipeline(settings)) as pipeline:
+        if by == "user who is named later":
+            pipeline.eraser.erase("user", ["ada"], stock)
+        store(pipeline, "", "stock", named).result()
+        if by != "user who is named later":
+            done = pipeline.eraser.erase_run(run, stock) if by == "run" else pipeline.eraser.erase(by, ["ada"], stock)
+            assert (done.run_ids, done.left) == ({run}, set())
+        assert store(pipeline, "", "hr", [tool(run, 3, 1, "ask")]).result() == 0
+    with closing(Pipeline(settings)) as pipeline:
+        together = as_protobuf(request([agent(run, 1, None, "payroll")], app="hr"))
+        together += as_protobuf(request([*named, llm(run, 5, 4)], app="stock"))
+        assert pipeline.writer.submit(prepare(together, "traces", False, "")[0]).result() == 2
+        assert (steps(None), steps(frozenset(["hr"])), steps(stock)) == ([1, 3], [1, 3], None)
+        eventually(lambda: not unmasked(pipeline.engine, "counter"))
+        assert pipeline.eraser.erase_run(run, frozenset(["hr"])).run_ids == {run}
+        assert store(pipeline, "", "hr", [llm(run, 2, 1)]).result() == 1
+
+
+@pytest.mark.parametrize(("apps", "parent"), [(frozenset(["hr"]), None), (None, 9)])
+def test_the_roots_app_or_an_admin_of_all_drops_every_late_span(pipeline, apps, parent):
+    run = new_id()
+    store(pipeline, "", "hr", [agent(run, 1, parent, "payroll")]).result()
+    assert pipeline.eraser.erase_run(run, apps).run_ids == {run}
+    assert store(pipeline, "", "stock", [agent(run, 2, 1, "counter")]).result() == 1
+
+
+def test_a_callers_span_that_arrives_during_a_called_apps_erasure_stays(pipeline, monkeypatch):
+    run = new_id()
+    store(pipeline, "", "stock", [agent(run, 4, 3, "counter")]).result()
+    # The erasure looks for reruns between finding its runs and giving them tombstones.
+    monkeypatch.setattr(
+        run_lists, "originals", lambda *_: store(pipeline, "", "hr", [tool(run, 3, 1, "ask")]).result() or {}
+    )
+    erasure = pipeline.eraser.erase_run(run, frozenset(["stock"]))
+    assert (erasure.run_ids, erasure.left) == (set(), {run})
+    assert pipeline.reader.run(run, frozenset(["hr"]))
+
+
+def test_a_part_that_arrives_while_a_shared_trace_is_removed_stays_listed(pipeline, monkeypatch):
+    run, execute = new_id(), pipeline.engine.execute
+    for app, number in (("stock", 2), ("bank", 3)):
+        store(pipeline, app, app, [agent(run, number, 1, app)]).result()
+    settle(pipeline)
+
+    def then_arrive(sql, params=None):
+        execute(sql, params)
+        if sql.startswith(f"DELETE FROM {schema.RECORDS}") and params["tenant"] == "bank":
+            store(pipeline, "hr", "hr", [agent(run, 1, None, "payroll")]).result()
+            settle(pipeline)
+
+    monkeypatch.setattr(pipeline.engine, "execute", then_arrive)
+    pipeline.eraser.erase_run(run, frozenset(["stock", "bank"]))
+    assert [each.agents for each in pipeline.reader.runs({}, None, None, 9)[0]] == [["payroll"]]
 
 
 def test_scores_and_sql_follow_the_joined_run(locked):

@@ -55,7 +55,8 @@ def fill(data, cache):
         engine.execute("INSERT INTO spanlane_store.pieces (trace_id, id, text) VALUES (repeat('f', 32), 1, 'a')")
         # What only an upgrade writes.
         facts = "trace_id, tenant, service, start, span_id, fingerprint, batch, normalizer, facts"
-        engine.execute(f"INSERT INTO spanlane_store.refreshed_facts SELECT {facts} FROM spanlane_store.records LIMIT 1")
+        a_record = f"SELECT {facts} FROM spanlane_store.records LIMIT 1"
+        engine.execute(f"INSERT INTO spanlane_store.refreshed_facts ({facts}) {a_record}")
         for table in engine.query("SHOW TABLES FROM spanlane_store")[0].to_pylist():
             engine.execute(f"OPTIMIZE TABLE spanlane_store.{table} FINAL")
             text = str(engine.query(f"SELECT * FROM spanlane_store.{table}").to_pylist())

@@ -1,16 +1,23 @@
 """Caches for the hot path: a hit is one dict lookup, and their size is bounded whatever senders bring."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 _ENTRY_BYTES = 200
-times_forgotten = 0
-"""How often `forget_all` has been called."""
-_all: "WeakValueDictionary[int, Cache[Any, Any]]" = WeakValueDictionary()
+_all: "WeakValueDictionary[int, Forgetful]" = WeakValueDictionary()
+
+
+class Forgetful(Protocol):
+    def forget(self) -> None: ...
+
+
+def register(holder: Forgetful) -> None:
+    """Have `forget_all` reach this for as long as it exists."""
+    _all[id(holder)] = holder
 
 
 class Cache(dict[K, V], Generic[K, V]):
@@ -22,7 +29,7 @@ class Cache(dict[K, V], Generic[K, V]):
     def __init__(self, budget: int) -> None:
         self._budget, self._spent = budget, 0
         self.older: dict[K, V] = {}
-        _all[id(self)] = self
+        register(self)
 
     def keep(self, key: K, value: V, weight: int) -> None:
         if 8 * weight < self._budget:
@@ -52,9 +59,7 @@ class Memo(Cache[K, V]):
 
 
 def forget_all() -> None:
-    """Empty every cache of this process. They hold text by its content, so an erasure can't pick out one run's."""
-    global times_forgotten
-    times_forgotten += 1
+    """Empty every cache. They hold text by its content, so an erasure can't pick out one run's."""
     for reference in _all.valuerefs():
         if (cache := reference()) is not None:
             cache.forget()

@@ -7,6 +7,7 @@ import socket
 import struct
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 
 import msgspec
@@ -49,30 +50,25 @@ def _receive(channel: socket.socket) -> tuple[bytes, bytes]:
 
 
 class DecoderProcess:
-    """The server's end. For one thread at a time, which it blocks."""
+    """The server's end. Its methods block."""
 
     def __init__(self) -> None:
-        self._times_forgotten = memo.times_forgotten
+        self._asking = threading.Lock()
         self._channel, theirs = socket.socketpair()
         with theirs:
             # -P, so that a file in the working folder can't stand in for a module.
             self._process = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=theirs.fileno())
         try:
             # The mapping itself is sent, since its file may have changed since the server read it.
-            _send(self._channel, marks.current_key(), pickle.dumps(mapping.current()))
-            _receive(self._channel)
+            self._ask(marks.current_key(), pickle.dumps(mapping.current()))
         except OSError:
             self.close()
             raise
+        memo.register(self)
 
     def prepare(self, body: bytes, is_json: bool, tenant: str) -> tuple[Arrival, int] | None:
         """None for a request that the server must read itself."""
-        if self._times_forgotten != memo.times_forgotten:  # There has been an erasure since its last request.
-            self._times_forgotten = memo.times_forgotten
-            _send(self._channel, _FORGET, b"")
-            _receive(self._channel)
-        _send(self._channel, b"json" * is_json, body)
-        head, rows = _receive(self._channel)
+        head, rows = self._ask(b"json" * is_json, body)
         if not head:
             return None
         if head == _PICKLED:
@@ -81,10 +77,20 @@ class DecoderProcess:
         trace_ids, spans, rejected = _summaries(head)
         return Arrival(tenant, trace_ids, spans, len(body), [], pa.ipc.open_stream(rows).read_all()), rejected
 
+    def forget(self) -> None:
+        """Empty the process's caches, once it has answered any request that it is reading."""
+        with suppress(OSError):  # A process that has ended holds nothing.
+            self._ask(_FORGET, b"")
+
     def close(self) -> None:
         self._channel.close()
         self._process.kill()
         self._process.wait()
+
+    def _ask(self, head: bytes, body: bytes) -> tuple[bytes, bytes]:
+        with self._asking:
+            _send(self._channel, head, body)
+            return _receive(self._channel)
 
 
 def _answer(head: bytes, body: bytes) -> tuple[bytes, bytes | pa.Buffer]:

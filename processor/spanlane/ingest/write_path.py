@@ -30,17 +30,17 @@ class WritePath:
     def bytes_to_store(self, arrival: Arrival) -> int:
         return self.pieces.bytes_to_store(arrival)
 
-    def write(self, sent: Sequence[Arrival]) -> list[Arrival]:
-        """Store these requests durably, as one batch. Returns what was kept of each, in the same order."""
+    def write(self, sent: Sequence[Arrival]) -> list[int]:
+        """Store these requests durably, as one batch. Returns how many records were kept of each, in the same order."""
         self.assembler.wait_for_room()
         with self.tombstones.gate:
             # A run that was under way at an erasure may show only now whose it is. If so, it gets its tombstone.
-            self.eraser.catch_late([self.tombstones.filter(arrival) for arrival in sent])
+            self.eraser.catch_late([part for arrival in sent for part in self.tombstones.filter(arrival)])
 
             # Drop the records of erased runs, and redacted copies of runs that are stored already.
-            kept = [self.tombstones.filter(arrival) for arrival in sent]
-            kept = [without_copies(self.engine, arrival) for arrival in kept]
-            arrivals = [arrival for arrival in kept if arrival.spans]
+            left = [[without_copies(self.engine, part) for part in self.tombstones.filter(each)] for each in sent]
+            kept = [sum(len(part.spans) for part in parts) for parts in left]
+            arrivals = [part for parts in left for part in parts if part.spans]
             if not arrivals:
                 return kept
 

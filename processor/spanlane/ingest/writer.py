@@ -76,7 +76,7 @@ class Writer:
             time.sleep(_PAUSE_AFTER_FAILURE_SECONDS)
         else:
             for (sent, stored), left in zip(taken, kept, strict=True):
-                stored.set_result(len(sent.spans) - len(left.spans))
+                stored.set_result(len(sent.spans) - left)
 
 
 def _own_error(shared: Exception) -> Exception:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from spanlane.normalize.record import Record
+from spanlane.normalize.record import NO_TRACE, Record
 from spanlane.normalize.span import START_EVENT
 from spanlane.store import records
 from spanlane.store.arrival import Arrival, from_columns
@@ -36,6 +36,12 @@ def sizes(engine: Engine, batches: Range, limit: int) -> list[tuple[int, int]]:
 def read(engine: Engine, batches: Range) -> Iterator[tuple[str, Record]]:
     """The records, each with its tenant."""
     return records.read(engine, _condition(batches), {})
+
+
+def loose_logs(engine: Engine, batches: Range, fingerprints: list[int]) -> set[tuple[int, int]]:
+    """The start and fingerprint of each log record that has one of these fingerprints and no trace id."""
+    where = f"{_condition(batches)} AND trace_id = '{NO_TRACE}' AND fingerprint IN {fingerprints}"
+    return set(rows(engine.query(f"SELECT start, fingerprint FROM {RECORDS} WHERE {where}")))
 
 
 def size_of(arrival: Arrival, logs: bool) -> int:

@@ -9,6 +9,11 @@ from spanlane.store.pieces import PIECES
 
 _SPACE = r"(?:[\s\pZ]|\\+[nrt])+"
 _QUOTED = re.compile(r'\s*["“„「]\s*([^"“”「」]*[^\s"“”「」])\s*["”“」]\s*')
+_FROM = 256
+"""More than the commas that a phrase can have."""
+_COMMAS = r"countSubstrings(text, ',') + countSubstringsCaseInsensitive(text, '\\u002c')"
+_VALUES = "arrayConcat(attribute_pieces, arrayReduce('groupArrayArray', event_pieces))"
+"""SQL for the ids of the pieces of each of a record's values."""
 
 TEXTS = """arrayConcat(contents, [message, toString(name)], arrayFlatten(arrayMap(
     event -> mapValues(event.1), JSONExtract(events, 'Array(Tuple(attributes Map(String, String)))'))))"""
@@ -47,7 +52,7 @@ def pattern(phrase: str) -> str:
 def halves(phrase: str) -> list[tuple[str, str]]:
     """For each comma within the phrase, RE2 expressions for a text that ends there, and for one that goes on from it.
 
-    The second may stop at a later comma, since a piece can end there too. Nothing then checks the rest of the phrase.
+    The second may stop at a later comma, since a piece can end there too. The first comma comes first.
     """
     parts = [
         _SPACE.join("".join(map(_spellings, word)) for word in re.split(r"\s+", part))
@@ -57,8 +62,8 @@ def halves(phrase: str) -> list[tuple[str, str]]:
     for count in range(len(parts) - 1, 0, -1):
         if rest:
             found.append((f"(?i){comma.join(parts[:count])},$", f"(?i)^{rest}"))
-        rest = f"{parts[count - 1]}{comma}" + (f"(?:$|{rest})" if rest else "")
-    return found
+        rest = parts[count - 1] + (f"(?:,$|{comma}{rest})" if rest else comma)
+    return found[::-1]
 
 
 def clues(phrase: str) -> list[str]:
@@ -91,22 +96,34 @@ def likely(phrase: str, prefix: str) -> tuple[str, dict[str, str]]:
 def in_pieces(phrase: str, prefix: str, run_ids: str) -> tuple[str, dict[str, str]]:
     """The SQL condition for a record that has the phrase in its pieces, if the query `run_ids` gives its run.
 
-    Each piece is searched once, however many records use it. A piece ends only at a comma, so a phrase lies in one, or
-    has its `halves` in two neighbours. The pieces that pass test number n go into one set, each as its id plus n.
+    Each piece is searched once, however many records use it. A piece ends only at a comma, so the places in a phrase
+    where one can end are numbered, from 0 at its start to `end`. A piece that leads from one place to another goes into
+    a set, as its id plus `_FROM` times the first plus the second. If it stops short of `end`, its bare id goes in too.
     """
     named, crossings = _named_clues(phrase, prefix), halves(phrase)
     patterns = {f"{prefix}_piece_{n}": each for n, each in enumerate([pattern(phrase), *chain(*crossings)])}
     within, *edges = (f"match(text, {{{name}:String}})" for name in patterns)
+    end = len(crossings) + 1
     tests = ", ".join([f"({_has_clue('text', named)}) AND {within}", *edges])
+    origins = [0, *chain.from_iterable((0, place) for place in range(1, end))]
+    places = [end, *chain.from_iterable((place, place) for place in range(1, end))]
+    # A piece that goes on from a place passes one more for each of its commas.
+    advance = f"if(has(results, 1) AND endsWith(text, ','), {_COMMAS}, {end})" if crossings else "0"
     passed = (
-        f"(SELECT id + toUInt64(n) FROM (SELECT id, [{tests}] AS results FROM {PIECES} "
-        f"PREWHERE trace_id IN ({run_ids})) ARRAY JOIN results, range({len(patterns)}) AS n WHERE results)"
+        f"(WITH if(origin = 0, place, least(place + advance, {end})) AS goal, origin * {_FROM} + goal AS move "
+        f"SELECT id + toUInt64(arrayJoin([move, move * (goal = {end})])) "
+        f"FROM (SELECT id, {advance} AS advance, [{tests}] AS results FROM {PIECES} PREWHERE trace_id IN ({run_ids})) "
+        f"ARRAY JOIN results, {origins} AS origin, {places} AS place WHERE results)"
     )
-    holds = f"arrayExists(piece -> piece IN {passed}, {ALL_IDS})"
-    if crossings:
-        holds += (
-            f" OR arrayExists(ids -> arrayExists((one, next) -> arrayExists(n -> one + n IN {passed} "
-            f"AND next + n + 1 IN {passed}, range(1, {len(patterns)}, 2)), arrayPopBack(ids), arrayPopFront(ids)), "
-            "arrayConcat(attribute_pieces, arrayReduce('groupArrayArray', event_pieces)))"
-        )
-    return f"({holds})", named | patterns
+    holds = f"arrayExists(piece -> piece + {end} IN {passed}, {ALL_IDS})"
+    return f"({holds} OR {_across(passed, end)})" if crossings else holds, named | patterns
+
+
+def _across(passed: str, end: int) -> str:
+    """Follow the places reached from piece to piece. Only one that stops within the phrase, and the next, count."""
+    near = f"arrayFilter((one, last) -> one IN {passed} OR last IN {passed}, ids, arrayShiftRight(ids, 1))"
+    leads = f"arrayExists(start -> piece + start * {_FROM} + stop IN {passed}, arrayPushBack(reached, 0))"
+    step = f"arrayFilter(stop -> has(reached, {end}) OR {leads}, range(1, toUInt16({end + 1})))"
+    reached = f"arrayFold((reached, piece) -> {step}, {near}, emptyArrayUInt16())"
+    begun = f"arrayFilter(ids -> arrayExists(one -> one IN {passed}, ids), {_VALUES})"
+    return f"arrayExists(ids -> has({reached}, {end}), {begun})"

@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+from cachetools import FIFOCache
 
 from spanlane.normalize.record import NO_TRACE, Record
 from spanlane.store import piece_sql
@@ -30,8 +31,6 @@ class _Run:
     uses: int = 0
     ids: set[bytes] = field(default_factory=set)
     """The pieces that it has used, and once it is cut, those that are stored."""
-    weight: int = 0
-    """What it counted for when it was last remembered."""
 
     def pays(self, records: list[Record]) -> bool:
         """Count these records to the run, and say whether it is now stored as pieces."""
@@ -59,9 +58,8 @@ class PieceWriter:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._runs: dict[Key, _Run] = {}
-        """The one that was written to last comes last."""
-        self._weight = 0
+        self._runs = FIFOCache[Key, _Run](_REMEMBERED_IDS, lambda run: _IDS_A_RUN + len(run.ids))
+        """Reading it changes nothing, and so needs no lock."""
         self._lock = threading.Lock()
         """Held from finding that a piece is stored to storing the record that uses it, so that it can't be removed."""
         self._withheld: Collection[Key] = ()
@@ -87,9 +85,9 @@ class PieceWriter:
                     known[key].ids.update(pieces)
             finally:
                 for key, run in known.items():
-                    self._remember(key, run)
-                while self._weight > _REMEMBERED_IDS:
-                    self._remember(next(iter(self._runs)), None)
+                    self._runs.pop(key, None)
+                    with suppress(ValueError):  # It alone is over the limit.
+                        self._runs[key] = run
             yield set(new)
 
     @contextmanager
@@ -99,7 +97,7 @@ class PieceWriter:
             with self._lock:
                 self._withheld = keys
                 for key in [key for key in self._runs if key in keys]:
-                    self._remember(key, None)
+                    del self._runs[key]
             try:
                 yield
             finally:
@@ -108,19 +106,15 @@ class PieceWriter:
     def bytes_to_store(self, arrival: Arrival) -> int:
         """An estimate, by which a batch is filled. Few of the bytes that come for a run in pieces are new."""
         repeated = sum(
-            record.size
-            for record in arrival.records
-            if record.cuts and (run := self._runs.get((arrival.tenant, record.trace_id))) and run.is_cut
+            record.size for record in arrival.records if record.cuts and self._is_cut((arrival.tenant, record.trace_id))
         )
         return arrival.size - min(repeated, arrival.size) * 7 // 8
 
-    def _remember(self, key: Key, run: _Run | None) -> None:
-        """Make this run the latest, or forget it. Nothing else changes the runs' order or their weight."""
-        if old := self._runs.pop(key, None):
-            self._weight -= old.weight
-        if run:
-            self._runs[key], run.weight = run, _IDS_A_RUN + len(run.ids)
-            self._weight += run.weight
+    def _is_cut(self, key: Key) -> bool:
+        try:  # The cache's `get` takes two steps, and the writer's thread may drop the run between them.
+            return self._runs[key].is_cut
+        except KeyError:
+            return False
 
     def _insert(self, new: dict[Key, dict[bytes, bytes]], batch: int) -> None:
         if keys := [key for key, pieces in new.items() for _ in pieces]:

@@ -74,10 +74,10 @@ def gaps(record: Record, own: list[list[int]], of_events: list[list[list[int]]])
 def put_back(engine: Engine, runs: dict[tuple[str, str], list[Gap]]) -> None:
     """Fill the gaps, which are listed by tenant and trace id."""
     wanted = {piece_id for each in runs.values() for gap in each for piece_id in gap.ids}
-    # As one text, because the engine is slow to parse a long array.
+    # As one text, because the engine is slow to parse a long array. A second thread would cost more than it saves.
     found = engine.query(
         f"SELECT tenant, trace_id, id, text FROM {PIECES} PREWHERE trace_id IN {{runs:Array(String)}} "
-        "AND id IN (SELECT toUInt64(arrayJoin(splitByChar(',', {ids:String}))))",
+        "AND id IN (SELECT toUInt64(arrayJoin(splitByChar(',', {ids:String})))) SETTINGS max_threads = 1",
         {"runs": sorted({trace_id for _, trace_id in runs}), "ids": ",".join(map(str, wanted))},
     )
     texts: dict[tuple[str, str], dict[int, str]] = {key: {} for key in runs}

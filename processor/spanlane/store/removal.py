@@ -70,7 +70,7 @@ class Remover:
             with self._pieces.withholding(keys) if table is PIECES_TABLE else nullcontext():
                 for first in range(0, len(ids), _AT_ONCE):
                     present = self._present(table, ids[first : first + _AT_ONCE])
-                    self._delete(table, keys & present)
+                    staying.update(run_id for _, run_id in self._delete(table, keys & present))
                     if table is RECORDS_TABLE:
                         staying.update(trace_id for _, trace_id in present - keys)
         # Another process may have masked these rows, and may not live to rewrite them.

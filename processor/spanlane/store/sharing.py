@@ -83,6 +83,9 @@ class Trace:
     def of_tenant(self, tenant: str) -> frozenset[Piece]:
         return frozenset(piece for piece in self._seen_by if piece.tenant == tenant)
 
+    def has_root(self, tenant: str) -> bool:
+        return any(_parent_id(span) == "" for span in self._parts[tenant].spans)
+
     def apps(self, pieces: frozenset[Piece]) -> list[str]:
         return sorted({app for piece in pieces for app in self._seen_by[piece]})
 

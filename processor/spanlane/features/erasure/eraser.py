@@ -45,6 +45,8 @@ class Erasure:
     """The runs that went only because they are in one of those."""
     left: set[str] = field(default_factory=set)
     """The runs of which the caller's apps have records that can't be erased apart from another app's."""
+    sparing: set[str] = field(default_factory=set)
+    """The runs that may yet get records of other apps, under the same tenant."""
     logs: int = 0
     """How many log records with no trace id went."""
 
@@ -55,8 +57,17 @@ class Erasure:
     def take(self, suspect: Suspect, apps: Apps) -> None:
         keys = suspect.keys(apps)
         self.keys |= keys
-        if len(keys) < len({piece.tenant for piece in suspect.trace.seen_by(apps)}):
+        if any((piece.tenant, suspect.id) not in keys for piece in suspect.trace.seen_by(apps)):
             self.left.add(suspect.id)
+        if suspect.must_spare_others(apps):
+            self.sparing.add(suspect.id)
+
+    def take_again(self, found: list[Suspect], apps: Apps) -> None:
+        ids = {suspect.id for suspect in found}
+        self.keys, self.sparing = {key for key in self.keys if key[1] not in ids}, self.sparing - ids
+        for suspect in found:
+            self.take(suspect, apps)
+        self.by_session &= self.run_ids
 
 
 class Eraser:
@@ -72,7 +83,7 @@ class Eraser:
     def jobs(self) -> list[Job]:
         polls = self._engine.peers.polling(
             Job("read which runs were erased", self._tombstones.load, every=POLL_SECONDS),
-            Job("read who was erased", self._watchlist.load, every=POLL_SECONDS),
+            Job("read who was erased", self._hear_who_was_erased, every=POLL_SECONDS),
         )
         return [Job("finish erasing", self.sweep, every=_SWEEP_SECONDS), *polls]
 
@@ -130,7 +141,7 @@ class Eraser:
                     if is_meant and not (kind == _USERS_SESSION and suspect.has_user()):
                         if kind == USER:
                             self._follow_sessions(suspect, watch)
-                        self._bury(suspect.keys(watch.apps))
+                        self._bury([suspect], watch.apps)
 
     def sweep(self) -> None:
         """Remove whatever is left of the runs whose tombstones are new to this process."""
@@ -141,6 +152,11 @@ class Eraser:
                 self._remover.remove({key for _, keys in fresh for key in keys})
                 memo.forget_all()
                 del self._tombstones.fresh[: sum(learnt <= settled for learnt, _ in fresh)]
+
+    def _hear_who_was_erased(self) -> None:
+        """Their log records with no trace id leave no tombstone, so no sweep would empty the caches here."""
+        if self._watchlist.load():
+            memo.forget_all()
 
     def _examine(self, trace_ids: list[str], arrivals: Sequence[Arrival] = ()) -> Iterator[Suspect]:
         return suspects.examine(self._engine, self._deriver, trace_ids, arrivals)
@@ -191,12 +207,15 @@ class Eraser:
         if sessions and (others := list(self._runs_without_user(sessions))):
             starts = suspects.stored_starts(self._engine, [other.id for other in others])
             earlier = [other for other in others if starts.get(other.id, 0) < watch.erased_at]
-            self._bury({key for other in earlier for key in other.keys(watch.apps)})
+            self._bury(earlier, watch.apps)
         self._watchlist.add(_session_watches(sessions, watch.erased_at))
 
-    def _bury(self, keys: set[Key]) -> None:
-        if fresh := {key for key in keys if key not in self._tombstones}:
-            self._tombstones.add(fresh)
+    def _bury(self, found: list[Suspect], apps: Apps) -> None:
+        erasure = Erasure()
+        for suspect in found:
+            erasure.take(suspect, apps)
+        if fresh := {key for key in erasure.keys if key not in self._tombstones or self._tombstones.spares_others(key)}:
+            self._tombstones.add(fresh, erasure.sparing)
 
     def _take_reruns(self, erasure: Erasure, apps: Apps) -> None:
         """A rerun repeats its original's text, often without naming the user. It may have reruns of its own."""
@@ -212,7 +231,11 @@ class Eraser:
     def _finish(self, erasure: Erasure, apps: Apps) -> Erasure:
         if erasure.keys:
             self._take_reruns(erasure, apps)
-            self._tombstones.add(erasure.keys)
+            with self._tombstones.gate:
+                # A caller's records may have come since these were examined, and must not go with them.
+                erasure.take_again(list(self._examine(sorted(erasure.sparing))), apps)
+                if erasure.keys:
+                    self._tombstones.add(erasure.keys, erasure.sparing)
             self._let_others_hear()
         self.sweep()
         return erasure

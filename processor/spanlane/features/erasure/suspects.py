@@ -42,9 +42,15 @@ class Suspect:
     def keys(self, apps: Apps) -> set[Key]:
         """A tombstone covers all that a tenant sent, so these apps must see all of that."""
         seen = self.trace.seen_by(apps)
-        return {
-            (tenant, self.id) for tenant in {piece.tenant for piece in seen} if self.trace.of_tenant(tenant) <= seen
-        }
+        tenants = {tenant for tenant in {piece.tenant for piece in seen} if self.trace.of_tenant(tenant) <= seen}
+        if self.must_spare_others(apps):
+            tenants |= {piece.service for piece in self.trace.of_tenant("")}
+        return {(tenant, self.id) for tenant in tenants}
+
+    def must_spare_others(self, apps: Apps) -> bool:
+        """Whether these apps have all that came with no tenant only so far: with no root, a caller may yet arrive."""
+        pieces = self.trace.of_tenant("")
+        return apps is not None and bool(pieces) and pieces <= self.trace.seen_by(apps) and not self.trace.has_root("")
 
 
 def examine(engine: Engine, deriver: Deriver, ids: list[str], arrivals: Sequence[Arrival] = ()) -> Iterator[Suspect]:

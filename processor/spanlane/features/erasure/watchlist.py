@@ -51,19 +51,20 @@ class Watchlist:
             self._engine.insert(WATCHED, pa.Table.from_pylist(added))
             self.load()
 
-    def load(self) -> None:
-        """Learn of what was erased before the start, or by another process."""
+    def load(self) -> bool:
+        """Learn of what was erased before the start, or by another process, and say whether there was any news."""
         live = f"FROM {WATCHED} WHERE erased_at > {cursors.now() - LIFETIME:d}"
         with self._loading:
             state = next(rows(self._engine.query(f"SELECT count(), sum(cityHash64(mark, app, erased_at)) {live}")))
             if state == self._state:
-                return
+                return False
             by_salt: dict[str, dict[str, list[Watch]]] = {}
             latest = 0
             for salt, mark, app, erased_at in rows(self._engine.query(f"SELECT salt, mark, app, erased_at {live}")):
                 by_salt.setdefault(salt, {}).setdefault(mark, []).append(Watch(app, erased_at))
                 latest = max(latest, erased_at)
             self._by_salt, self.latest, self._state = by_salt, latest, state
+        return True
 
 
 def _mark(salt: str, subject: Subject) -> str:

@@ -10,6 +10,7 @@ from spanlane.features.forward.targets import digest, langfuse_endpoint, targets
 from spanlane.store.arrival import Arrival
 from spanlane.store.cursors import OwnCursor
 from spanlane.store.engines.engine import Engine
+from spanlane.store.tombstones import Tombstones
 
 _CLOSE_SECONDS = 3
 
@@ -17,9 +18,9 @@ _CLOSE_SECONDS = 3
 class Forwarding:
     """It must be made before the writer stores anything. Without `--forward` it has no job and makes no query."""
 
-    def __init__(self, engine: Engine, settings: Settings, own: OwnCursor) -> None:
+    def __init__(self, engine: Engine, settings: Settings, own: OwnCursor, tombstones: Tombstones) -> None:
         self._engine, self._settings, self._own = engine, settings, own
-        self._followers = [Follower(engine, target, own) for target in targets(settings)]
+        self._followers = [Follower(engine, target, own, tombstones) for target in targets(settings)]
         # These jobs have a runner of their own, because shutdown must not wait long for a target that hangs.
         self._runner = JobRunner()
         self._runner.start([follower.job() for follower in self._followers])

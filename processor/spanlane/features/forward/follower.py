@@ -4,6 +4,7 @@ import logging
 import random
 import time
 from collections import defaultdict
+from functools import partial
 
 from spanlane.common import metrics
 from spanlane.common.jobs import Job
@@ -12,16 +13,18 @@ from spanlane.features.forward.exporter import Later
 from spanlane.features.forward.recent import Recent
 from spanlane.features.forward.sender import Identity, Item, Sender, identity
 from spanlane.features.forward.targets import Target
+from spanlane.normalize.record import NO_TRACE
 from spanlane.store import batches
 from spanlane.store.batches import Range
 from spanlane.store.cursors import SECOND, OwnCursor, now
 from spanlane.store.engines.engine import Engine
+from spanlane.store.tombstones import Tombstones
 
 log = logging.getLogger(__name__)
 
 _PACE_SECONDS = 1
 _TRUSTED_SECONDS = 2
-"""For this long, the sizes of batches in the store show that their copies in memory hold nothing erased."""
+"""For this long, the sizes of batches in the store show that their copies in memory hold nothing that has expired."""
 _ADOPT_SECONDS = 5
 _MAX_BACKOFF_SECONDS = 8
 _SILENT = 10 * SECOND
@@ -31,8 +34,8 @@ _BATCHES_AT_ONCE = 10_000
 
 
 class Follower:
-    def __init__(self, engine: Engine, target: Target, own: OwnCursor) -> None:
-        self._engine, self._target, self._own = engine, target, own
+    def __init__(self, engine: Engine, target: Target, own: OwnCursor, tombstones: Tombstones) -> None:
+        self._engine, self._target, self._own, self._tombstones = engine, target, own, tombstones
         self._sender = Sender(engine, target)
         self._logs = target.signal == "logs"
         self.recent = Recent(self._logs)
@@ -137,16 +140,27 @@ class Follower:
 
     def _send(self, writer: int, after: int, last: int, held: list[Item]) -> None:
         """`held` has the records if they are in memory. Only the first try uses them."""
-        done, finished = self._done[writer], False
+        done, finished, these = self._done[writer], False, Range(writer, self._logs, after, last)
         if writer == self._own.writer:
             self.recent.forget(last)
         while not finished:
             try:
-                stored, held = held or batches.read(self._engine, Range(writer, self._logs, after, last)), []
+                stored, held = held or batches.read(self._engine, these), []
                 page = [(tenant, record) for tenant, record in stored if not record.origin.rerun]
-                finished = self._sender.deliver(page, done)
+                finished = self._sender.deliver(page, done, partial(self._not_erased, these))
             finally:
                 ledger.save(self._engine, self._target.id, writer, last if finished else after)
         done.difference_update(map(identity, page))
         if writer == self._own.writer:
             self._sent = last
+
+    def _not_erased(self, these: Range, items: list[Item]) -> list[Item]:
+        """A log record with no trace id leaves no tombstone, so the store is asked whether it still has those."""
+        loose = [record.fingerprint for _, record in items if record.trace_id == NO_TRACE]
+        stored = batches.loose_logs(self._engine, these, loose) if loose else set()
+        return [
+            (tenant, record)
+            for tenant, record in items
+            if (tenant, record.trace_id) not in self._tombstones
+            and (record.trace_id != NO_TRACE or (record.start, record.fingerprint) in stored)
+        ]

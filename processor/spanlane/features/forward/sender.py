@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from spanlane.common import metrics
 from spanlane.features.forward import ledger
@@ -21,7 +22,7 @@ Identity = tuple[str, str, str, int]
 _REQUEST_BYTES = 2 << 20
 _REQUEST_RECORDS = 1000
 _FRESH_SECONDS = 5
-"""A page is read again after this long, so that what has been erased meanwhile is not sent."""
+"""A page is read again after this long, so that what has expired meanwhile is not sent."""
 _WARN_SECONDS = 60
 
 
@@ -40,8 +41,11 @@ class Sender:
         self._receipts: set[int] = set()
         self._quiet_until = 0.0
 
-    def deliver(self, page: list[Item], done: set[Identity]) -> bool:
-        """Whether the page is finished. `done` grows as it goes, so that another try repeats nothing."""
+    def deliver(self, page: list[Item], done: set[Identity], not_erased: Callable[[list[Item]], list[Item]]) -> bool:
+        """Whether the page is finished. `done` grows as it goes, so that another try repeats nothing.
+
+        `not_erased` is asked about each request's records at the last moment before they leave.
+        """
         stale_at = time.monotonic() + _FRESH_SECONDS
         # The list is reversed, so that requests come off its end.
         # A trace stays together, and its resource is written once.
@@ -49,7 +53,9 @@ class Sender:
         try:
             while left:
                 items, body = self._request(left)
-                if self._send(items, body):
+                if len(kept := not_erased(items)) < len(items):
+                    left[-len(items) :] = kept[::-1]
+                elif self._send(items, body):
                     done.update(map(identity, items))
                     del left[-len(items) :]
                 if time.monotonic() > stale_at:

@@ -1,5 +1,7 @@
 """Whose a piece of feedback is, which app it is stored under, and how much of it a run may have."""
 
+import re
+
 from spanlane.access import Denied, Principal
 from spanlane.features.scores import table
 from spanlane.features.scores.model import FEEDBACK, Score
@@ -7,6 +9,8 @@ from spanlane.runs.model import Assembled
 from spanlane.store.engines.engine import Engine
 
 MAX_FEEDBACK = 1000
+
+_is_vote_id = re.compile(r"vote-of-(admin|[0-9a-f]{12})").fullmatch
 
 
 class FeedbackRefused(Exception):
@@ -40,6 +44,8 @@ def remove_feedback(engine: Engine, caller: Principal, found: Assembled, score_i
 
 
 def feedback_row(engine: Engine, caller: Principal, found: Assembled, score: Score, last_batch: int) -> table.Row:
+    if _is_vote_id(score.id) and score.id != vote_id(caller):
+        raise Denied(403, "That id is kept for another key's vote. Choose another.")
     if not found.tenants:
         raise FeedbackRefused("This trace is shared with other apps, and feedback needs a key that covers them")
     tenant = found.run.app if found.run.app in found.tenants else found.tenants[0]

@@ -8,3 +8,6 @@ CREATE TABLE IF NOT EXISTS spanlane_store.erased_subjects (
 )
 ENGINE = MergeTree ORDER BY (mark, app, erased_at)
 TTL toDateTime(intDiv(erased_at, 1000000), 'UTC') + INTERVAL 30 DAY SETTINGS {durable};
+
+-- Set if an app erased its own records among those that came with no tenant, before their trace's root arrived.
+ALTER TABLE spanlane_store.erased ADD COLUMN IF NOT EXISTS spares_others Bool;
