@@ -58,3 +58,37 @@ def test_other_instructions_after_a_transfer_suggest_an_agent_with_no_span(after
 def test_a_message_may_stand_under_its_role(asked):
     seen = Sketch(chat(0, 9, attributes={"gen_ai.input.messages": asked, "gen_ai.output.messages": {"ai": "No."}}))
     assert (seen.run["input_summary"], seen.run["output_summary"]) == ("Is it raining?", "No.")
+
+
+BEGUN = ("acme.begun", {"messages": [{"role": "user", "content": "Is it raining?"}], "llm.model_name": "gpt-4o-mini"})
+ENDED = ("acme.ended", {"reply.usage.prompt_tokens": 30, "reply.usage.completion_tokens": 2})
+
+
+def kinds_of_findings(sketch):
+    return [finding["kind"] for finding in sketch.run["findings"]]
+
+
+def test_a_model_call_may_be_told_in_its_spans_events():
+    seen = Sketch(step("job", 0, 9, step("Client.ask", 1, 2, events=[BEGUN, ENDED, ("acme.cached", {"hit": False})])))
+    assert (seen.run["llm_calls"], seen.run["input_tokens"], seen.run["models"]) == (1, 30, ["gpt-4o-mini"])
+    assert (seen.run["input_summary"], kinds_of_findings(seen)) == ("Is it raining?", ["guessed_spans"])
+
+
+def test_a_span_whose_events_tell_of_several_calls_is_not_taken_for_one():
+    seen = Sketch(step("job", 0, 9, events=[BEGUN, ENDED, BEGUN, ENDED]))
+    assert (seen.run["llm_calls"], kinds_of_findings(seen)) == (0, ["unread_spans"])
+
+
+def test_a_step_that_logs_the_counts_of_the_call_beneath_it_adds_no_call():
+    seen = Sketch(step("job", 0, 9, step("ask", 1, 4, chat(2, 3, tokens=30), events=[BEGUN, ENDED])))
+    assert (seen.run["llm_calls"], seen.run["input_tokens"]) == (1, 30)
+
+
+@pytest.mark.parametrize(("asked", "warned"), [("look_up", True), ("WeatherReport", False), ("final_answer", False)])
+def test_a_lone_call_that_asks_for_a_tool_is_part_of_a_split_loop(asked, warned):
+    assert ("split_loop" in kinds_of_findings(Sketch(chat(0, 9, asks=[asked])))) == warned
+
+
+def test_a_lone_call_that_is_given_a_result_is_part_of_a_split_loop():
+    history = [{"role": "user", "content": "Rain?"}, {"role": "tool", "tool_call_id": "7", "content": "Dry."}]
+    assert kinds_of_findings(Sketch(chat(0, 9, attributes={"gen_ai.input.messages": history}))) == ["split_loop"]

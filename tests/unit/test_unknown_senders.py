@@ -122,6 +122,7 @@ DOUBTFUL = {
     "missing_tool_calls": agent("a", 0, 9, chat(1, 2, asks=["look"], attributes=SAID), chat(3, 4)),
     "missing_model_calls": agent("a", 0, 9, tool("look", 1, 2)),
     "missing_agents": step("job", 0, 9, chat(1, 2, attributes=SAID | {"gen_ai.agent.name": "a"})),
+    "split_loop": step("job", 0, 9, chat(1, 2, asks=["look"], attributes=SAID)),
     "repeated_calls": step("job", 0, 9, twin(1, 5, "one"), twin(2, 6, "other")),
 }
 
@@ -149,6 +150,7 @@ def test_the_notes_on_recordings_are_true(case):
             "missing_tool_calls": "tool_calls" in lacks or any(each.status == "error" for each in whole.steps),
             "missing_model_calls": "llm_calls" in lacks,
             "missing_agents": "agents" in lacks or not truth["agents"] or not nameless.isdisjoint(truth["agents"]),
+            "split_loop": truth["llm_calls"] > 1,
             "repeated_calls": False,
         }
         untrue = [finding for finding in run.findings if not holds.get(finding.kind, True)]

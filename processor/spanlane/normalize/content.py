@@ -8,6 +8,7 @@ from typing import Any
 from spanlane.normalize.abridging import LONG_CONVERSATION, abridged, has_stand_ins
 from spanlane.normalize.convention import Keys
 from spanlane.normalize.messages import Json, message, raw_messages, text_of, with_printed_calls
+from spanlane.normalize.model import LLM
 from spanlane.normalize.plan import PLANS, Plan
 from spanlane.normalize.pointers import Pointed
 from spanlane.normalize.record import BODY, Part, Record
@@ -39,10 +40,25 @@ def as_event(log: Record) -> Part:
     return Part(log.attributes, log.types, name=event_name(log), time=log.start or log.end)
 
 
+def _tells_of_model_call(event: Part) -> bool:
+    return PLANS["", tuple(event.attributes)].names.looks_like == LLM
+
+
 class Content:
     """A span's attributes and events, read through its plan. Rules are given one as their `Reading`."""
 
-    __slots__ = ("_abridging", "_long", "_metadata", "_raws", "attributes", "events", "may_be_cut", "name", "plan")
+    __slots__ = (
+        "_abridging",
+        "_long",
+        "_metadata",
+        "_raws",
+        "attributes",
+        "events",
+        "may_be_cut",
+        "model_events",
+        "name",
+        "plan",
+    )
 
     def __init__(self, record: Record, events: Sequence[Part], for_summary: bool = False) -> None:
         """For a summary, the old messages of a long conversation may be mere stand-ins."""
@@ -53,9 +69,18 @@ class Content:
         for event in events:
             if event.name in _CARRIERS:
                 attributes = event.attributes | attributes
+        self.plan: Plan = PLANS[record.origin.scope.name, tuple(attributes)]
+        self.model_events: list[Part] = []
+        """The events that tell of a model call, on a span whose own attributes say nothing of AI."""
+        if events and not (self.plan.kinds or self.plan.names.about_ai):
+            self.model_events = [event for event in events if _tells_of_model_call(event)]
+        # Events of one name would be about several calls, which can't all be this span.
+        if self.model_events and len({event.name for event in self.model_events}) == len(self.model_events):
+            for event in reversed(self.model_events):
+                attributes = event.attributes | attributes
+            self.plan = PLANS[record.origin.scope.name, tuple(attributes)]
         self.may_be_cut = record.dropped_attributes > 0 or len(attributes) >= _ATTRIBUTE_LIMIT
         self._raws: list[Any] | None = None
-        self.plan: Plan = PLANS[record.origin.scope.name, tuple(attributes)]
         self.attributes = Pointed(attributes) if self.plan.has_pointers else attributes
         self.name, self.events = record.name, events
         self._metadata: Json | None = None

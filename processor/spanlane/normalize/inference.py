@@ -63,7 +63,7 @@ def infer_kind(record: Record, content: Content, facts: Facts) -> None:
     named = labelled or _kind_in_name[record.name[:200]]
     if not names.about_ai and not (labelled and fields.input) and not (fields.output and _holds_response(content)):
         # Monitoring software has agents too, and build software has tools.
-        facts.looks_like = LLM if named == LLM else None
+        facts.looks_like = LLM if named == LLM or content.model_events else None
         return
     if agent := facts.agent or ("own_name" in plan.recognised and first_label(attributes, fields.own_name)):
         facts.agent_evidence = facts.agent_evidence or NamedAbove(agent)

@@ -35,7 +35,7 @@ _LISTS = (
     "prompt",
 )
 _SPEAKERS = ("user", "assistant", "system")
-_KEYED_ROLES = (*_SPEAKERS, "human", "ai", "tool")
+_KEYED_ROLES = (*_SPEAKERS, "developer", "human", "ai", "tool")
 _ROLE_OPENINGS = tuple(f'{{"{role}":' for role in _KEYED_ROLES)
 _MESSAGE_KEYS = ("content", "parts", "blocks", "tool_calls", "kwargs")
 _SCHEMAS = ("parameters", "input_schema", "description")
@@ -133,7 +133,8 @@ def message(raw: Any, role: str) -> Json:
     parts = _parts(content)
     if role == "tool" and "tool_call_response" not in (types := {part["type"] for part in parts}):
         response = text_of({"parts": parts}) if types <= {"text"} else content
-        parts = [{"type": "tool_call_response", "id": pick(raw, "tool_call_id", "id"), "response": response}]
+        holder = extra | raw if type(extra := raw.get("additional_kwargs")) is dict else raw
+        parts = [{"type": "tool_call_response", "id": pick(holder, "tool_call_id", "id"), "response": response}]
     if type(calls := raw.get("tool_calls")) is list:
         seen = [part.get("id") for part in parts if part["type"] == "tool_call"] if parts else []
         parts += [_call(call) for call in calls if type(call) is dict and (call.get("id") or 0) not in seen]
@@ -228,8 +229,8 @@ def _part(raw: Any) -> Json:
             return _result({"id": asked.get("id"), "result": inner.get("result"), "is_error": inner.get("error")})
         if type(inner := pick(raw, "inline_data", "inlineData")) is dict:
             return {"type": "blob", "mime_type": pick(inner, "mime_type", "mimeType"), "content": inner.get("data")}
-        # AutoGen's are known by their fields.
-        if raw.keys() == {"id", "name", "arguments"}:
+        # AutoGen's and Monocle's are known by their fields.
+        if raw.keys() in ({"id", "name", "arguments"}, {"tool_id", "tool_name", "tool_arguments"}):
             return _call(raw)
         if "call_id" in raw and "content" in raw:
             return _result(raw)
@@ -257,10 +258,10 @@ def _part(raw: Any) -> Json:
 
 def _call(raw: Json) -> Json:
     function = raw["function"] if type(raw.get("function")) is dict else raw
-    arguments = pick(function, "arguments", "args", "input", "tool_kwargs")
+    arguments = pick(function, "arguments", "args", "input", "tool_kwargs", "tool_arguments")
     return {
         "type": "tool_call",
-        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_call_id", "id", "ref"),
+        "id": pick(raw, "call_id", "toolCallId", "toolUseId", "tool_call_id", "tool_id", "id", "ref"),
         "name": pick(function, "name", "toolName", "tool_name"),
         "arguments": loads(arguments) if type(arguments) is str else arguments,
     }

@@ -30,6 +30,8 @@ def check_data_quality(tree: Tree, run: model.Run, agents: list[Agent], uses: li
     _find_missing_usage(tree, answered)
     _find_missing_content(tree, answered)
     _find_missing_tools(tree, calls, agents, uses)
+    if len(calls) == 1 and not (agents or uses):
+        _find_split_loop(tree, calls[0])
     _find_repeated_calls(tree, answered)
     _find_stray_call(tree, answered)
     if run.status == model.OK:
@@ -148,6 +150,23 @@ def _find_missing_tools(tree: Tree, calls: list[Node], agents: list[Agent], uses
             f"A model asked for {', '.join(list(lost)[:_MAX_NAMES])}, but the trace has no span or result for that, "
             "so the run's tool calls leave it out. Instrument the tools, or record the prompts with their results.",
         )
+
+
+def _find_split_loop(tree: Tree, call: Node) -> None:
+    """A tool with the name of a class is most likely the schema of a structured answer, and is never run."""
+    asked = [each.name for each in call.facts.calls if each.name and not each.name[0].isupper()]
+    if asked := [name for name in asked if not is_finishing(name)]:
+        sign = f"asked for {asked[0]}"
+    elif any(each.name is None for each in call.facts.calls):
+        sign = "was given a tool's result"
+    else:
+        return
+    tree.find(
+        "split_loop",
+        call.span.span_id,
+        f"This run's only model call {sign}, so the rest of its loop is probably in other runs. To see it as one "
+        "run, start a span around the loop, or instrument the agent framework as well.",
+    )
 
 
 def _find_repeated_calls(tree: Tree, answered: list[Node]) -> None:
