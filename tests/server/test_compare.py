@@ -275,7 +275,7 @@ def test_the_page(server, store, page, scheme, tmp_path):
     page.screenshot(path=tmp_path / "compare.png")
     page.locator(".compare-row[aria-current]").press("ArrowDown")
     page.reload()
-    expect(page.locator(".compare-pane h2")).to_have_text("chat")
+    expect(page.locator(".compare-pane h2")).to_have_text("gpt-4o-mini")
     page.get_by_role("button", name="Jump to it").click()
     expect(page.locator(".compare-pane h2")).to_have_text("track")
     page.get_by_role("link", name="Only differences").click()
