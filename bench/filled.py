@@ -6,13 +6,12 @@ import shutil
 import sys
 import time
 from contextlib import closing
-from importlib.resources import files
 from pathlib import Path
 
 import chdb
 from spanlane import normalize
 from spanlane.store import derivation
-from spanlane.store.schema import RECORDS, RUNS, statements
+from spanlane.store.schema import RECORDS, RUNS, VERSION, statements
 
 from bench.harness import CACHE, in_parallel, scratch, serving
 from bench.workload import recorded_runs
@@ -24,12 +23,12 @@ _LONGEST_RUN = 600 * 10**9
 
 
 def filled(spans: int = 10_000_000) -> Path:
-    """A store of about this many spans, kept under .cache/ until the first migration changes.
+    """A store of about this many spans, kept under .cache/ until a migration changes.
 
     Treat it as read-only. It ages, so take time ranges from `max(started_at)`, not from the clock.
     """
-    schema = files("spanlane.store").joinpath("sql/migration_1.sql").read_bytes()
-    version = hashlib.sha256(schema).hexdigest()[:8]
+    schema = "".join(each for number in range(1, VERSION + 1) for each in statements(f"migration_{number}"))
+    version = hashlib.sha256(schema.encode()).hexdigest()[:8]
     data = CACHE / f"store-{spans}-{version}"
     if not data.exists():
         for outdated in CACHE.glob(f"store-{spans}-*"):
@@ -38,8 +37,7 @@ def filled(spans: int = 10_000_000) -> Path:
         with scratch() as folder:
             _fill(Path(folder, "data"), spans)
             Path(folder, "data").rename(data)
-    tables = hashlib.sha256("".join(statements("migration_1")).encode()).hexdigest()[:8]
-    stamp = data / f"current-{derivation.version()}-{tables}"
+    stamp = data / f"current-{derivation.version()}"
     if not stamp.exists():
         # An older normalizer's summaries take as long to read as today's would.
         with closing(chdb.connect(str(data / "clickhouse"))) as engine:
@@ -47,12 +45,9 @@ def filled(spans: int = 10_000_000) -> Path:
                 f"ALTER TABLE {RECORDS} UPDATE normalizer = {normalize.VERSION} WHERE 1 SETTINGS mutations_sync = 1"
             )
             # Otherwise the server would refresh every run while it is being measured.
-            for statement in statements("migration_2_refresh"):
-                engine.query(statement)
             engine.query(
                 f"ALTER TABLE {RUNS} UPDATE derivation = {derivation.version()} WHERE 1 SETTINGS mutations_sync = 1"
             )
-            engine.query("TRUNCATE TABLE spanlane_store.format")  # so that the server adds any new tables
         stamp.touch()
     return data
 

@@ -1,17 +1,35 @@
 """Every query of the Grafana dashboards and alerts, through the SQL port."""
 
+import shutil
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
+from pathlib import Path
+
+import chdb
+from spanlane.store.schema import RUNS
 
 from bench.filled import filled
-from bench.harness import Row, Scale, serving, timed
+from bench.harness import Row, Scale, scratch, serving, timed
 from tests.support.grafana_queries import all_queries
 
 _DEFAULT_RANGE = 6 * 3600
 
 
+def _scored_copy(spans: int, folder: str) -> Path:
+    """An evaluator has scored every run, which is the most work for the panels that join scores to runs."""
+    data = Path(shutil.copytree(filled(spans), Path(folder, "data"), symlinks=True))
+    with closing(chdb.connect(str(data / "clickhouse"))) as engine:
+        engine.query(
+            "INSERT INTO spanlane_store.scores (run_id, tenant, source, id, name, value, time) "
+            "SELECT id, arrayJoin(tenants), 'feedback', '1', 'helpful', cityHash64(id) % 7 / 6, started_at "
+            f"FROM {RUNS} WHERE whole"
+        )
+    return data
+
+
 def measure(scale: Scale) -> Iterator[Row]:
-    with serving(filled(scale(10_000_000))) as server:
+    with scratch() as folder, serving(_scored_copy(scale(10_000_000), folder)) as server:
         bounds = "SELECT toUnixTimestamp(min(started_at)), toUnixTimestamp(max(received_at)) + 1 FROM runs"
         first, last = map(int, server.sql(bounds).split())
         run_id = server.sql("SELECT argMax(run_id, span_count) FROM runs").decode().strip()
