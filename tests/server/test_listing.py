@@ -187,6 +187,9 @@ def test_rows_of_format_1_are_right_after_the_upgrade_and_a_rebuild(tmp_path):
             values = names.replace("`started_at`", f"addYears(started_at, if(id = '{ahead}', 5, 0))")
             statement = statement.format(names=names, values=values)
         engine.execute(statement)
+    schema.migrate(engine)
+    before_the_refresh = engine.query("SELECT run_id, unpriced_calls FROM spanlane.steps WHERE unpriced_calls > 0")
+    assert before_the_refresh.to_pylist() == [{"run_id": partial, "unpriced_calls": 1}]
     engine.close()
     with Server(tmp_path) as server:
         eventually(lambda: server.metric("spanlane_refresh_remaining_runs") == 0)

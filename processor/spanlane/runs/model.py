@@ -92,8 +92,7 @@ class Step(Struct, gc=False):
     @property
     def unpriced_calls(self) -> int:
         """This is one if the step used something and has no cost, so that it can be summed like a total's count."""
-        has_tokens = (self.input_tokens or 0) > 0 or (self.output_tokens or 0) > 0
-        return 1 if self.cost_usd is None and (has_tokens or self.cost_source == UNKNOWN_COST) else 0
+        return int(self.cost_source == UNKNOWN_COST)
 
 
 class SkillCall(Struct, gc=False):

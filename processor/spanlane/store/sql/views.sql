@@ -32,9 +32,7 @@ SELECT
     s.cost_usd AS cost_usd, s.error AS error, s.skill AS skill, s.skill_outcome AS skill_outcome,
     r.app AS app, r.environment AS environment, r.session_id AS session_id, r.user_id AS user_id,
     r.started_at AS run_started_at, r.root_tenant AS tenant,
-    toUInt32(s.cost_usd IS NULL AND (
-        ifNull(s.input_tokens, 0) > 0 OR ifNull(s.output_tokens, 0) > 0 OR ifNull(s.cost_source, '') = 'unknown'
-    )) AS unpriced_calls,
+    toUInt32(ifNull(s.cost_source, '') = 'unknown') AS unpriced_calls,
     r.has_ai_step AS has_ai_step, s.cost_source AS cost_source, s.error_inferred AS error_inferred,
     r.release AS release, r.rerun_of AS rerun_of
 FROM spanlane_store.runs AS r FINAL
