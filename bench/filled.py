@@ -52,6 +52,11 @@ def filled(spans: int = 10_000_000) -> Path:
     return data
 
 
+def filled_copy(spans: int, folder: str) -> Path:
+    """A copy of that store in this folder, which a benchmark may change."""
+    return Path(shutil.copytree(filled(spans), Path(folder, "data"), symlinks=True))
+
+
 def _fill(data: Path, spans: int) -> None:
     copies = math.ceil(spans / _INGESTED)
     era = time.time_ns() // _SHIFT - 1

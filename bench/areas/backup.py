@@ -1,17 +1,16 @@
 """Backing up a running server, and restoring the file."""
 
-import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from bench.filled import filled
+from bench.filled import filled_copy
 from bench.harness import Row, Scale, scratch, seconds_of, serving
 
 
 def measure(scale: Scale) -> Iterator[Row]:
     spans = scale(1_000_000)
-    with scratch() as folder, serving(shutil.copytree(filled(spans), Path(folder, "data"), symlinks=True)) as server:
+    with scratch() as folder, serving(filled_copy(spans, folder)) as server:
         file = Path(folder, "backup")
         seconds = seconds_of(partial(server.command, "backup", str(file)))
         figures = {"s": seconds, "MB peak": server.peak_mb, "B/span in the file": file.stat().st_size / spans}

@@ -1,6 +1,5 @@
 """Every query of the Grafana dashboards and alerts, through the SQL port."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -9,7 +8,7 @@ from pathlib import Path
 import chdb
 from spanlane.store.schema import RUNS
 
-from bench.filled import filled
+from bench.filled import filled_copy
 from bench.harness import Row, Scale, scratch, serving, timed
 from tests.support.grafana_queries import all_queries
 
@@ -18,7 +17,7 @@ _DEFAULT_RANGE = 6 * 3600
 
 def _scored_copy(spans: int, folder: str) -> Path:
     """An evaluator has scored every run, which is the most work for the panels that join scores to runs."""
-    data = Path(shutil.copytree(filled(spans), Path(folder, "data"), symlinks=True))
+    data = filled_copy(spans, folder)
     with closing(chdb.connect(str(data / "clickhouse"))) as engine:
         engine.query(
             "INSERT INTO spanlane_store.scores (run_id, tenant, source, id, name, value, time) "

@@ -2,13 +2,11 @@
 
 import json
 import secrets
-import shutil
 import time
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
-from bench.filled import filled
+from bench.filled import filled_copy
 from bench.harness import Row, Scale, Server, in_parallel, scratch, seconds_of, serving, timed
 
 _BATCH = 500
@@ -48,7 +46,7 @@ def _join_after_a_miss(server: Server) -> None:
 
 def measure(scale: Scale) -> Iterator[Row]:
     spans = scale(1_000_000)
-    with scratch() as folder, serving(shutil.copytree(filled(spans), Path(folder, "data"), symlinks=True)) as server:
+    with scratch() as folder, serving(filled_copy(spans, folder)) as server:
         yield timed(f"a result joined by response id, {spans:,} spans stored", partial(_join, server), 3)
         yield timed("two more, after an id that matches nothing", partial(_join_after_a_miss, server), 3)
         ids = server.sql(f"SELECT id FROM runs LIMIT {scale(20_000)}").decode().split()
